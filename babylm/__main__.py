@@ -1,0 +1,5 @@
+import sys
+
+from babylm.cli.main import main
+
+sys.exit(main())

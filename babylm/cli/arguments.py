@@ -1,0 +1,97 @@
+"""The command line's flags. Nothing here imports torch, so --help is quick."""
+
+import argparse
+from collections.abc import Callable
+from typing import NoReturn
+
+from babylm import __version__
+from babylm.messages import UserError
+from babylm.recipes import RECIPES
+
+TASKS = """zorro, blimp, pairs, glue, word-order, function-words, attention, embeddings,
+    acquisition, score, fill, report or export"""
+FORMATS = "chat, childes-db, table, lines or prose (default: by extension and columns)"
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See {self.prog} --help.")
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        if not text.isdecimal() or int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"give a whole number from {lowest}, not {text!r}")
+        return int(text)
+
+    return convert
+
+
+def make_parser() -> Parser:
+    parser = Parser("babylm", description="How a small language model learns children's grammar.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    _train(commands.add_parser("train", help="train a model, one year of age at a time"))
+    _evaluate(commands.add_parser("evaluate", help="test a run's stages, or a published model"))
+    _data(commands.add_parser("data", help="fetch a data set, or audit a corpus"))
+    return parser
+
+
+def _settings(parser: Parser, example: str) -> None:
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help=f"such as {example}"
+    )
+
+
+def _device(parser: Parser) -> None:
+    parser.add_argument("--device", default="auto", help="cpu, cuda, cuda:N or mps (default: auto)")
+
+
+def _train(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--recipe", metavar="NAME", help=f"{', '.join(RECIPES)} (default: demo)")
+    add("--corpus", metavar="NAME|PATH", help="a data set's name, a folder, a zip or a file")
+    add("--format", metavar="F", help=FORMATS)
+    add("--tokenizer", metavar="NAME|PATH|train", help="a byte-level BPE, or learn one")
+    add("--order", choices=["age", "reversed", "shuffled"], help="the order of the utterances")
+    add("--run-dir", metavar="DIR", help="the run folder (default: runs/RECIPE)")
+    add("--stage", type=at_least(0), metavar="N", help="train through the N-th year, then stop")
+    add("--resume", action="store_true", help="continue the run, or start it if there is none")
+    add("--init-from", metavar="FILE", help="start from another run's stage-N.pt")
+    add("--max-steps", type=at_least(0), metavar="N", help="save and stop after N more steps")
+    add("--seed", type=at_least(0), metavar="N", help="default: 0")
+    _device(parser)
+    _settings(parser, "model.layers=4; --dry-run lists them all")
+    add("--dry-run", action="store_true", help="print the settings and the plan, and stop")
+
+
+def _evaluate(parser: Parser) -> None:
+    add = parser.add_argument
+    add("task", metavar="TASK", help=TASKS)
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
+        "--run-dir", nargs="+", action="extend", metavar="DIR", help="default: the run trained last"
+    )
+    source.add_argument("--model", metavar="DIR|HUB_NAME", help="a model in RoBERTa's format")
+    add("--stage", metavar="N|all", help="default: all, but the last for glue, score, fill, export")
+    add("--data", metavar="PATH", help="the task's input, in place of its default")
+    add("--scoring", choices=["holistic", "pll", "pll-word"], help="default: pll; zorro: holistic")
+    add("--limit", type=at_least(1), metavar="N", help="items per subset")
+    _device(parser)
+    add("--seed", type=at_least(0), default=0, metavar="N", help="for GLUE, swaps and intervals")
+    _settings(parser, "tasks=sst2,rte for glue, or text='the <mask> ran .' for fill")
+    add("--out", metavar="PATH", help="also write rows here; for report and export, their place")
+    add("--json", action="store_true", help="print one JSON array of rows")
+
+
+def _data(parser: Parser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    fetch = actions.add_parser("fetch", help="download data sets into $BABYLM_DATA, or data/")
+    fetch.add_argument("names", nargs="+", metavar="NAME")
+    inspect = actions.add_parser("inspect", help="count what a corpus holds, and what is left out")
+    inspect.add_argument("corpus", metavar="CORPUS")
+    inspect.add_argument("--format", metavar="F", help=FORMATS)
+    _settings(inspect, "data.age_unit=days")
+    output = inspect.add_mutually_exclusive_group()
+    output.add_argument("--json", action="store_true", help="print the counts as JSON")
+    output.add_argument("--text", action="store_true", help="print stage<TAB>utterance lines")

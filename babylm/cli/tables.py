@@ -1,0 +1,43 @@
+"""Plain-text tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from babylm.runs.results import Row
+
+PERCENT = ("accuracy", "majority", "coverage", "precision", "recall")
+
+
+def table(header: Sequence[Any], rows: Sequence[Sequence[Any]], left: int = 0) -> str:
+    """Columns are aligned to the right, but for the first `left`."""
+    cells = [[_cell(value) for value in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if index < left else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    )
+
+
+def _cell(value: Any) -> str:
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def by_stage(rows: Sequence[Row]) -> str:
+    """Result rows with a line per subset and metric, and a column per stage."""
+    stages = list(dict.fromkeys(row["stage"] for row in rows))
+    lines: dict[tuple[str, str], dict[Any, Any]] = {}
+    for row in rows:
+        line = lines.setdefault((row["subset"], row["metric"]), {})
+        line |= {"n": row["n"], row["stage"]: _value(row["metric"], row["value"])}
+    header = ["subset", "metric", "n", *("value" if s is None else f"stage {s}" for s in stages)]
+    body = [[*key, *map(line.get, ["n", *stages])] for key, line in lines.items()]
+    return table(header, body, left=2)
+
+
+def _value(metric: str, value: float | None) -> Any:
+    if value is None or isinstance(value, int):
+        return value
+    return f"{value:.1%}" if metric in PERCENT else f"{value:.3f}"

@@ -1,0 +1,152 @@
+"""Every setting of a run. `--set section.key=value` changes one; recipes.py names whole sets.
+
+The defaults are Shah's experiment. Each says where it comes from: [Shah] or [Fung] for a paper,
+[BabyBERTa] for that model's code, [ours] for our own choice. A run saved before a setting existed
+opens with its default, so a new setting's default must keep the old behaviour.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from babylm.messages import UserError
+from babylm.settings import flatten
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    corpus: str = "aochildes"  # [Shah] a data set's name, a folder, a zip or a file
+    format: str | None = None  # None: by each file's extension and columns
+    tokenizer: str = "babyberta-tokenizer"  # [Shah] a name, a file, or "train"
+    vocab_size: int = 8192  # [BabyBERTa] the most that a trained tokenizer may have
+    order: Literal["age", "reversed", "shuffled"] = "age"  # [Shah]; the other two are controls
+    age_edges: tuple[float, ...] = (0, 1, 2, 3, 4, 5, 6)  # [Shah] years; n + 1 edges, n stages
+    age_unit: Literal["days", "months"] | None = None  # of childes-db ages; None: by their size
+    exclude_roles: tuple[str, ...] = (  # children [AO-CHILDES], and what is not a person [ours]
+        *("Target_Child", "Child"),
+        *("Environment", "Media", "Non_Human", "Text", "Toy"),
+    )
+    as_spoken: bool = False  # [ours] keep CHAT's repetitions and unreplaced forms
+    min_items: int = 1  # [Shah] shortest utterance kept, in words and punctuation marks
+    train_fractions: tuple[float, ...] = (0.9, 0.95, 0.95, 0.95, 0.9, 0.9)  # [Shah] by stage
+    test_fraction: float = 0.0  # [Shah] has no test split; validation gets the rest
+    chunks: bool = False  # train on running text cut to the model's limit, as [Fung] does
+    train_tokens: int | None = None  # size of a nested subset of the training text; None: all
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """[BabyBERTa] throughout: a small RoBERTa."""
+
+    layers: int = 8
+    width: int = 256
+    heads: int = 8
+    feed_forward: int = 1024
+    max_tokens: int = 128  # <s> and </s> included
+    dropout: float = 0.1
+    init_std: float = 0.02
+    norm_epsilon: float = 1e-5
+    norm: Literal["post", "pre"] = "post"
+    positions: Literal["learned", "rotary"] = "learned"
+    activation: Literal["gelu", "swiglu"] = "gelu"
+    attention: Literal["auto", "sdpa", "manual"] = "auto"  # two ways to compute the same thing
+
+
+@dataclass(frozen=True)
+class MaskingConfig:
+    rate: float = 0.15  # [BabyBERTa] share of tokens selected, and at least one per utterance
+    random: float = 0.1  # [BabyBERTa] share of those that become another token
+    unchanged: float = 0.0  # [Shah] share left as they are (RoBERTa: 0.1); the rest become <mask>
+
+
+@dataclass(frozen=True)
+class WordOrderConfig:
+    enabled: bool = False
+    layer: int = 5  # [Fung] the head reads <s> after this block, counted from 1
+    head_width: int = 768  # [Fung]
+    weight: float = 1.0  # [Fung] the two losses are summed
+    corruption: str = "swap"  # [Fung] a key of CORRUPTIONS in data/swaps.py
+    swap_rate: float = 0.1  # [ours] a corrupted text gets from one swap up to this many per word
+    batch_size: int | None = None  # None: as many texts as in a masked batch
+    chunk_share: float = 0.5  # [ours] with data.chunks, the share of chunks; the rest are sentences
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    batch_size: int = 16  # [Shah] sequences in one update, over all processes
+    accumulate: int = 1  # each process takes its share of a batch in this many pieces
+    passes: int = 10  # [Shah] per stage, with fresh masks
+    optimizer: Literal["adamw", "muon"] = "adamw"  # [Shah]
+    learning_rate: float = 1e-4  # [Shah] the peak
+    warmup: tuple[float, ...] = (1000, 9000, 150_000, 7000, 2000, 0)  # [Shah] steps; under 1: share
+    weight_decay: float = 0.0  # [BabyBERTa]
+    clip: float = 1.0  # [BabyBERTa] largest norm of the gradient
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    validation_limit: int = 2000  # [ours] sequences per age behind each perplexity
+    quick_pairs: int = 200  # [ours] pairs per paradigm in the score after each stage; 0: no score
+    snapshots: tuple[int, ...] = (10, 30, 100, 300, 1000, 3000, 10_000)  # steps, for `acquisition`
+    log_every: int = 100  # steps
+    save_every: float = 120.0  # seconds
+
+
+@dataclass(frozen=True)
+class Config:
+    recipe: str = "age-ordered"
+    seed: int = 0
+    init_from: str | None = None  # another run's stage-N.pt
+    data: DataConfig = DataConfig()
+    model: ModelConfig = ModelConfig()
+    masking: MaskingConfig = MaskingConfig()
+    word_order: WordOrderConfig = WordOrderConfig()
+    training: TrainingConfig = TrainingConfig()
+
+
+def for_stage(values: tuple[float, ...], stage: int) -> float:
+    """A setting that is given by stage. Its last value serves for all later stages."""
+    return values[min(stage, len(values)) - 1]
+
+
+POSITIVE = """
+    data.vocab_size data.min_items data.train_tokens model.layers model.width model.heads
+    model.feed_forward model.init_std model.norm_epsilon masking.rate word_order.layer
+    word_order.head_width word_order.batch_size training.batch_size training.accumulate
+    training.passes training.learning_rate training.clip training.validation_limit
+    training.log_every
+"""
+SHARES = """
+    data.test_fraction masking.rate masking.random masking.unchanged word_order.swap_rate
+    word_order.chunk_share
+"""
+
+
+def check(config: Config) -> Config:
+    """Refuse settings that cannot work, before anything is read or written."""
+    values = flatten(config)
+
+    def need(condition: bool, key: str, rule: str) -> None:
+        if not condition:
+            raise UserError(f"{key} is {values[key]}, but must be {rule}. Use --set {key}=VALUE.")
+
+    for key, value in values.items():
+        numbers = value if isinstance(value, tuple) else (value,)
+        need(all(x >= 0 for x in numbers if isinstance(x, int | float)), key, "0 or more")
+    for key in POSITIVE.split():
+        need(values[key] != 0, key, "above 0")
+    for key in SHARES.split():
+        need(values[key] <= 1, key, "from 0 to 1")
+
+    data, model, masking = config.data, config.model, config.masking
+    rising = len(data.age_edges) > 1 and all(a < b for a, b in pairwise(data.age_edges))
+    need(rising, "data.age_edges", "two or more rising ages, in years")
+    fits = [0 < fraction < 1 - data.test_fraction for fraction in data.train_fractions]
+    need(any(fits) and all(fits), "data.train_fractions", "above 0, and leave some for validation")
+    need(len(config.training.warmup) > 0, "training.warmup", "one or more numbers")
+    need(model.width % model.heads == 0, "model.heads", f"a divisor of model.width, {model.width}")
+    even = model.width // model.heads % 2 == 0
+    need(even or model.positions != "rotary", "model.heads", "such that a head's width is even")
+    need(model.dropout < 1, "model.dropout", "under 1")
+    need(model.max_tokens > 2, "model.max_tokens", "3 or more")
+    need(masking.random + masking.unchanged <= 1, "masking.unchanged", "1 - masking.random at most")
+    exists = config.word_order.layer <= model.layers or not config.word_order.enabled
+    need(exists, "word_order.layer", f"one of the model's layers, 1 to {model.layers}")
+    return config

@@ -1,0 +1,127 @@
+"""Named data sets: where they live, and fetching them from the addresses in downloads.tsv."""
+
+import hashlib
+import http.client
+import os
+import time
+import urllib.error
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+from babylm.files import MAX_FILE, File, atomic_write, open_zip, write_text
+from babylm.messages import UserError, notice, progress, suggest
+
+TERMS = {
+    "aochildes": "AO-CHILDES (Huebner and Willits 2021), from CHILDES (MacWhinney 2000). "
+    "CC BY-NC-SA: no commercial use; cite CHILDES and each corpus that you use.",
+    "babyberta-tokenizer": "BabyBERTa's tokenizer (Huebner et al. 2021); cite the paper.",
+    "zorro": "Zorro (Huebner et al. 2021). MIT licence.",
+    "blimp": "BLiMP (Warstadt et al. 2020). CC BY 4.0.",
+    "glue": "GLUE (Wang et al. 2018). Each task keeps its own authors' terms.",
+    "books": "Public-domain books from the CLiC corpora (Mahlberg et al.). "
+    "They are Victorian prose, and some hold slurs.",
+    "wordbank": "Wordbank (Frank et al. 2017), as exported by Chang and Bergen 2022; cite both.",
+}
+TIMEOUT = 20.0  # seconds of silence
+RETRY_WAITS = (1.0, 4.0)  # seconds
+
+
+@dataclass(frozen=True)
+class Download:
+    file: str
+    url: str
+    checksum: str  # sha256:HEX, or gitblob:HEX for the hash that git gives a file
+
+
+def data_home() -> Path:
+    return Path(os.environ.get("BABYLM_DATA") or "data").expanduser()
+
+
+def locate(name: str) -> Path:
+    """The path of a named data set (fetched at first use), or of a file or folder."""
+    if name in TERMS:
+        return fetch(name)
+    for path in (Path(name).expanduser(), data_home() / name):
+        if name and path.exists():
+            return path
+    raise UserError(
+        f"{name!r} is not a file, a folder, or a data set in {data_home()}. Check the path, or "
+        f"name a data set. {suggest(name, TERMS)}"
+    )
+
+
+def downloads_of(name: str) -> list[Download]:
+    rows = (line.split("\t") for line in File.at(Path(__file__).with_suffix(".tsv")).lines())
+    return [Download(*row[1:]) for row in rows if row[0] == name]
+
+
+def fetch(name: str) -> Path:
+    """Files gather in NAME.partial, which takes the real name only when all have been checked."""
+    if name not in TERMS:
+        raise UserError(f"There is no data set {name!r} to fetch. {suggest(name, TERMS)}")
+    folder, partial = data_home() / name, data_home() / f"{name}.partial"
+    if folder.is_dir() and any(folder.iterdir()):
+        return folder
+    notice(f"Downloading {name} to {folder}.\nTerms: {TERMS[name]}")
+    downloads = downloads_of(name)
+    for download in progress(downloads, name, unit="file"):
+        path = partial / download.file
+        if not (path.exists() and _matches(path.read_bytes(), download.checksum)):
+            content = _get(download, advice=f"Try again when online, or put the files in {folder}.")
+            with atomic_write(path) as stream:
+                stream.write(content)
+    for path in partial.glob("*.zip"):
+        with open_zip(path) as archive:
+            archive.extractall(partial)  # which drops `..` and drives from members' names
+    if name == "glue":
+        assemble_mrpc(partial)
+    if folder.is_dir():
+        folder.rmdir()
+    return partial.rename(folder)
+
+
+def _matches(content: bytes, checksum: str) -> bool:
+    kind, _, expected = checksum.partition(":")
+    if kind == "gitblob":
+        return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() == expected
+    return hashlib.sha256(content).hexdigest() == expected
+
+
+def _get(download: Download, advice: str) -> bytes:
+    for wait in (0, *RETRY_WAITS):
+        time.sleep(wait)
+        try:
+            content = _read(download)
+            if _matches(content, download.checksum):
+                return content
+            cause = "it was cut short or changed: its checksum is wrong"
+        except urllib.error.HTTPError as error:
+            cause = f"the server answered {error.code}"
+            if error.code < 500 and error.code != 429:
+                break
+        except urllib.error.URLError as error:
+            cause = f"no connection: {error.reason}"
+            break
+        except (OSError, http.client.HTTPException) as error:
+            cause = f"the connection failed: {error}"
+    raise UserError(f"Could not download {download.url} ({cause}).\n{advice}")
+
+
+def _read(download: Download) -> bytes:
+    content = bytearray()
+    with urllib.request.urlopen(download.url, timeout=TIMEOUT) as response:
+        with progress(None, download.file, total=response.length, unit="B", unit_scale=True) as bar:
+            while len(content) <= MAX_FILE and (block := response.read(1 << 16)):
+                content += block
+                bar.update(len(block))
+    return bytes(content)
+
+
+def assemble_mrpc(folder: Path) -> None:
+    """GLUE's MRPC is Microsoft's training file, with the listed pairs set aside as dev."""
+    dev_ids = {tuple(line.split()) for line in File.at(folder / "mrpc_dev_ids.tsv").lines()}
+    header, *rows = File.at(folder / "msr_paraphrase_train.txt").lines()
+    for split, is_dev in (("train", False), ("dev", True)):
+        chosen = [row for row in rows if (tuple(row.split("\t")[1:3]) in dev_ids) == is_dev]
+        write_text(folder / "MRPC" / f"{split}.tsv", "\n".join([header, *chosen]) + "\n")

@@ -1,0 +1,63 @@
+"""The one normal form: the same speech gives the same token ids, from any file and in any test.
+
+Byte-level BPE reads `?` and ` ?` as different tokens, so a benchmark's raw `Where is it?` would
+meet tokens that a model trained on `where is it ?` never saw. The rules are a `tokenizers`
+normalizer, so they travel inside tokenizer.json to any library that loads an exported model.
+"""
+
+import re
+from functools import lru_cache
+
+from tokenizers import Regex, normalizers
+
+MARK = r"[\p{P}\p{S}]"
+LETTER = r"[\p{L}\p{M}\p{N}]"
+CLITIC = rf"(?:n't|'(?:s|t|d|m|re|ve|ll))(?!{LETTER}|')"
+BESIDE_A_MARK = rf"(?<=\S)(?={MARK})|(?<={MARK})(?=\S)"
+INSIDE_AN_ITEM = "|".join(
+    [
+        rf"(?<={LETTER})['-]{LETTER}|(?<={LETTER}['-]){LETTER}",  # it's, yo-yo
+        r"(?<=\d)[.,:/]\d|(?<=\d[.,:/])\d",  # 1,250.50
+        r"(?<=-)-|(?<=\.)\.",  # -- and ...
+    ]
+)
+RULES = [
+    ("[\u00ad\u200b\ufeff]", ""),  # soft hyphens and zero-width spaces
+    ("[‘’‚ʼ]", "'"),
+    ("[“”„]", '"'),
+    ("[–—]", "--"),
+    ("…", "..."),
+    (r"\s{2,}|[^\S ]", " "),
+    (rf" (?<={LETTER} )(?={CLITIC})", ""),  # does n't -> doesn't
+    (rf"(?:{BESIDE_A_MARK})(?!{INSIDE_AN_ITEM})", " "),
+]
+NORMALIZER = normalizers.Sequence(
+    [
+        normalizers.Lowercase(),
+        normalizers.NFC(),
+        *(normalizers.Replace(Regex(pattern), replacement) for pattern, replacement in RULES),
+        normalizers.Strip(),
+    ]
+)
+MAY_JOIN = re.compile(r"  | n't| ' [stdmrvl]")  # where a rule might look across a space
+ALPHANUMERIC = re.compile(r"[^\W_]")
+
+_normal_piece = lru_cache(maxsize=1 << 17)(NORMALIZER.normalize_str)
+
+
+def normal_form(text: str) -> str:
+    """`It’s  Sam’s yo-yo!` -> `it's sam's yo-yo !`
+
+    This equals NORMALIZER.normalize_str(text). It is quicker, since words repeat.
+    """
+    by_piece = " ".join(map(_normal_piece, text.split(" ")))
+    return NORMALIZER.normalize_str(text) if MAY_JOIN.search(f" {by_piece} ") else by_piece
+
+
+def is_word(item: str) -> bool:
+    """The items of a normal text are words and punctuation marks, with a space between them."""
+    return ALPHANUMERIC.search(item) is not None
+
+
+def count_words(text: str) -> int:
+    return sum(item.isalnum() or is_word(item) for item in text.split())

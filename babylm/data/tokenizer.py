@@ -1,0 +1,110 @@
+"""Byte-level BPE (Shah, section 3.2): BabyBERTa's, one trained here, or an imported model's."""
+
+import json
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+import tokenizers
+from tokenizers import decoders, models, pre_tokenizers, processors, trainers
+
+from babylm.data.downloads import locate
+from babylm.data.normal_form import NORMALIZER, is_word
+from babylm.data.sequences import Sequences
+from babylm.files import find_files
+from babylm.messages import UserError
+
+SPECIAL = ["<mask>", "<pad>", "<unk>", "<s>", "</s>"]  # in BabyBERTa's order
+SPACE = "Ġ"  # how byte-level BPE spells the space before a word
+
+
+class Tokenizer:
+    """A `tokenizers` tokenizer that never pads or cuts, and reads `<mask>` in a text as text."""
+
+    def __init__(self, source: str) -> None:
+        self.json = source
+        self._inner = tokenizers.Tokenizer.from_str(source)
+        self._inner.no_padding()
+        self._inner.no_truncation()
+        self._inner.encode_special_tokens = True
+        self._items: dict[str, list[int]] = {}
+        self.vocabulary: dict[str, int] = self._inner.get_vocab()
+        if missing := [token for token in SPECIAL if token not in self.vocabulary]:
+            raise UserError(f"The tokenizer lacks {' '.join(missing)}. Use a RoBERTa-style one.")
+        self.size = max(self.vocabulary.values()) + 1
+        self.mask, self.pad, self.unk, self.bos, self.eos = (self.vocabulary[t] for t in SPECIAL)
+        self.ordinary = np.delete(np.arange(self.size), [self.vocabulary[t] for t in SPECIAL])
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Tokenizer, (self.json,)
+
+    def encode(self, texts: Sequence[str]) -> Sequences:
+        """Any text's ids, without <s> and </s>. A run's tokenizer applies the normal form."""
+        encodings = self._inner.encode_batch(list(texts), add_special_tokens=False)
+        return Sequences.from_lists(encoding.ids for encoding in encodings)
+
+    def encode_normal(self, texts: Iterable[str]) -> Sequences:
+        """What `encode` gives for texts in the normal form, but looking up each word only once."""
+        items = (map(self._encode_item, text.split(" ")) for text in texts)
+        return Sequences.from_lists(map(chain.from_iterable, items))
+
+    def _encode_item(self, item: str) -> list[int]:
+        if item not in self._items:
+            self._items[item] = self._inner.encode(item, add_special_tokens=False).ids
+        return self._items[item]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return str(self._inner.decode(list(map(int, ids)), skip_special_tokens=False)).strip()
+
+    @cached_property
+    def starts_item(self) -> np.ndarray:
+        """For each token: does it start a word or a punctuation mark, rather than continue one?"""
+        spaced = json.loads(self.json)["pre_tokenizer"].get("add_prefix_space")
+        starts = np.zeros(self.size, dtype=bool)
+        for token, index in self.vocabulary.items():  # RoBERTa's reads `dog.` with no space
+            starts[index] = token[0] == SPACE or not (spaced or is_word(token) or token == "-")
+        return starts
+
+    def same_tokens(self, other: "Tokenizer") -> bool:
+        return self.vocabulary == other.vocabulary
+
+
+def _with_our_conventions(inner: tokenizers.Tokenizer) -> Tokenizer:
+    inner.normalizer = NORMALIZER
+    inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
+    inner.decoder = decoders.ByteLevel()
+    inner.no_padding()
+    inner.no_truncation()
+    plain = Tokenizer(inner.to_str())
+    inner.post_processor = processors.RobertaProcessing(("</s>", plain.eos), ("<s>", plain.bos))
+    return Tokenizer(inner.to_str())
+
+
+def train_tokenizer(texts: Iterable[str], vocab_size: int) -> Tokenizer:
+    """Learn from texts in the normal form. All 256 bytes are tokens, so no text is unknown."""
+    inner = tokenizers.Tokenizer(models.BPE(unk_token="<unk>"))
+    inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
+    trainer = trainers.BpeTrainer(
+        vocab_size=vocab_size,
+        special_tokens=SPECIAL,
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    inner.train_from_iterator(texts, trainer)
+    return _with_our_conventions(inner)
+
+
+def load_tokenizer(name: str) -> Tokenizer:
+    """A named tokenizer, a tokenizer.json or a folder with one, made to use the normal form."""
+    files = find_files(locate(name))
+    for wanted in ("tokenizer.json", ".json"):
+        files = [file for file in files if file.name.endswith(wanted)] or files
+    source = "\n".join(files[0].lines()) if files else ""
+    try:
+        inner = tokenizers.Tokenizer.from_str(source)
+    except Exception:  # the library raises no narrower kind
+        raise UserError(f"{name} is not a tokenizer.json. Give one, or `train`.") from None
+    if "ByteLevel" not in json.dumps(json.loads(source).get("pre_tokenizer")):
+        raise UserError(f"{name} is not a byte-level BPE. Give one, or use --tokenizer train.")
+    return _with_our_conventions(inner)

@@ -1,0 +1,1 @@
+"""Scoring, then one file per task. Tasks return rows and draw nothing."""

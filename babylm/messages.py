@@ -1,0 +1,51 @@
+"""What we tell users: mistakes that they can fix, notices, and progress. All of it on stderr."""
+
+import difflib
+import importlib
+import sys
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+from tqdm import tqdm
+
+
+class UserError(Exception):
+    """A mistake that the user can fix. The message names the cause and the fix."""
+
+
+def notice(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)
+
+
+def progress(items: Iterable[Any] | None, description: str, **options: Any) -> tqdm:
+    """A progress bar. Quick work shows none, and a log file gets a line every 30 seconds."""
+    live = sys.stderr.isatty() or "ipykernel" in sys.modules
+    delay, interval = (0.5, 0.2) if live else (30, 30)
+    return tqdm(items, desc=description, leave=False, delay=delay, mininterval=interval, **options)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or else all of them."""
+    choices = list(choices)
+    near = [choice for choice in choices if choice.endswith("." + word)]
+    near = near or difflib.get_close_matches(word, choices, n=1)
+    if near:
+        return f"Did you mean {' or '.join(near)}?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise UserError(
+            f"This needs {module.partition('.')[0]}. In the babylm folder, run: "
+            f'pip install ".[{extra}]"'
+        ) from None

@@ -1,0 +1,87 @@
+"""The named experiments. A recipe is a function that returns a Config."""
+
+from collections.abc import Callable
+
+from babylm.config import Config, DataConfig, ModelConfig, TrainingConfig, WordOrderConfig
+from babylm.messages import UserError, suggest
+from babylm.settings import override
+
+
+def demo() -> Config:
+    """A tiny BabyBERTa on the built-in synthetic corpus. Every number is ours."""
+    return Config(
+        data=DataConfig(corpus="synthetic", tokenizer="train"),
+        model=ModelConfig(layers=2, width=64, heads=4, feed_forward=128, dropout=0.0),
+        word_order=WordOrderConfig(layer=2, head_width=64),
+        training=TrainingConfig(
+            batch_size=64,
+            passes=10,
+            learning_rate=3e-3,
+            warmup=(0.1,),
+            precision="float32",
+            log_every=25,
+        ),
+    )
+
+
+def age_ordered() -> Config:
+    """Shah's experiment as printed, which is what config.py's defaults are."""
+    return Config()
+
+
+def age_agnostic() -> Config:
+    """Shah's baseline, BabyBERTa: all ages in one shuffled stage. Numbers from its code."""
+    return Config(
+        data=DataConfig(age_edges=(0, 6), min_items=3, train_fractions=(0.95,)),  # the split: ours
+        training=TrainingConfig(warmup=(24_000,)),
+    )
+
+
+def word_order() -> Config:
+    """Fung's word-order model at 5M tokens.
+
+    The paper gives the layers, the chunks, the head and the data size. The other sizes are
+    RoBERTa-base's; the tokenizer, the split and the optimizer's settings are ours.
+    """
+    return Config(
+        data=DataConfig(
+            corpus="books",
+            tokenizer="train",
+            train_fractions=(0.9,),
+            test_fraction=0.05,
+            chunks=True,
+            train_tokens=5_000_000,
+        ),
+        model=ModelConfig(layers=12, width=768, heads=12, feed_forward=3072, max_tokens=130),
+        word_order=WordOrderConfig(enabled=True),
+        training=TrainingConfig(
+            batch_size=32,
+            passes=20,
+            learning_rate=3e-4,
+            warmup=(0.06,),
+            weight_decay=0.01,
+            validation_limit=200,
+            snapshots=(),
+            save_every=600,
+        ),
+    )
+
+
+def word_order_baseline() -> Config:
+    """Fung's baseline: the same, with masked language modelling alone."""
+    return override(word_order(), {"word_order.enabled": False})
+
+
+RECIPES: dict[str, Callable[[], Config]] = {
+    "demo": demo,
+    "age-ordered": age_ordered,
+    "age-agnostic": age_agnostic,
+    "word-order": word_order,
+    "word-order-baseline": word_order_baseline,
+}
+
+
+def get_recipe(name: str) -> Config:
+    if name not in RECIPES:
+        raise UserError(f"There is no recipe {name!r}. {suggest(name, RECIPES)}")
+    return override(RECIPES[name](), {"recipe": name})

@@ -1,0 +1,1 @@
+"""Rows -> figures -> one HTML page."""

@@ -1,0 +1,1 @@
+"""The run folder: settings, checkpoints, results, and RoBERTa-format import and export."""

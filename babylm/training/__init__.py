@@ -1,0 +1,1 @@
+"""Objectives, optimizer and schedule, device choice, and the loop."""

@@ -1,0 +1,65 @@
+"""Several processes under torchrun. With one process, everything here does nothing.
+
+Every process builds the same batch and takes its own share, so the number of processes does not
+change what a run sees. Only the first reads files and writes the run folder.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from babylm.messages import UserError
+
+Value = TypeVar("Value")
+
+
+@contextmanager
+def process_group(device: torch.device) -> Iterator[None]:
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    dist.init_process_group(backend, timeout=timedelta(hours=2))  # the first may be downloading
+    try:
+        yield
+    finally:
+        dist.destroy_process_group()
+
+
+def processes() -> int:
+    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+
+
+def rank() -> int:
+    return dist.get_rank() if processes() > 1 else 0
+
+
+def total(values: Tensor) -> Tensor:
+    """The sum over processes."""
+    if processes() > 1:
+        dist.all_reduce(values)
+    return values
+
+
+def from_first(compute: Callable[[], Value]) -> Value:
+    """Compute in the first process, and give all of them its result or its error."""
+    if processes() == 1:
+        return compute()
+    box: list[Any] = [None]
+    if rank() == 0:
+        try:
+            box = [compute()]
+        except UserError as error:
+            box = [error]
+    dist.broadcast_object_list(box)
+    if isinstance(box[0], UserError):
+        raise box[0]
+    return box[0]

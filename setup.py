@@ -1,0 +1,27 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="babylm",
+    version="0.1.0",
+    description="How a small language model learns grammar from what children hear",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.10",
+    packages=find_packages(include=["babylm", "babylm.*"]),
+    package_data={"babylm": ["py.typed", "*/*.tsv", "*/*.csv", "*/*.css"]},
+    install_requires=[
+        "torch>=2.6,<3",  # before 2.6, a checkpoint could run code despite weights_only=True
+        "tokenizers>=0.20,<1",  # 1.0 has no trainers
+        "numpy>=1.24",
+        "tqdm>=4.64",
+    ],
+    extras_require={
+        "plots": ["matplotlib>=3.7"],
+        "hub": ["safetensors>=0.4", "huggingface_hub>=0.24"],
+        "dev": ["pytest>=8", "hypothesis", "ruff", "mypy"],
+    },
+    entry_points={"console_scripts": ["babylm = babylm.cli.main:main"]},
+)
