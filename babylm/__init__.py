@@ -1,1 +1,19 @@
+"""A lab for how a small language model learns grammar from what children hear. See api.py."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from babylm.messages import UserError
+
+if TYPE_CHECKING:
+    from babylm.api import LanguageModel, load, load_roberta
+
 __version__ = "0.1.0"
+__all__ = ["LanguageModel", "UserError", "load", "load_roberta"]
+
+
+def __getattr__(name: str) -> Any:
+    """The API is imported at first use, so that --help does not wait for torch."""
+    if name not in __all__:
+        raise AttributeError(f"module 'babylm' has no attribute {name!r}")
+    return getattr(import_module("babylm.api"), name)

@@ -1,8 +1,16 @@
 """The named experiments. A recipe is a function that returns a Config."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from babylm.config import Config, DataConfig, ModelConfig, TrainingConfig, WordOrderConfig
+from babylm.config import (
+    Config,
+    DataConfig,
+    MaskingConfig,
+    ModelConfig,
+    TrainingConfig,
+    WordOrderConfig,
+)
 from babylm.messages import UserError, suggest
 from babylm.settings import override
 
@@ -72,12 +80,48 @@ def word_order_baseline() -> Config:
     return override(word_order(), {"word_order.enabled": False})
 
 
+def word_order_small() -> Config:
+    """Fung's comparison for a laptop. For its baseline, add --set word_order.enabled=false.
+
+    The chunks and the objective are the paper's, and every number is ours.
+    """
+    return Config(
+        data=replace(word_order().data, vocab_size=4096, train_tokens=3_000_000),
+        model=ModelConfig(
+            layers=4,
+            width=128,
+            heads=4,
+            feed_forward=256,
+            max_tokens=130,
+            dropout=0.0,
+            norm="pre",
+            positions="rotary",
+            activation="swiglu",
+        ),
+        masking=MaskingConfig(rate=0.25),
+        word_order=WordOrderConfig(
+            enabled=True, layer=3, head_width=128, batch_size=64, chunk_share=0.03
+        ),
+        training=TrainingConfig(
+            batch_size=16,
+            passes=1,
+            optimizer="muon",
+            learning_rate=4e-3,
+            warmup=(0.03,),
+            weight_decay=0.05,
+            validation_limit=200,
+            snapshots=(),
+        ),
+    )
+
+
 RECIPES: dict[str, Callable[[], Config]] = {
     "demo": demo,
     "age-ordered": age_ordered,
     "age-agnostic": age_agnostic,
     "word-order": word_order,
     "word-order-baseline": word_order_baseline,
+    "word-order-small": word_order_small,
 }
 
 

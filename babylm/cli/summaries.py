@@ -7,7 +7,6 @@ from babylm.hardware import Hardware
 from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
-from babylm.training.schedule import stage_schedule
 from babylm.training.start import Start
 
 
@@ -26,7 +25,7 @@ def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run
     for stage in start.stages:
         if last_stage is not None and stage.number > last_stage:
             break
-        schedule, train = stage_schedule(stage, config.training), stage.train.sequences
+        schedule, train = stage.schedule(config.training), stage.train.sequences
         sizes = [words[stage.number], len(train), int(train.lengths.sum())]
         rows.append([stage.number, *sizes, schedule.steps, schedule.warmup])
         if schedule.shortened:

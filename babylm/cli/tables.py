@@ -1,11 +1,13 @@
 """Plain-text tables."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from babylm.runs.results import Row
+from babylm.runs.results import Row, describe_method
 
-PERCENT = ("accuracy", "majority", "coverage", "precision", "recall")
+PERCENT = ("accuracy", "majority", "coverage")
+COUNTS = ("constant", "train_rows", "cut")
 
 
 def table(header: Sequence[Any], rows: Sequence[Sequence[Any]], left: int = 0) -> str:
@@ -25,7 +27,26 @@ def _cell(value: Any) -> str:
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def by_stage(rows: Sequence[Row]) -> str:
+def print_rows(task: str, name: str, rows: Sequence[Row]) -> None:
+    if task == "score":
+        body = [[r["stage"], _value("", r["surprisal"]), r["tokens"], r["text"]] for r in rows]
+        print(table(["stage", "surprisal", "tokens", "text"], body, left=4))
+    elif task == "fill":
+        body = [
+            [r["stage"], r["text"], r["mask"], r["word"], f"{r['probability']:.1%}"] for r in rows
+        ]
+        print(table(["stage", "text", "mask", "word", "probability"], body, left=4))
+    else:
+        by_method = defaultdict(list)
+        for row in rows:
+            by_method[describe_method(row)].append(row)
+        for method, found in by_method.items():
+            print(
+                f"\n{task} on {name}" + (f" ({method})" if method else "") + "\n" + _by_stage(found)
+            )
+
+
+def _by_stage(rows: Sequence[Row]) -> str:
     """Result rows with a line per subset and metric, and a column per stage."""
     stages = list(dict.fromkeys(row["stage"] for row in rows))
     lines: dict[tuple[str, str], dict[Any, Any]] = {}
@@ -40,4 +61,6 @@ def by_stage(rows: Sequence[Row]) -> str:
 def _value(metric: str, value: float | None) -> Any:
     if value is None or isinstance(value, int):
         return value
-    return f"{value:.1%}" if metric in PERCENT else f"{value:.3f}"
+    if metric in COUNTS:
+        return int(value)
+    return f"{value:.1%}" if metric.endswith(PERCENT) else f"{value:.3f}"

@@ -3,15 +3,18 @@
 The split does not depend on the run's seed, so all seeds and orders validate on the same text.
 """
 
+import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from babylm.config import Config, for_stage
+from babylm.config import Config, TrainingConfig, for_stage
 from babylm.data.prepare import Prepared
 from babylm.data.sequences import Sequences
 from babylm.messages import UserError
+from babylm.schedule import Schedule
 from babylm.seeds import generator
 
 
@@ -20,6 +23,18 @@ class Split:
     utterances: Sequences  # or sentences, in prose
     sequences: Sequences  # what masked batches hold: the utterances, or chunks of running text
 
+    @classmethod
+    def join(cls, splits: Sequence["Split"]) -> "Split":
+        utterances = Sequences.join([split.utterances for split in splits])
+        return cls(utterances, Sequences.join([split.sequences for split in splits]))
+
+    def halves(self) -> tuple["Split", "Split"]:
+        u, s = len(self.utterances) // 2, len(self.sequences) // 2
+        first = Split(self.utterances.take(slice(u)), self.sequences.take(slice(s)))
+        return first, Split(
+            self.utterances.take(slice(u, None)), self.sequences.take(slice(s, None))
+        )
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -27,6 +42,10 @@ class Stage:
     train: Split
     validation: Split
     test: Split
+
+    def schedule(self, settings: TrainingConfig) -> Schedule:
+        steps = settings.passes * math.ceil(len(self.train.sequences) / settings.batch_size)
+        return Schedule.fit(steps, for_stage(settings.warmup, self.number))
 
 
 def make_stages(data: Prepared, config: Config) -> tuple[list[Stage], Counter[str]]:
@@ -99,8 +118,8 @@ def _subset_share(available: int, config: Config) -> float:
     wanted = config.data.train_tokens or available
     if wanted > available:
         raise UserError(
-            f"data.train_tokens is {wanted:,}, but {config.data.corpus} has {available:,} tokens to "
-            "train on. Give a larger --corpus, or lower data.train_tokens."
+            f"data.train_tokens is {wanted:,}, but {config.data.corpus} has {available:,} tokens "
+            "to train on. Give a larger --corpus, or lower data.train_tokens."
         )
     return wanted / available
 

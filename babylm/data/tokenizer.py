@@ -54,6 +54,11 @@ class Tokenizer:
             self._items[item] = self._inner.encode(item, add_special_tokens=False).ids
         return self._items[item]
 
+    def word_id(self, word: str) -> int | None:
+        """The token of a word in mid-sentence, or None if it is not a single one."""
+        ids = self._encode_item(" " + word)
+        return ids[0] if len(ids) == 1 else None
+
     def decode(self, ids: Iterable[int]) -> str:
         return str(self._inner.decode(list(map(int, ids)), skip_special_tokens=False)).strip()
 

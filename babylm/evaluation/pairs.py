@@ -93,8 +93,8 @@ def coverage(tokenizer: Tokenizer, suite: Suite) -> tuple[float, int]:
         normal_form(text) for found in suite.values() for p in found for text in (p.good, p.bad)
     )
     words = sorted(filter(is_word, {item for text in texts for item in text.split()}))
-    whole = tokenizer.encode([" " + word for word in words]).lengths == 1
-    return float(whole.mean()) if words else np.nan, len(words)
+    whole = sum(tokenizer.word_id(word) is not None for word in words)
+    return whole / len(words) if words else np.nan, len(words)
 
 
 def _scored_by_paradigm(result: Result) -> dict[str, list[float]]:

@@ -5,12 +5,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+import torch
+
+from babylm.data.downloads import locate
 from babylm.data.prepare import prepare
-from babylm.data.stages import Stage, make_stages
+from babylm.data.stages import Split, Stage, make_stages
+from babylm.files import File
 from babylm.messages import UserError
 from babylm.runs.folder import Run
 from babylm.runs.trained import Trained
-from babylm.settings import override
+from babylm.settings import flatten, override
 
 Options = TypeVar("Options")
 
@@ -35,6 +39,10 @@ class Request:
     def of(cls, trained: Trained) -> "Request":
         return cls(lambda stage: trained, [trained.stage])
 
+    @classmethod
+    def of_run(cls, run: Run, stages: Sequence[int], device: torch.device) -> "Request":
+        return cls(lambda stage: run.load(stage or 0, device), stages, run)
+
     def models(self) -> Iterator[Trained]:
         """One at a time, since a run's stages may not fit in memory together."""
         return map(self.load, self.stages)
@@ -42,17 +50,46 @@ class Request:
     def options(self, defaults: Options) -> Options:
         return override(defaults, self.settings)
 
+    def changed(self, defaults: Options) -> str | None:
+        """The options that are not at their defaults, as they are recorded in a result."""
+        chosen, before = flatten(self.options(defaults)), flatten(defaults)
+        return "; ".join(f"{k}={v}" for k, v in chosen.items() if v != before[k]) or None
+
+    def texts(self, text: str | None, default: str | None = None) -> list[str]:
+        """The lines of --data, or else the text from --set."""
+        if self.data and text:
+            raise UserError("Give --data or --set text=, but not both.")
+        texts = list(File.at(locate(self.data)).lines()) if self.data else [text or default or ""]
+        if not "".join(texts).strip():
+            raise UserError(
+                "There is no text. Give --data FILE, a text a line, or --set text='...'."
+            )
+        return texts[: self.limit]
+
     def data_name(self) -> str | None:
         """--data as it is recorded in a result: the last part of its path."""
         return self.data and Path(self.data).resolve().name
 
-    def corpus_stages(self, trained: Trained, corpus: str | None = None) -> list[Stage]:
-        """The run's corpus (or another), split as it was for training."""
+    def held_out(self, trained: Trained, corpus: str | None = None, halve: bool = True) -> Stage:
+        """All ages of the run's corpus (or of another) as one stage, split as for training.
+
+        Where the run has no test split, validation stands in: the second half of it if `halve`.
+        """
         if self.run is None and corpus is None:
             raise UserError(
-                "This task uses a run's held-out text. Give --run-dir, or a --data file."
+                "This task needs held-out text. Give a --run-dir, or a corpus as --data."
             )
-        config = trained.config
-        corpus = corpus or (self.run.config() if self.run else config).data.corpus
-        config = replace(config, data=replace(config.data, corpus=corpus))
-        return make_stages(prepare(config.data, trained.tokenizer), config)[0]
+        data = (self.run.config() if self.run else trained.config).data  # the corpus may have moved
+        if corpus:
+            data = replace(data, corpus=corpus, train_tokens=None)
+        config = replace(trained.config, data=data)
+        stages, _ = make_stages(prepare(data, trained.tokenizer), config)
+        train = Split.join([stage.train for stage in stages])
+        validation = Split.join([stage.validation for stage in stages])
+        test = Split.join([stage.test for stage in stages])
+        if not len(test.sequences):
+            halves = [stage.validation.halves() for stage in stages]
+            validation, test = (
+                map(Split.join, zip(*halves, strict=True)) if halve else [validation] * 2
+            )
+        return Stage(0, train, validation, test)

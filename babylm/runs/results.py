@@ -3,9 +3,10 @@
 import csv
 import hashlib
 import io
+import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,10 +37,24 @@ class Result:
         values = self.stage, self.task, subset, metric, number, int(n)
         self.rows.append(dict(zip(COLUMNS, values, strict=True)) | self.method)
 
+    def add_means(self, wanted: Callable[[str], bool]) -> None:
+        """Subset `all`: each wanted metric's mean over the subsets."""
+        for metric in filter(wanted, dict.fromkeys(row["metric"] for row in self.rows)):
+            rows = [row for row in self.rows if row["metric"] == metric]
+            mean = float(np.mean([row["value"] for row in rows]))
+            self.add("all", metric, mean, sum(row["n"] for row in rows))
+
 
 def method_of(row: Row) -> dict[str, str]:
     named = {key: value for key, value in row.items() if key not in COLUMNS}
     return {key: str(value) for key, value in named.items() if value not in (None, "")}
+
+
+def describe_method(row: Row) -> str:
+    """`scoring pll, limit 200`. GLUE's `cell` only serves to keep finished cells apart."""
+    return ", ".join(
+        f"{key} {value}" for key, value in sorted(method_of(row).items()) if key != "cell"
+    )
 
 
 def save_result(folder: Path, result: Result) -> None:
@@ -79,6 +94,8 @@ def to_csv(rows: Sequence[Row]) -> str:
     """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
 
     def cell(value: Any) -> Any:
+        if isinstance(value, list):
+            return json.dumps(value, ensure_ascii=False)
         return "'" + value if isinstance(value, str) and FORMULA.match(value) else value
 
     columns = list(dict.fromkeys(key for row in rows for key in row))

@@ -6,6 +6,7 @@ import torch
 
 from babylm.config import Config
 from babylm.data.tokenizer import Tokenizer
+from babylm.messages import UserError
 from babylm.model.heads import Model
 from babylm.runs.checkpoint import Checkpoint
 
@@ -29,3 +30,7 @@ class Trained:
     def max_length(self) -> int:
         """The most tokens that a text may have, besides <s> and </s>."""
         return self.config.model.max_tokens - 2
+
+    def require_fit(self, length: int) -> None:
+        if length > self.max_length:
+            raise UserError(f"The text has {length} tokens. Shorten it to {self.max_length}.")

@@ -15,7 +15,6 @@ from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.trained import Trained
 from babylm.training import distributed
-from babylm.training.schedule import stage_schedule
 from babylm.training.signals import stop_requests
 from babylm.training.update import Updater
 from babylm.training.validation import perplexity
@@ -44,7 +43,7 @@ class Trainer:
         state = self.state
         stages = [stage for stage in self.stages if stage.number <= last_stage]
         self.first_step, self.last_step = state.step, state.step + max_steps
-        self.planned = sum(stage_schedule(stage, self.settings).steps for stage in stages)
+        self.planned = sum(stage.schedule(self.settings).steps for stage in stages)
         with stop_requests() as self.signals:
             if state.stage == 0 and not state.finished:
                 self._finish_stage()

@@ -19,7 +19,6 @@ from babylm.seeds import derive_seed, generator
 from babylm.training import distributed
 from babylm.training.objectives import OBJECTIVES, Objective
 from babylm.training.optimizer import Optimizer
-from babylm.training.schedule import stage_schedule
 
 
 class Losses(nn.Module):
@@ -58,7 +57,7 @@ class Updater:
             name: objective for name, objective in made.items() if objective.weight()
         }
         self.weights = torch.tensor([o.weight() for o in self.objectives.values()]).to(model.device)
-        self.schedule = stage_schedule(stage, config.training)
+        self.schedule = stage.schedule(config.training)
         self.optimizer = Optimizer(model, config.training, hardware)
         self.losses: nn.Module = Losses(model, self.objectives).train()
         if distributed.processes() > 1:

@@ -1,10 +1,6 @@
-"""How long a stage lasts, and its learning rate: linear warm-up, then linear decay (Shah, 3.3)."""
+"""The learning rate: linear warm-up, then linear decay (Shah, 3.3)."""
 
-import math
 from dataclasses import dataclass
-
-from babylm.config import TrainingConfig, for_stage
-from babylm.data.stages import Stage
 
 
 @dataclass(frozen=True)
@@ -21,12 +17,7 @@ class Schedule:
         return cls(steps, int(warmup * steps if warmup < 1 else warmup))
 
     def factor(self, step: int) -> float:
-        """The share of the peak rate for a step counted from 0. No step is wasted on a rate of 0."""
+        """The share of the peak rate for a step counted from 0. No step has a rate of 0."""
         if step < self.warmup:
             return (step + 1) / self.warmup
         return (self.steps - step) / (self.steps - self.warmup)
-
-
-def stage_schedule(stage: Stage, settings: TrainingConfig) -> Schedule:
-    steps = settings.passes * math.ceil(len(stage.train.sequences) / settings.batch_size)
-    return Schedule.fit(steps, for_stage(settings.warmup, stage.number))

@@ -1,0 +1,94 @@
+"""Do words of a kind gather in the embedding table (Shah, Figure 6)?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from babylm.data import records
+from babylm.data.downloads import locate
+from babylm.data.tokenizer import Tokenizer
+from babylm.evaluation.request import NoOptions, Request
+from babylm.evaluation.statistics import silhouette
+from babylm.files import File
+from babylm.messages import UserError, notice
+from babylm.runs.results import Result
+
+GROUPS = {  # our own choice, in the manner of the paper's
+    "animals": "dog cat bird duck cow pig horse bear frog rabbit",
+    "family": "mommy daddy sister brother grandma grandpa aunt uncle",
+    "colours": "red blue green yellow brown purple pink black",
+    "numbers": "two three four five six seven eight ten",
+    "food": "milk juice apple bread cheese cookie banana soup",
+    "actions": "eat sleep jump walk sing climb draw read",
+    "pronouns": "i you he she we they",
+}
+
+
+def embeddings(request: Request) -> Iterator[Result]:
+    """Silhouettes use cosine distance at full width. The two-dimensional points are for drawing."""
+    request.options(NoOptions())
+    groups = read_groups(request.data) if request.data else _built_in_groups()
+    # Every stage is turned to match the run's last, so that its map is the same alone or together.
+    last = request.load(request.run.stages()[-1] if request.run else request.stages[-1])
+    words, ids = _single_tokens(last.tokenizer, groups)
+    labels = np.array([group for _, group in words])
+    target = principal_plane(_unit(last.model.encoder.tokens.weight[ids].numpy(force=True)))
+    for trained in request.models():
+        vectors = _unit(trained.model.encoder.tokens.weight[ids].numpy(force=True))
+        scores = silhouette((1 - vectors @ vectors.T).clip(0), labels)
+        points = align(principal_plane(vectors), target)
+        result = Result("embeddings", trained.stage, {"data": request.data_name()})
+        for (word, group), (x, y), score in zip(
+            words, points.tolist(), scores.tolist(), strict=True
+        ):
+            result.items.append({"word": word, "group": group, "x": x, "y": y, "silhouette": score})
+        for group in dict.fromkeys(labels.tolist()):
+            inside = scores[labels == group]
+            result.add(
+                "group:all" if group == "all" else group, "silhouette", inside.mean(), len(inside)
+            )
+        result.add("all", "silhouette", scores.mean(), len(scores))
+        result.add("all", "left_out", len(groups) - len(words), len(groups))
+        yield result
+
+
+def principal_plane(vectors: np.ndarray) -> np.ndarray:
+    """[words, 2]: the first two principal components."""
+    centred = vectors - vectors.mean(axis=0)
+    return centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+
+
+def align(points: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Rotate or reflect the points to lie closest to the target (orthogonal Procrustes)."""
+    u, _, vt = np.linalg.svd(points.T @ target)
+    return points @ u @ vt
+
+
+def read_groups(name: str) -> list[tuple[str, str]]:
+    """(word, group), from a table with those two columns."""
+    rows = records.read_records(File.at(locate(name)), ["word", "group"])
+    found = [(line, row["word"].strip(), row["group"].strip()) for line, row in rows]
+    if lacking := [line for line, word, group in found if not word or not group]:
+        raise UserError(f"{name}, line {lacking[0]} needs both a word and a group.")
+    return list(dict.fromkeys((word, group) for _, word, group in found))
+
+
+def _built_in_groups() -> list[tuple[str, str]]:
+    return [(word, group) for group, words in GROUPS.items() for word in words.split()]
+
+
+def _single_tokens(
+    tokenizer: Tokenizer, groups: list[tuple[str, str]]
+) -> tuple[list[tuple[str, str]], list[int]]:
+    ids = {word: tokenizer.word_id(word) for word, _ in groups}
+    if split := [word for word in ids if ids[word] is None]:
+        notice(f"Left out {len(split)} words that are not one token: {', '.join(split[:12])}.")
+    words = [(word, group) for word, group in groups if ids[word] is not None]
+    if len({group for _, group in words}) < 2 or len(words) < 3:
+        raise UserError("Too few of the words are one token. Give two or more groups as --data.")
+    return words, [token for word, _ in words if (token := ids[word]) is not None]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    vectors = vectors.astype(np.float64)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)

@@ -1,0 +1,113 @@
+"""GLUE (Shah, section 4.2): fine-tune a fresh copy of a stage for each task, and score its dev set."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from babylm.data.downloads import locate
+from babylm.evaluation import statistics
+from babylm.evaluation.finetune import Encoded, Finetuning, encode, estimate_seconds, finetune
+from babylm.evaluation.glue_files import TASKS, read_glue
+from babylm.evaluation.request import Request
+from babylm.messages import UserError, duration, notice, suggest
+from babylm.runs.results import Result, Row, method_of, read_rows
+from babylm.runs.trained import Trained
+from babylm.seeds import generator
+
+METRICS = {"accuracy": statistics.accuracy, "f1": statistics.f1, "mcc": statistics.mcc}
+
+
+@dataclass(frozen=True)
+class Options(Finetuning):
+    tasks: tuple[str, ...] = tuple(TASKS)
+
+
+def glue(request: Request) -> Iterator[Result]:
+    """A result for each stage and task as soon as it is done, then each stage's mean."""
+    options = request.options(Options())
+    names = list(dict.fromkeys(name.lower().replace("-", "") for name in options.tasks))
+    for name in names or [""]:
+        if name not in TASKS:
+            raise UserError(f"There is no GLUE task {name!r}. {suggest(name, TASKS)}")
+    if min(options.epochs, options.batch_size, options.learning_rate) <= 0 or options.warmup < 0:
+        raise UserError(
+            "epochs, batch_size and learning_rate must be above 0, and warmup not under."
+        )
+
+    first = request.load(request.stages[0])
+    data = {name: _load(first, name, request) for name in names}
+    method: dict[str, Any] = {"limit": request.limit, "seed": request.seed}
+    method |= {
+        "data": request.data_name(),
+        "options": request.changed(Options(tasks=options.tasks)),
+    }
+    methods = {name: method | {"cell": f"{name}:{_digest(*data[name])}"} for name in names}
+    saved = read_rows(request.run.path / "results", "glue") if request.run else []
+
+    def finished(stage: int | None, name: str) -> list[Row]:
+        cell = stage, method_of(methods[name])
+        rows = [row for row in saved if (row["stage"], method_of(row)) == cell]
+        return rows if any(row["metric"] == "cut" for row in rows) else []  # a cell's last row
+
+    to_do = [name for stage in request.stages for name in names if not finished(stage, name)]
+    seconds = {name: estimate_seconds(first, *data[name], options) for name in dict.fromkeys(to_do)}
+    notice(
+        f"{len(to_do)} of {len(request.stages) * len(names)} cells are still to do: about "
+        f"{duration(sum(map(seconds.__getitem__, to_do)))}. Finished cells are kept if you stop."
+    )
+    for trained in request.models():
+        summary = Result("glue", trained.stage, method | {"cell": "+".join(names)})
+        for name in names:
+            result = Result("glue", trained.stage, methods[name])
+            for row in finished(trained.stage, name):
+                result.add(name, row["metric"], row["value"], row["n"])
+            if not result.rows:
+                _run_cell(result, trained, name, *data[name], options, request.seed)
+            summary.rows += result.rows
+            yield result
+        summary.add_means(lambda metric: metric in ("accuracy", "majority"))
+        summary.rows = [row for row in summary.rows if row["subset"] == "all"]
+        yield summary
+
+
+def _load(trained: Trained, name: str, request: Request) -> tuple[Encoded, Encoded]:
+    """--limit takes a fixed random sample, since some files are sorted by source or by label."""
+    encoded = []
+    for split in ("train", "dev"):
+        examples = read_glue(locate(request.data or "glue"), TASKS[name], split)
+        chosen = sorted(generator("glue", split).permutation(len(examples))[: request.limit])
+        encoded.append(encode(trained, [examples[index] for index in chosen]))
+    return encoded[0], encoded[1]
+
+
+def _digest(train: Encoded, dev: Encoded) -> str:
+    """So that a kept cell is not taken for one on edited files."""
+    arrays = train.sequences.ids, train.labels, dev.sequences.ids, dev.labels
+    return f"{zlib.crc32(np.concatenate(arrays).astype('<i4').tobytes()):08x}"
+
+
+def _run_cell(
+    result: Result,
+    trained: Trained,
+    name: str,
+    train: Encoded,
+    dev: Encoded,
+    options: Options,
+    seed: int,
+) -> None:
+    predicted = finetune(trained, train, options, seed, name).predict(dev.sequences)
+    n, constant = len(predicted), len(set(predicted)) == 1
+    for metric in filter(None, ("accuracy", TASKS[name].metric)):
+        result.add(name, metric, METRICS[metric](predicted, dev.labels), n)
+    result.add(name, "majority", np.bincount(dev.labels).max() / n, n)
+    result.add(name, "constant", int(constant), n)
+    result.add(name, "train_rows", len(train.labels), len(train.labels))
+    result.add(name, "cut", train.cut + dev.cut, len(train.labels) + n)
+    for index, (guess, label) in enumerate(zip(predicted, dev.labels, strict=True)):
+        text = trained.tokenizer.decode(dev.sequences[index][1:-1])
+        result.items.append({"text": text, "label": int(label), "predicted": int(guess)})
+    if constant:
+        notice(f"{name}: the model gave every row the same label, so its score shows no learning.")

@@ -1,0 +1,62 @@
+"""Measures of agreement, of clustering and of uncertainty."""
+
+import math
+
+import numpy as np
+
+
+def accuracy(predicted: np.ndarray, gold: np.ndarray) -> float:
+    return float(np.mean(predicted == gold))
+
+
+def f1(predicted: np.ndarray, gold: np.ndarray) -> float:
+    """Of class 1."""
+    claimed_or_true = predicted.sum() + gold.sum()
+    return float(2 * np.sum(predicted * gold) / claimed_or_true) if claimed_or_true else 0.0
+
+
+def mcc(predicted: np.ndarray, gold: np.ndarray) -> float:
+    """Matthews' coefficient is Pearson's, of two binary variables. A constant answer gets 0."""
+    value = pearson(predicted, gold)
+    return 0.0 if math.isnan(value) else value
+
+
+def pearson(x: np.ndarray, y: np.ndarray) -> float:
+    x, y = x - x.mean(), y - y.mean()
+    spread = math.sqrt((x @ x) * (y @ y))
+    return float(x @ y / spread) if spread else math.nan
+
+
+def spearman(x: np.ndarray, y: np.ndarray) -> float:
+    def ranks(values: np.ndarray) -> np.ndarray:
+        _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
+        return (sizes.cumsum() - (sizes - 1) / 2)[group]  # ties share their mean rank
+
+    return pearson(ranks(x), ranks(y))
+
+
+def spearman_interval(
+    x: np.ndarray, y: np.ndarray, rng: np.random.Generator
+) -> tuple[float, float]:
+    """95%, from 1,000 bootstrap samples of the points."""
+    samples = [spearman(x[drawn], y[drawn]) for drawn in rng.integers(len(x), size=(1000, len(x)))]
+    defined = [value for value in samples if not math.isnan(value)]
+    low, high = np.percentile(defined or [math.nan], [2.5, 97.5])
+    return float(low), float(high)
+
+
+def wilson_interval(share: float, n: int) -> tuple[float, float]:
+    """95%, for a share of n independent items."""
+    z = 1.96
+    centre = share + z * z / (2 * n)
+    margin = z * math.sqrt(share * (1 - share) / n + z * z / (4 * n * n))
+    return (centre - margin) / (1 + z * z / n), (centre + margin) / (1 + z * z / n)
+
+
+def silhouette(distances: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each point, from -1 to 1: how much nearer its own group is than the next nearest."""
+    member = groups[:, None] == np.unique(groups)  # [points, groups]
+    means = distances @ member / np.maximum(1, member.sum(axis=0) - member)
+    own, nearest = means[member], np.where(member, np.inf, means).min(axis=1)
+    alone = member.sum(axis=0)[member.argmax(axis=1)] == 1
+    return np.where(alone, 0.0, (nearest - own) / np.maximum(np.maximum(own, nearest), 1e-12))

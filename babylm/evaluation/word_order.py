@@ -1,0 +1,134 @@
+"""Fung et al.'s word-order benchmark: held-out sentences of a set length, with and without a swap.
+
+head              the order head judges each sentence alone
+surprisal         a sentence is an error if its surprisal is over a threshold, fitted on validation
+*_pairs           the same two measures, but only ranking a sentence against its swapped self
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from babylm.data.normal_form import count_words
+from babylm.data.sequences import Sequences, with_ends
+from babylm.data.swaps import CORRUPTIONS
+from babylm.evaluation.pairs import credit
+from babylm.evaluation.request import Request
+from babylm.evaluation.scoring import text_surprisals
+from babylm.messages import UserError, notice, suggest
+from babylm.model.batch import make_batch
+from babylm.model.inference import evaluating
+from babylm.runs.results import Result
+from babylm.runs.trained import Trained
+from babylm.seeds import generator
+
+TextPairs = list[tuple[str, str]]  # (original, swapped)
+
+
+@dataclass(frozen=True)
+class Options:
+    lengths: tuple[int, ...] = (6, 24)  # in words
+    method: Literal["all", "head", "surprisal"] = "all"  # all that the model allows
+    corruption: str = "swap"
+
+
+def word_order(request: Request) -> Iterator[Result]:
+    options, scoring = request.options(Options()), request.scoring or "pll"
+    if options.corruption not in CORRUPTIONS:
+        raise UserError(f"No such corruption. {suggest(options.corruption, CORRUPTIONS)}")
+    method = {"scoring": scoring, "limit": request.limit, "seed": request.seed}
+    method |= {"data": request.data_name(), "options": request.changed(Options())}
+    benchmark = None
+    for trained in request.models():
+        has_head = trained.model.order_head is not None
+        if options.method == "head" and not has_head:
+            raise UserError(
+                "This model has no word-order head. Use --set method=surprisal, or train with "
+                "--set word_order.enabled=true."
+            )
+        benchmark = benchmark or build_benchmark(trained, request, options)
+        result = Result("word-order", trained.stage, method)
+        for length, (validation, test) in benchmark.items():
+            subset = f"{length} words"
+            items = [{"subset": subset, "original": good, "swapped": bad} for good, bad in test]
+            measures = {}
+            if has_head and options.method != "surprisal":
+                measures["head"] = head_log_odds(trained, _flat(test)).reshape(-1, 2), 0.0
+            if options.method != "head":
+                fitting = text_surprisals(trained, _flat(validation), scoring).reshape(-1, 2)
+                values = text_surprisals(trained, _flat(test), scoring).reshape(-1, 2)
+                measures["surprisal"] = values, fit_threshold(*fitting.T)
+                result.add(subset, "threshold", measures["surprisal"][1], len(validation))
+            for name, (values, threshold) in measures.items():
+                right = (values > threshold) == [False, True]
+                result.add(subset, f"{name}_accuracy", right.mean(), right.size)
+                result.add(subset, f"{name}_pairs_accuracy", credit(*values.T).mean(), len(test))
+                for item, (good, bad) in zip(items, values.tolist(), strict=True):
+                    item |= {f"{name}_original": good, f"{name}_swapped": bad}
+            result.items += items
+        result.add_means(lambda metric: metric != "threshold")
+        yield result
+
+
+def build_benchmark(
+    trained: Trained, request: Request, options: Options
+) -> dict[int, tuple[TextPairs, TextPairs]]:
+    """Validation and test pairs for each length."""
+    held_out = request.held_out(trained, request.data)
+    validation = _by_length(trained, held_out.validation.utterances)
+    test = _by_length(trained, held_out.test.utterances)
+
+    def swapped(texts: list[str], length: int, split: str) -> TextPairs:
+        rng = generator(request.seed, length, split)
+        shuffled = [texts[index] for index in rng.permutation(len(texts))]
+        found = [(text, CORRUPTIONS[options.corruption](text, rng, 0.0)) for text in shuffled]
+        pairs = [(good, bad) for good, bad in found if bad is not None]
+        lengths = trained.tokenizer.encode(_flat(pairs)).lengths.reshape(-1, 2).max(axis=1)
+        return [p for p, n in zip(pairs, lengths, strict=True) if n <= trained.max_length]
+
+    benchmark = {}
+    for length in options.lengths:
+        fit = swapped(validation.get(length, []), length, "validation")[: request.limit]
+        scored = swapped(test.get(length, []), length, "test")[: request.limit]
+        if fit and scored:
+            benchmark[length] = fit, scored
+        else:
+            notice(f"Skipping {length} words: too few held-out sentences have that length.")
+    if not benchmark:
+        raise UserError("No length has enough held-out sentences. Try others: --set lengths=4,5.")
+    return benchmark
+
+
+def fit_threshold(original: np.ndarray, swapped: np.ndarray) -> float:
+    """The value with the most originals at or under it, plus swapped sentences over it."""
+    values = np.unique(np.concatenate([original, swapped]))
+    candidates = np.append((values[:-1] + values[1:]) / 2, values[-1])
+    under = [np.searchsorted(np.sort(x), candidates, side="right") for x in (original, swapped)]
+    return float(candidates[np.argmax(under[0] - under[1])])
+
+
+def head_log_odds(trained: Trained, texts: Sequence[str]) -> np.ndarray:
+    """Above 0, the head takes a text for an error."""
+    model, tokenizer, odds = trained.model, trained.tokenizer, []
+    with evaluating(model):
+        for start in range(0, len(texts), 128):
+            sequences = tokenizer.encode(texts[start : start + 128])
+            ids = with_ends(sequences, tokenizer.bos, tokenizer.eos)
+            keep = np.flatnonzero(ids == tokenizer.bos)
+            logits = model.order_logits(make_batch(ids, sequences.lengths + 2, keep, model.device))
+            odds += (logits[:, 1] - logits[:, 0]).tolist()
+    return np.array(odds)
+
+
+def _by_length(trained: Trained, sentences: Sequences) -> dict[int, list[str]]:
+    texts = (trained.tokenizer.decode(sentences[index]) for index in range(len(sentences)))
+    by_length: dict[int, list[str]] = {}
+    for text in dict.fromkeys(texts):
+        by_length.setdefault(count_words(text), []).append(text)
+    return by_length
+
+
+def _flat(pairs: TextPairs) -> list[str]:
+    return [text for pair in pairs for text in pair]

@@ -1,0 +1,157 @@
+"""RoBERTa's folder format, in and out: config.json, model.safetensors and tokenizer.json.
+
+Our encoder computes what RoBERTa's does, and its weights differ in three ways. Queries, keys and
+values are one matrix. Positions count from 0, not from the padding id + 1. And there is no token
+type: RoBERTa adds the same type vector at every position, so on import it joins the positions.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from babylm.config import Config, MaskingConfig, ModelConfig
+from babylm.data.tokenizer import Tokenizer
+from babylm.files import File, atomic_write, write_text
+from babylm.messages import UserError, import_extra, notice
+from babylm.model.heads import Model
+from babylm.runs.trained import Trained
+
+FILES = ("config.json", "tokenizer.json", "model.safetensors")
+NAMES = {  # a part of our name -> theirs, applied in this order
+    "encoder.tokens": "roberta.embeddings.word_embeddings",
+    "encoder.positions": "roberta.embeddings.position_embeddings",
+    "encoder.norm": "roberta.embeddings.LayerNorm",
+    "encoder.blocks": "roberta.encoder.layer",
+    "attention.output": "attention.output.dense",
+    "attention_norm": "attention.output.LayerNorm",
+    "feed_forward.up": "intermediate.dense",
+    "feed_forward.down": "output.dense",
+    "feed_forward_norm": "output.LayerNorm",
+    "word_head.norm": "lm_head.layer_norm",
+    "word_head": "lm_head",
+}
+SIZES = {
+    "layers": "num_hidden_layers",
+    "width": "hidden_size",
+    "heads": "num_attention_heads",
+    "feed_forward": "intermediate_size",
+    "dropout": "hidden_dropout_prob",
+    "init_std": "initializer_range",
+    "norm_epsilon": "layer_norm_eps",
+}
+POSITIONS = "roberta.embeddings.position_embeddings.weight"
+TYPES = "roberta.embeddings.token_type_embeddings.weight"
+NEEDS = {"norm": "post", "positions": "learned", "activation": "gelu"}
+ASSUMES = {"model_type": "roberta", "hidden_act": "gelu", "position_embedding_type": "absolute"}
+ASSUMES_TOO = {"is_decoder": False, "tie_word_embeddings": True}
+
+
+def their_names(name: str) -> list[str]:
+    """One name, or three for queries, keys and values."""
+    for ours, theirs in NAMES.items():
+        name = name.replace(ours, theirs)
+    parts = ("self.query", "self.key", "self.value") if ".qkv." in name else ("",)
+    return [name.replace("qkv", part) for part in parts]
+
+
+def export_roberta(trained: Trained, folder: Path) -> None:
+    config, tokenizer = trained.config.model, trained.tokenizer
+    if odd := [f"model.{k}={vars(config)[k]}" for k, v in NEEDS.items() if vars(config)[k] != v]:
+        raise UserError(
+            f"RoBERTa's format cannot express {', '.join(odd)}. Share the stage-N.pt file instead."
+        )
+    if clash := [name for name in (*FILES, "tokenizer_config.json") if (folder / name).exists()]:
+        raise UserError(f"{folder} already has a {clash[0]}. Choose another --out, or remove it.")
+    safetensors = import_extra("safetensors.torch", "hub")
+    if trained.model.order_head is not None:
+        notice("RoBERTa's format has no word-order head, so the export leaves that out.")
+
+    weights: dict[str, Tensor] = {TYPES: torch.zeros(1, config.width)}
+    for name, tensor in trained.model.state_dict().items():
+        if not name.startswith("order_head"):
+            names = their_names(name)
+            parts = (part.cpu().clone() for part in tensor.chunk(len(names)))
+            weights |= dict(zip(names, parts, strict=True))
+    unused = torch.zeros(tokenizer.pad + 1, config.width)
+    weights[POSITIONS] = torch.cat([unused, weights[POSITIONS]])
+
+    settings = {theirs: vars(config)[ours] for ours, theirs in SIZES.items()} | ASSUMES
+    settings |= {
+        "architectures": ["RobertaForMaskedLM"],
+        "attention_probs_dropout_prob": config.dropout,
+        "max_position_embeddings": len(weights[POSITIONS]),
+        "type_vocab_size": 1,
+        "vocab_size": len(weights["lm_head.bias"]),
+        "pad_token_id": tokenizer.pad,
+        "bos_token_id": tokenizer.bos,
+        "eos_token_id": tokenizer.eos,
+        "babylm_unchanged": trained.config.masking.unchanged,  # which decides Zorro's scoring
+    }
+    conventions = {
+        "tokenizer_class": "PreTrainedTokenizerFast",  # RobertaTokenizer would drop the normal form
+        "model_max_length": config.max_tokens,
+        "model_input_names": ["input_ids", "attention_mask"],
+        "clean_up_tokenization_spaces": False,
+        **{f"{name}_token": f"<{name}>" for name in ("mask", "pad", "unk")},
+        **{"bos_token": "<s>", "cls_token": "<s>", "eos_token": "</s>", "sep_token": "</s>"},
+    }
+    with atomic_write(folder / "model.safetensors") as stream:
+        stream.write(safetensors.save(weights, metadata={"format": "pt"}))
+    write_text(folder / "tokenizer.json", tokenizer.json)
+    write_text(folder / "tokenizer_config.json", json.dumps(conventions, indent=2) + "\n")
+    write_text(folder / "config.json", json.dumps(settings, indent=2) + "\n")
+
+
+def import_roberta(name: str, device: torch.device) -> Trained:
+    """From a folder, or by name from the Hugging Face hub. The tokenizer keeps its conventions."""
+    safetensors = import_extra("safetensors.torch", "hub")
+    try:
+        settings = json.loads("\n".join(File.at(_find(name, "config.json")).lines()))
+        for key, value in (ASSUMES | ASSUMES_TOO).items():
+            if settings.get(key, value) != value:
+                raise UserError(f"{name} has {key}={settings[key]}. Our encoder needs {value}.")
+        tokenizer = Tokenizer("\n".join(File.at(_find(name, "tokenizer.json")).lines()))
+        theirs = safetensors.load_file(_find(name, "model.safetensors"))
+        return Trained(*_convert(settings, theirs, device, tokenizer))
+    except UserError:
+        raise
+    except Exception as error:  # safetensors and tokenizers raise no narrower kind
+        cause = f"{type(error).__name__}: {str(error).splitlines()[0][:200]}"
+        raise UserError(f"{name} is not a whole RoBERTa masked language model ({cause}).") from None
+
+
+def _convert(
+    settings: dict[str, Any], theirs: dict[str, Tensor], device: torch.device, tokenizer: Tokenizer
+) -> tuple[Model, Tokenizer, Config]:
+    offset = settings.get("pad_token_id", 1) + 1
+    theirs[POSITIONS] = theirs[POSITIONS][offset:].float() + theirs[TYPES][0].float()
+    sizes = {ours: settings[name] for ours, name in SIZES.items()}
+    config = Config(
+        recipe="imported",
+        model=ModelConfig(**sizes, max_tokens=len(theirs[POSITIONS])),
+        masking=MaskingConfig(unchanged=settings.get("babylm_unchanged", 0.1)),
+    )
+    model = Model(config, settings["vocab_size"])
+    names = model.state_dict()
+    model.load_state_dict({n: torch.cat([theirs[part] for part in their_names(n)]) for n in names})
+    return model.to(device).eval(), tokenizer, config
+
+
+def _find(name: str, file: str) -> Path:
+    folder = Path(name).expanduser()
+    if folder.exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
+        if not (folder / file).is_file():
+            raise UserError(f"{name} has no {file}. Give a RoBERTa folder, or a run's --run-dir.")
+        return folder / file
+    hub = import_extra("huggingface_hub", "hub")
+    try:
+        return Path(hub.hf_hub_download(name, file))
+    except Exception as error:  # which kinds depends on the hub's version and its HTTP client
+        raise UserError(
+            f"{name} is not a folder, and the hub did not give its {file} "
+            f"({type(error).__name__}). Check the name and the connection."
+        ) from None
