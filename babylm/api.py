@@ -70,7 +70,7 @@ class LanguageModel(Trained):
 def load(
     path: str | Path | None = None, stage: int | None = None, device: str = "auto"
 ) -> LanguageModel:
-    """A run (by default the one trained last) after a stage (by default its last), or a .pt file."""
+    """A run after a stage, or a .pt file. By default, the run trained last, at its last stage."""
     if path and stage is None and Path(path).is_file():
         trained = Trained.from_checkpoint(Checkpoint.load(Path(path)), choose_device(device))
         return LanguageModel(**vars(trained))

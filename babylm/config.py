@@ -28,6 +28,7 @@ class DataConfig:
     )
     as_spoken: bool = False  # [ours] keep CHAT's repetitions and unreplaced forms
     min_items: int = 1  # [Shah] shortest utterance kept, in words and punctuation marks
+    distinct: bool = False  # train on each utterance only at the age when it is first heard
     train_fractions: tuple[float, ...] = (0.9, 0.95, 0.95, 0.95, 0.9, 0.9)  # [Shah] by stage
     test_fraction: float = 0.0  # [Shah] has no test split; validation gets the rest
     chunks: bool = False  # train on running text cut to the model's limit, as [Fung] does
@@ -49,6 +50,7 @@ class ModelConfig:
     norm: Literal["post", "pre"] = "post"
     positions: Literal["learned", "rotary"] = "learned"
     activation: Literal["gelu", "swiglu"] = "gelu"
+    endings: int = 0  # tokens that end in the same 1, 2, ... this many letters share a vector
     attention: Literal["auto", "sdpa", "manual"] = "auto"  # two ways to compute the same thing
 
 
@@ -79,6 +81,7 @@ class TrainingConfig:
     optimizer: Literal["adamw", "muon"] = "adamw"  # [Shah]
     learning_rate: float = 1e-4  # [Shah] the peak
     warmup: tuple[float, ...] = (1000, 9000, 150_000, 7000, 2000, 0)  # [Shah] steps; under 1: share
+    restart: bool = True  # [Shah] each stage has a new optimizer and schedule; else they run on
     weight_decay: float = 0.0  # [BabyBERTa]
     clip: float = 1.0  # [BabyBERTa] largest norm of the gradient
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"

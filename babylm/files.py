@@ -29,7 +29,7 @@ class File:
 
     @classmethod
     def at(cls, path: Path, name: str | None = None) -> "File":
-        return cls(name or str(path), path.stat().st_size, partial(path.open, "rb"))
+        return cls(name or str(path), path.stat().st_size, lambda: path.open("rb"))
 
     @property
     def suffix(self) -> str:

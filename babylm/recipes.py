@@ -45,6 +45,35 @@ def age_agnostic() -> Config:
     )
 
 
+def fast() -> Config:
+    """Shah's question on a laptop. Every number is ours; docs/fast-recipe.md gives the evidence."""
+    return Config(
+        data=DataConfig(min_items=5, distinct=True, train_fractions=(0.97,)),
+        model=ModelConfig(
+            layers=4,
+            width=128,
+            heads=4,
+            feed_forward=256,
+            dropout=0.0,
+            norm="pre",
+            positions="rotary",
+            activation="swiglu",
+            endings=3,
+        ),
+        masking=MaskingConfig(rate=0.22),
+        word_order=WordOrderConfig(layer=3, head_width=128),
+        training=TrainingConfig(
+            batch_size=192,
+            passes=4,
+            optimizer="muon",
+            learning_rate=4e-3,
+            warmup=(0.03,),
+            restart=False,
+            weight_decay=0.05,
+        ),
+    )
+
+
 def word_order() -> Config:
     """Fung's word-order model at 5M tokens.
 
@@ -97,6 +126,7 @@ def word_order_small() -> Config:
             norm="pre",
             positions="rotary",
             activation="swiglu",
+            endings=3,
         ),
         masking=MaskingConfig(rate=0.25),
         word_order=WordOrderConfig(
@@ -119,6 +149,7 @@ RECIPES: dict[str, Callable[[], Config]] = {
     "demo": demo,
     "age-ordered": age_ordered,
     "age-agnostic": age_agnostic,
+    "fast": fast,
     "word-order": word_order,
     "word-order-baseline": word_order_baseline,
     "word-order-small": word_order_small,

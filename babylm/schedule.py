@@ -1,6 +1,9 @@
-"""The learning rate: linear warm-up, then linear decay (Shah, 3.3)."""
+"""The learning rate: linear warm-up, then linear decay (Shah, section 3.3)."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+
+from babylm.config import TrainingConfig, for_stage
 
 
 @dataclass(frozen=True)
@@ -8,6 +11,8 @@ class Schedule:
     steps: int
     warmup: int
     shortened: bool = False  # the warm-up that was asked for did not fit
+    before: int = 0  # where stages share one schedule: the steps of the earlier stages,
+    after: int = 0  # and of the later ones
 
     @classmethod
     def fit(cls, steps: int, warmup: float) -> "Schedule":
@@ -18,6 +23,22 @@ class Schedule:
 
     def factor(self, step: int) -> float:
         """The share of the peak rate for a step counted from 0. No step has a rate of 0."""
+        step, total = self.before + step, self.before + self.steps + self.after
         if step < self.warmup:
             return (step + 1) / self.warmup
-        return (self.steps - step) / (self.steps - self.warmup)
+        return (total - step) / (total - self.warmup)
+
+
+def schedules(sizes: dict[int, int], settings: TrainingConfig) -> dict[int, Schedule]:
+    """Each stage's schedule, from its number of training sequences."""
+    steps = {
+        n: settings.passes * math.ceil(size / settings.batch_size) for n, size in sizes.items()
+    }
+    if settings.restart:
+        return {n: Schedule.fit(steps[n], for_stage(settings.warmup, n)) for n in steps}
+    whole, shares = Schedule.fit(sum(steps.values()), settings.warmup[0]), {}
+    for n in steps:
+        before = sum(steps[earlier] for earlier in steps if earlier < n)
+        after = whole.steps - before - steps[n]
+        shares[n] = replace(whole, steps=steps[n], before=before, after=after)
+    return shares

@@ -16,7 +16,7 @@ def flatten(settings: Any) -> dict[str, Any]:
     """{"model.layers": 8, ...} from nested dataclasses or dictionaries."""
     if is_dataclass(settings):
         settings = {field.name: getattr(settings, field.name) for field in fields(settings)}
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         if is_dataclass(value) or isinstance(value, dict):
             flat |= {f"{name}.{key}": inner for key, inner in flatten(value).items()}

@@ -25,23 +25,21 @@ def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run
     for stage in start.stages:
         if last_stage is not None and stage.number > last_stage:
             break
-        schedule, train = stage.schedule(config.training), stage.train.sequences
+        schedule, train = stage.schedule, stage.train.sequences
         sizes = [words[stage.number], len(train), int(train.lengths.sum())]
-        rows.append([stage.number, *sizes, schedule.steps, schedule.warmup])
-        if schedule.shortened:
+        warmup = min(schedule.steps, max(0, schedule.warmup - schedule.before))
+        rows.append([stage.number, *sizes, schedule.steps, warmup])
+        if schedule.shortened and not schedule.before:
+            asked = for_stage(config.training.warmup, stage.number)
             notice(
-                f"Stage {stage.number}'s warm-up of {for_stage(config.training.warmup, stage.number):,.0f} "
-                f"does not fit its {schedule.steps:,} steps, so it becomes 10% of them."
+                f"Stage {stage.number}'s warm-up of {asked:,.0f} does not fit its "
+                f"{schedule.steps + schedule.after:,} steps, so it becomes 10% of them."
             )
     parameters = sum(tensor.numel() for tensor in checkpoint.weights.values())
     say = print if dry_run else notice
-    say(
-        f"\n{config.recipe} on the {config.data.corpus} corpus: {parameters:,} parameters, {hardware}"
-    )
-    say(
-        table(["stage", "words", "train sequences", "train tokens", "steps", "warm-up"], rows)
-        + "\n"
-    )
+    header = ["stage", "words", "train sequences", "train tokens", "steps", "warm-up"]
+    say(f"\n{config.recipe} on the {config.data.corpus} corpus")
+    say(f"{parameters:,} parameters, on {hardware}\n{table(header, rows)}\n")
 
 
 def print_ending(run: Run, end: Checkpoint, start: Start, with_report: bool) -> None:

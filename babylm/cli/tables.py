@@ -4,10 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from babylm.runs.results import Row, describe_method
-
-PERCENT = ("accuracy", "majority", "coverage")
-COUNTS = ("constant", "train_rows", "cut")
+from babylm.runs.results import Row, describe_method, format_value
 
 
 def table(header: Sequence[Any], rows: Sequence[Sequence[Any]], left: int = 0) -> str:
@@ -29,7 +26,9 @@ def _cell(value: Any) -> str:
 
 def print_rows(task: str, name: str, rows: Sequence[Row]) -> None:
     if task == "score":
-        body = [[r["stage"], _value("", r["surprisal"]), r["tokens"], r["text"]] for r in rows]
+        body = [
+            [r["stage"], format_value("", r["surprisal"]), r["tokens"], r["text"]] for r in rows
+        ]
         print(table(["stage", "surprisal", "tokens", "text"], body, left=4))
     elif task == "fill":
         body = [
@@ -52,15 +51,7 @@ def _by_stage(rows: Sequence[Row]) -> str:
     lines: dict[tuple[str, str], dict[Any, Any]] = {}
     for row in rows:
         line = lines.setdefault((row["subset"], row["metric"]), {})
-        line |= {"n": row["n"], row["stage"]: _value(row["metric"], row["value"])}
+        line |= {"n": row["n"], row["stage"]: format_value(row["metric"], row["value"])}
     header = ["subset", "metric", "n", *("value" if s is None else f"stage {s}" for s in stages)]
     body = [[*key, *map(line.get, ["n", *stages])] for key, line in lines.items()]
     return table(header, body, left=2)
-
-
-def _value(metric: str, value: float | None) -> Any:
-    if value is None or isinstance(value, int):
-        return value
-    if metric in COUNTS:
-        return int(value)
-    return f"{value:.1%}" if metric.endswith(PERCENT) else f"{value:.3f}"

@@ -63,7 +63,8 @@ def parse_age(text: str) -> float | None:
 
 def _tiers(file: File) -> Iterator[tuple[str, str]]:
     """(`*MOT`, `where is it ?`) for each header and tier, with continuation lines joined."""
-    name, parts = "", []
+    name = ""
+    parts: list[str] = []
     for line in file.lines():
         if line.lstrip(" ").startswith(("@", "*", "%")):
             yield name, " ".join(parts)

@@ -110,11 +110,12 @@ def _get(download: Download, advice: str) -> bytes:
 
 def _read(download: Download) -> bytes:
     content = bytearray()
-    with urllib.request.urlopen(download.url, timeout=TIMEOUT) as response:
-        with progress(None, download.file, total=response.length, unit="B", unit_scale=True) as bar:
-            while len(content) <= MAX_FILE and (block := response.read(1 << 16)):
-                content += block
-                bar.update(len(block))
+    response = urllib.request.urlopen(download.url, timeout=TIMEOUT)
+    bar = progress(None, download.file, total=response.length, unit="B", unit_scale=True)
+    with response, bar:
+        while len(content) <= MAX_FILE and (block := response.read(1 << 16)):
+            content += block
+            bar.update(len(block))
     return bytes(content)
 
 

@@ -22,7 +22,6 @@ INSIDE_AN_ITEM = "|".join(
     ]
 )
 RULES = [
-    ("[\u00ad\u200b\ufeff]", ""),  # soft hyphens and zero-width spaces
     ("[‘’‚ʼ]", "'"),
     ("[“”„]", '"'),
     ("[–—]", "--"),
@@ -33,6 +32,7 @@ RULES = [
 ]
 NORMALIZER = normalizers.Sequence(
     [
+        normalizers.Replace(Regex("[\u00ad\u200b\ufeff]"), ""),  # soft hyphens, zero-width spaces
         normalizers.Lowercase(),
         normalizers.NFC(),
         *(normalizers.Replace(Regex(pattern), replacement) for pattern, replacement in RULES),

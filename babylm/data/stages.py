@@ -3,18 +3,17 @@
 The split does not depend on the run's seed, so all seeds and orders validate on the same text.
 """
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from babylm.config import Config, TrainingConfig, for_stage
+from babylm.config import Config, for_stage
 from babylm.data.prepare import Prepared
 from babylm.data.sequences import Sequences
 from babylm.messages import UserError
-from babylm.schedule import Schedule
+from babylm.schedule import Schedule, schedules
 from babylm.seeds import generator
 
 
@@ -42,10 +41,7 @@ class Stage:
     train: Split
     validation: Split
     test: Split
-
-    def schedule(self, settings: TrainingConfig) -> Schedule:
-        steps = settings.passes * math.ceil(len(self.train.sequences) / settings.batch_size)
-        return Schedule.fit(steps, for_stage(settings.warmup, self.number))
+    schedule: Schedule = Schedule(0, 0)  # noqa: RUF009 (it is frozen)
 
 
 def make_stages(data: Prepared, config: Config) -> tuple[list[Stage], Counter[str]]:
@@ -81,11 +77,28 @@ def make_stages(data: Prepared, config: Config) -> tuple[list[Stage], Counter[st
         sum(int(lengths[train].sum()) for train, _, _ in indices.values()), config
     )
     stages = []
+    heard: set[bytes] = set()
     for number, (train, validation, test) in indices.items():
         tokens = lengths[train].cumsum()
         train = np.sort(train[: 1 + np.searchsorted(tokens, round(share * tokens[-1]))])
-        stages.append(Stage(number, make_split(train), make_split(validation), make_split(test)))
-    return _in_order(stages, config), +left_out
+        if config.data.distinct:
+            new = _first_uses(data.utterances.take(train), heard)
+            left_out["heard before"] += len(train) - len(new)
+            train = train[new]
+        if len(train):
+            stages.append(Stage(number, make_split(train), make_split(validation), make_split(test)))
+    plan = schedules({s.number: len(s.train.sequences) for s in stages}, config.training)
+    return [replace(s, schedule=plan[s.number]) for s in _in_order(stages, config)], +left_out
+
+
+def _first_uses(utterances: Sequences, heard: set[bytes]) -> list[int]:
+    """The utterances that are not yet in `heard`, which they then join."""
+    new = []
+    for index in range(len(utterances)):
+        if (text := utterances[index].tobytes()) not in heard:
+            heard.add(text)
+            new.append(index)
+    return new
 
 
 def _split(

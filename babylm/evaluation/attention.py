@@ -53,7 +53,8 @@ def attention_weights(trained: Trained, text: str) -> tuple[list[str], np.ndarra
     maps: list[Tensor] = []
     with evaluating(model):
         model.encoder(make_batch(ids, np.array([len(ids)]), np.array([0]), model.device), maps=maps)
-    return [tokenizer.decode([token]) for token in ids], torch.cat(maps).cpu().numpy()
+    weights = torch.cat(maps)[..., : len(ids), : len(ids)]  # the rest of its row is empty
+    return [tokenizer.decode([token]) for token in ids], weights.cpu().numpy()
 
 
 def _choose(name: str, number: int | None, count: int) -> slice:

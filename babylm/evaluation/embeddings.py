@@ -32,9 +32,9 @@ def embeddings(request: Request) -> Iterator[Result]:
     last = request.load(request.run.stages()[-1] if request.run else request.stages[-1])
     words, ids = _single_tokens(last.tokenizer, groups)
     labels = np.array([group for _, group in words])
-    target = principal_plane(_unit(last.model.encoder.tokens.weight[ids].numpy(force=True)))
+    target = principal_plane(_unit(last.model.encoder.tokens()[ids].numpy(force=True)))
     for trained in request.models():
-        vectors = _unit(trained.model.encoder.tokens.weight[ids].numpy(force=True))
+        vectors = _unit(trained.model.encoder.tokens()[ids].numpy(force=True))
         scores = silhouette((1 - vectors @ vectors.T).clip(0), labels)
         points = align(principal_plane(vectors), target)
         result = Result("embeddings", trained.stage, {"data": request.data_name()})

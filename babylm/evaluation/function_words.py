@@ -1,4 +1,4 @@
-"""Fung et al.'s function-word benchmark: mask one function word in a chunk, and take the top guess."""
+"""Fung et al.'s function-word benchmark: mask one in a chunk, and take the top guess."""
 
 from collections.abc import Iterator
 

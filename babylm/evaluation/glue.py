@@ -1,4 +1,4 @@
-"""GLUE (Shah, section 4.2): fine-tune a fresh copy of a stage for each task, and score its dev set."""
+"""GLUE (Shah, section 4.2): for each task, fine-tune a copy of a stage and score the dev set."""
 
 import zlib
 from collections.abc import Iterator

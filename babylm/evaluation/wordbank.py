@@ -12,7 +12,7 @@ from babylm.messages import UserError
 
 
 def first_crossing(x: Sequence[float], y: Sequence[float], level: float) -> float | None:
-    """Where y first rises to the level, between points by a straight line; None if it never does."""
+    """Where y first rises to the level, with straight lines between points; or None."""
     for index, value in enumerate(y):
         if value >= level:
             if index == 0:

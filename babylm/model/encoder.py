@@ -7,9 +7,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from babylm.config import ModelConfig
+from babylm.data.tokenizer import Tokenizer
 from babylm.model.attention import Attention
 from babylm.model.batch import Batch
 from babylm.model.dropout import dropout
+from babylm.model.embedding import TokenTable
 
 
 class FeedForward(nn.Module):
@@ -51,20 +53,24 @@ class Block(nn.Module):
 
 
 class Encoder(nn.Module):
-    def __init__(self, config: ModelConfig, vocab_size: int) -> None:
+    def __init__(self, config: ModelConfig, tokenizer: Tokenizer) -> None:
         super().__init__()
         self.config = config
-        self.tokens = nn.Embedding(vocab_size, config.width)
+        self.tokens = TokenTable(config, tokenizer)
         learned = config.positions == "learned"
         self.positions = nn.Embedding(config.max_tokens, config.width) if learned else None
         self.norm = nn.LayerNorm(config.width, config.norm_epsilon)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
 
     def forward(
-        self, batch: Batch, layers: int | None = None, maps: list[Tensor] | None = None
+        self,
+        batch: Batch,
+        layers: int | None = None,
+        maps: list[Tensor] | None = None,
+        table: Tensor | None = None,  # self.tokens(), if the caller has it already
     ) -> Tensor:
         """The vectors of the batch's kept tokens, [K, D], after the first `layers` blocks."""
-        x = self.tokens(batch.ids)  # [T, D]
+        x = F.embedding(batch.ids, self.tokens() if table is None else table)  # [T, D]
         if self.positions is not None:
             x = x + self.positions(batch.positions)
         x = dropout(self.norm(x), self.config.dropout, self.training)

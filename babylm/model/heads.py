@@ -5,7 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from babylm.config import Config, ModelConfig
+from babylm.data.tokenizer import Tokenizer
 from babylm.model.batch import Batch
+from babylm.model.embedding import TokenTable
 from babylm.model.encoder import Encoder
 from babylm.seeds import derive_seed
 
@@ -35,10 +37,10 @@ def order_head(width: int, hidden: int) -> nn.Module:
 
 
 class Model(nn.Module):
-    def __init__(self, config: Config, vocab_size: int) -> None:
+    def __init__(self, config: Config, tokenizer: Tokenizer) -> None:
         super().__init__()
-        self.encoder = Encoder(config.model, vocab_size)
-        self.word_head = WordHead(config.model, vocab_size)
+        self.encoder = Encoder(config.model, tokenizer)
+        self.word_head = WordHead(config.model, tokenizer.size)
         # Made last, so that the other weights start the same with and without it.
         order, self.order_layer = config.word_order, config.word_order.layer
         self.order_head = (
@@ -52,7 +54,8 @@ class Model(nn.Module):
 
     def word_logits(self, batch: Batch) -> Tensor:
         """[K, V]: which token belongs at each kept position?"""
-        return self.word_head(self.encoder(batch), self.encoder.tokens.weight)
+        table = self.encoder.tokens()  # [V, D]
+        return self.word_head(self.encoder(batch, table=table), table)
 
     def order_logits(self, batch: Batch) -> Tensor:
         """[K, 2], for a batch that keeps each <s>. The blocks above the head's are not run."""
@@ -63,7 +66,7 @@ class Model(nn.Module):
 def initialise(model: nn.Module, std: float, seed: int) -> None:
     rng = torch.Generator().manual_seed(seed)
     for module in model.modules():
-        if isinstance(module, nn.Linear | nn.Embedding):
+        if isinstance(module, nn.Linear | nn.Embedding | TokenTable):
             nn.init.normal_(module.weight, std=std, generator=rng)
         if isinstance(module, nn.Linear):
             nn.init.zeros_(module.bias)

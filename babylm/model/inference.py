@@ -1,13 +1,14 @@
 """Asking a model questions: in float32, without dropout or gradients, and leaving it as it was."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
 
+from babylm.model import onednn
 from babylm.model.batch import make_batch, to_device
 from babylm.model.heads import Model
 
@@ -29,7 +30,9 @@ def surprisals(
     model: Model, ids: np.ndarray, lengths: np.ndarray, keep: np.ndarray, targets: np.ndarray
 ) -> np.ndarray:
     """[K]: -log p(target) at each kept token, in nats."""
-    with evaluating(model):
-        logits = model.word_logits(make_batch(ids, lengths, keep, model.device))
+    batch = make_batch(ids, lengths, keep, model.device)
+    quick = model.device.type == "cpu" and onednn.available()
+    with evaluating(model), onednn.OneDnnLinear() if quick else nullcontext():
+        logits = model.word_logits(batch)
         values = F.cross_entropy(logits, to_device(targets, model.device), reduction="none")
     return values.cpu().numpy()

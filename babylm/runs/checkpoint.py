@@ -34,7 +34,7 @@ class Checkpoint:
     finished: bool = False  # is that stage over?
     step: int = 0  # from the run's start
     stage_step: int = 0  # from the stage's start
-    optimizer: dict[str, Any] | None = None  # only in mid-stage
+    optimizer: dict[str, Any] | None = None  # if training goes on with it
     metrics: list[dict[str, Any]] = field(default_factory=list)  # metrics.jsonl up to this step
     unlogged: Tensor = field(default_factory=lambda: torch.zeros(0))  # summed since the last row
 
@@ -63,7 +63,8 @@ class Checkpoint:
             raise damaged
         _check_version(content.pop("format_version"), path)
         content["config"] = config_from_json(content["config"], path)
-        return cls(**content | {"tokenizer": Tokenizer(content["tokenizer"])})
+        content["tokenizer"] = Tokenizer(content["tokenizer"])
+        return cls(**content)
 
 
 def config_to_json(config: Config) -> str:

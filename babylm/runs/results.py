@@ -57,6 +57,14 @@ def describe_method(row: Row) -> str:
     )
 
 
+def format_value(metric: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    if metric.endswith(("accuracy", "majority", "coverage")):
+        return f"{value:.1%}"
+    return f"{value:,.0f}" if value == round(value) else f"{value:.3f}"
+
+
 def save_result(folder: Path, result: Result) -> None:
     """Replaces earlier rows of the same stage and method, and keeps all others."""
     method = method_of(result.method)

@@ -45,7 +45,7 @@ SIZES = {
 }
 POSITIONS = "roberta.embeddings.position_embeddings.weight"
 TYPES = "roberta.embeddings.token_type_embeddings.weight"
-NEEDS = {"norm": "post", "positions": "learned", "activation": "gelu"}
+NEEDS = {"norm": "post", "positions": "learned", "activation": "gelu", "endings": 0}
 ASSUMES = {"model_type": "roberta", "hidden_act": "gelu", "position_embedding_type": "absolute"}
 ASSUMES_TOO = {"is_decoder": False, "tie_word_embeddings": True}
 
@@ -135,7 +135,7 @@ def _convert(
         model=ModelConfig(**sizes, max_tokens=len(theirs[POSITIONS])),
         masking=MaskingConfig(unchanged=settings.get("babylm_unchanged", 0.1)),
     )
-    model = Model(config, settings["vocab_size"])
+    model = Model(config, tokenizer)
     names = model.state_dict()
     model.load_state_dict({n: torch.cat([theirs[part] for part in their_names(n)]) for n in names})
     return model.to(device).eval(), tokenizer, config

@@ -22,7 +22,7 @@ class Trained:
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint, device: torch.device) -> "Trained":
         config, tokenizer = checkpoint.config, checkpoint.tokenizer
-        model = Model(config, tokenizer.size)
+        model = Model(config, tokenizer)
         model.load_state_dict(checkpoint.weights)
         return cls(model.to(device).eval(), tokenizer, config, checkpoint.stage, checkpoint.step)
 

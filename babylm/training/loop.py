@@ -43,7 +43,7 @@ class Trainer:
         state = self.state
         stages = [stage for stage in self.stages if stage.number <= last_stage]
         self.first_step, self.last_step = state.step, state.step + max_steps
-        self.planned = sum(stage.schedule(self.settings).steps for stage in stages)
+        self.planned = sum(stage.schedule.steps for stage in stages)
         with stop_requests() as self.signals:
             if state.stage == 0 and not state.finished:
                 self._finish_stage()
@@ -56,10 +56,10 @@ class Trainer:
     def _train_stage(self, stage: Stage) -> None:
         state = self.state
         updater = Updater(self.model, self.config, stage, state.tokenizer, self.hardware)
-        steps = updater.schedule.steps
-        if state.stage == stage.number and state.optimizer is not None:
+        steps = stage.schedule.steps
+        if state.optimizer is not None:
             updater.optimizer.load_state_dict(state.optimizer)
-        else:
+        if state.stage != stage.number:
             state.stage, state.stage_step, state.finished = stage.number, 0, False
             state.unlogged = torch.zeros(len(updater.objectives))
         state.unlogged = state.unlogged.to(self.hardware.device)
@@ -84,11 +84,12 @@ class Trainer:
                     and time.time() > self.saved_at + self.settings.save_every
                 ):
                     self._save(updater)
+        state.optimizer = None if self.settings.restart else updater.optimizer.state_dict()
         self._finish_stage()
 
     def _finish_stage(self) -> None:
         state, limit = self.state, self.settings.validation_limit
-        state.finished, state.optimizer = True, None
+        state.finished = True
         if not self.writer:
             return
         self._checkpoint()  # a model that has diverged stops here
@@ -99,7 +100,7 @@ class Trainer:
         trained = Trained(self.model, state.tokenizer, self.config, state.stage, state.step)
         scores = self.evaluate(trained) if self.evaluate else {}
         self._log(event="validation", perplexity=by_age, **scores)
-        self.run.save_stage(self._checkpoint())
+        self.run.save_stage(replace(self._checkpoint(), optimizer=state.optimizer))
         self.saved_at = time.time()
         notice(f"Stage {state.stage} is done, at step {state.step:,}.")
 
@@ -117,7 +118,9 @@ class Trainer:
     def _log_losses(self, updater: Updater) -> float:
         losses = self._mean_losses(updater)
         loss = sum(updater.objectives[name].weight() * value for name, value in losses.items())
-        rate = self.settings.learning_rate * updater.schedule.factor(self.state.stage_step - 1)
+        rate = self.settings.learning_rate * updater.stage.schedule.factor(
+            self.state.stage_step - 1
+        )
         self._log(event="train", learning_rate=rate, loss=loss, losses=losses)
         self.state.unlogged.zero_()
         return loss

@@ -22,9 +22,10 @@ class Optimizer:
                 for_muon.append(parameter)
             else:
                 matrices.append(parameter)
-        groups = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
+        groups: list[dict] = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
         adamw = torch.optim.AdamW(groups, rate, weight_decay=decay, fused=True)
-        self.optimizers = [adamw, Muon(for_muon, rate, decay)] if for_muon else [adamw]
+        dtype = torch.bfloat16 if hardware.precision == "bfloat16" else torch.float32
+        self.optimizers = [adamw, Muon(for_muon, rate, decay, dtype)] if for_muon else [adamw]
         # Small gradients vanish in float16, unless the loss is scaled up first.
         self.scaler = torch.GradScaler(
             hardware.device.type, enabled=hardware.precision == "float16"

@@ -36,7 +36,7 @@ def start_fresh(config: Config) -> Start:
     source = Checkpoint.load(Path(config.init_from)) if config.init_from else None
     data = prepare(config.data, source.tokenizer if source else None)
     stages, left_out = make_stages(data, config)
-    weights = Model(config, data.tokenizer.size).state_dict()
+    weights = Model(config, data.tokenizer).state_dict()
     if source:
         free = {"dropout": config.model.dropout, "attention": config.model.attention}
         if override(source.config.model, free) != config.model:

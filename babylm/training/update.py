@@ -2,9 +2,7 @@
 
 from contextlib import nullcontext
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -13,10 +11,10 @@ from babylm.data.sequences import IGNORE, Examples
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
 from babylm.hardware import Hardware
-from babylm.model.batch import make_batch, to_device
 from babylm.model.heads import Model
 from babylm.seeds import derive_seed, generator
 from babylm.training import distributed
+from babylm.training.loss import summed_loss
 from babylm.training.objectives import OBJECTIVES, Objective
 from babylm.training.optimizer import Optimizer
 
@@ -32,21 +30,15 @@ class Losses(nn.Module):
         """One piece's part of each mean loss. Over all pieces, the parts add up to the mean."""
         losses = []
         for name, objective in self.objectives.items():
-            examples, device = batches[name].part(piece, pieces), self.model.device
-            keep = np.flatnonzero(examples.labels != IGNORE)
             torch.manual_seed(derive_seed(seed, name, piece))  # for dropout
-            batch = make_batch(examples.ids, examples.lengths, keep, device)
-            logits = objective.logits(self.model, batch).float()  # [K, classes]
-            loss = F.cross_entropy(
-                logits, to_device(examples.labels[keep], device), reduction="sum"
-            )
+            loss = summed_loss(self.model, objective, batches[name].part(piece, pieces))
             # Pieces differ in their counts of labels, so a mean of their means would be wrong.
-            losses.append(loss / max(1, np.count_nonzero(batches[name].labels != IGNORE)))
+            losses.append(loss / max(1, int((batches[name].labels != IGNORE).sum())))
         return torch.stack(losses)
 
 
 class Updater:
-    """One stage's objectives, optimizer and schedule. Only the weights outlive a stage."""
+    """One stage's objectives and optimizer."""
 
     def __init__(
         self, model: Model, config: Config, stage: Stage, tokenizer: Tokenizer, hardware: Hardware
@@ -57,7 +49,6 @@ class Updater:
             name: objective for name, objective in made.items() if objective.weight()
         }
         self.weights = torch.tensor([o.weight() for o in self.objectives.values()]).to(model.device)
-        self.schedule = stage.schedule(config.training)
         self.optimizer = Optimizer(model, config.training, hardware)
         self.losses: nn.Module = Losses(model, self.objectives).train()
         if distributed.processes() > 1:
@@ -84,5 +75,5 @@ class Updater:
                 loss = (losses * self.weights).sum() * processes  # DDP averages; we want the sum
                 self.optimizer.scaler.scale(loss).backward()
             total += losses.detach()
-        self.optimizer.step(self.schedule.factor(step))
+        self.optimizer.step(self.stage.schedule.factor(step))
         return distributed.total(total)

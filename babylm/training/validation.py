@@ -14,7 +14,7 @@ from babylm.seeds import generator
 
 
 def perplexity(model: Model, tokenizer: Tokenizer, stage: Stage, limit: int) -> float | None:
-    """The sample and its masks depend on neither the seed nor the run's masking, so runs compare."""
+    """The sample and its masks ignore the run's seed and masking, so runs compare."""
     held_out, rng = stage.validation.sequences, generator("validation", stage.number)
     if not len(held_out):
         return None

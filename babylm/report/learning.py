@@ -1,0 +1,59 @@
+"""How training went: the loss by step, and perplexity for every age after every stage."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from babylm.report.chart import Chart, look
+from babylm.report.groups import Group
+
+
+def learning_charts(groups: Sequence[Group]) -> Iterator[Chart]:
+    logs = [(group, run.metrics()) for group in groups for run in group.runs]
+    names = dict.fromkeys(name for _, log in logs for row in log for name in row.get("losses", ()))
+    if names:
+        panels = [(f"{name} objective", partial(_draw_loss, logs, name)) for name in names]
+        caption = "A line per run. Vertical lines mark the ends of the first run's stages."
+        yield Chart("loss", "Training loss", caption, panels, columns=2, shape=0.6)
+
+    panels = []
+    for group in groups:
+        rows = [row for g, log in logs if g is group for row in log if "perplexity" in row]
+        if rows:
+            panels.append((group.label, partial(_draw_grid, rows)))
+    if panels:
+        caption = "Lower is better; the geometric mean over seeds. Read down a column: a value "
+        caption += "that rises again shows the model forgetting that stage's speech."
+        yield Chart("perplexity", "Perplexity on held-out text", caption, panels, columns=2)
+
+
+def _draw_loss(logs: list[tuple[Group, list[dict]]], name: str, axes: Axes) -> None:
+    for group, log in logs:
+        points = [(r["step"], r["losses"][name]) for r in log if name in r.get("losses", ())]
+        style = look(group.index)
+        if points:
+            axes.plot(*zip(*points, strict=True), label=group.label, markevery=0.2, ms=3, lw=1, **style)
+    for row in logs[0][1]:
+        if "perplexity" in row and row["step"]:
+            axes.axvline(row["step"], color="#dddddd", linewidth=0.8, zorder=0)
+    axes.set(xlabel="step", ylabel="cross-entropy (nats)")
+
+
+def _draw_grid(rows: list[dict], axes: Axes) -> None:
+    stages, ages = sorted({row["stage"] for row in rows}), list(rows[0]["perplexity"])
+    logs = np.zeros((len(stages), len(ages)))
+    for y, x in np.ndindex(logs.shape):
+        values = [r["perplexity"].get(ages[x]) or np.nan for r in rows if r["stage"] == stages[y]]
+        logs[y, x] = np.log(values).mean()
+    trained = logs[1:][np.isfinite(logs[1:])]  # stage 0 would flatten the scale
+    low, high = (trained.min(), trained.max() + 1e-9) if trained.size else (0, 1)
+    axes.imshow(logs, cmap="Blues", aspect="auto", vmin=low, vmax=high)
+    for (y, x), value in np.ndenumerate(np.exp(logs)):
+        text = "-" if np.isnan(value) else f"{value:,.{int(value < 100)}f}"
+        colour = "white" if logs[y, x] > low + 0.6 * (high - low) else "black"
+        axes.text(x, y, text, ha="center", va="center", color=colour, fontsize=8)
+    axes.set_xticks(range(len(ages)), ages)
+    axes.set_yticks(range(len(stages)), map(str, stages))
+    axes.set(xlabel="held-out text of stage", ylabel="after stage")

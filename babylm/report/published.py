@@ -1,0 +1,32 @@
+"""Other people's results, in percent, to draw beside ours.
+
+Shah's come from his plotting script (ynshah3/BabyBERTa@11f20e6, babyberta/visualize.py): one run,
+holistic scoring, and no value for age 6. BabyBERTa's are means of 10 seeds on shuffled AO-CHILDES
+(Huebner et al. 2021; phueb/UnMasked@9ce8d64, results/).
+"""
+
+from functools import cache
+from pathlib import Path
+
+from babylm.runs.results import read_csv
+
+BLIMP = {"holistic": 60.0, "pll": 61.0}
+
+
+@cache
+def _zorro() -> dict[str, dict[str, str]]:
+    rows = read_csv(Path(__file__).with_name("published_zorro.csv"))
+    return {row["paradigm"]: row for row in rows}
+
+
+def babyberta(task: str, subset: str, scoring: str) -> float | None:
+    if task == "blimp" and subset == "all":
+        return BLIMP.get(scoring)
+    value = _zorro().get(subset, {}).get(f"babyberta_{scoring}") if task == "zorro" else None
+    return float(value) if value else None
+
+
+def shah(task: str, subset: str, scoring: str) -> list[float]:
+    """By age, from 0."""
+    row = _zorro().get(subset, {}) if (task, scoring) == ("zorro", "holistic") else {}
+    return [float(value) for column, value in row.items() if column.startswith("shah")]

@@ -1,0 +1,57 @@
+"""Fung et al.'s Figure 1: a bar per model and data size, and a dot per seed."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from babylm.report.chart import INTERVALS, Chart, look
+from babylm.report.groups import Group, by_stage, labels, mean_and_interval
+
+HATCHES = ("", "//", "..", "xx")
+Measure = tuple[str, str, str]  # task, subset, metric
+
+
+def word_order_charts(groups: Sequence[Group]) -> Iterator[Chart]:
+    if not any({"word-order", "function-words"} & group.results.keys() for group in groups):
+        return
+    rows = [row for group in groups for row in group.results.get("word-order", [])]
+    measures = {"function words": ("function-words", "all", "accuracy")}
+    for length in dict.fromkeys(row["subset"] for row in rows if row["subset"] != "all"):
+        for judge in ("head", "surprisal"):
+            measures[f"{length}, by {judge}"] = "word-order", length, f"{judge}_accuracy"
+    measures["BLiMP"] = "blimp", "all", "accuracy"
+    measures["BLiMP: Quantifiers"] = "blimp", "category:quantifiers", "accuracy"
+    panels = [
+        (title, partial(_draw, groups, (task, subset, metric)))
+        for title, (task, subset, metric) in measures.items()
+        if any(by_stage(group.best(task), subset, metric) for group in groups)
+    ]
+    caption = "At the last stage evaluated. A bar is the mean, a dot is a seed, and the grey line "
+    caption += f"is chance. A model without the order head has no bar for it. {INTERVALS}"
+    if panels:
+        yield Chart("word-order", "The three benchmarks", caption, panels, shape=0.9)
+
+
+def _draw(groups: Sequence[Group], measure: Measure, axes: Axes) -> None:
+    task, subset, metric = measure
+    names = labels([group.config for group in groups], ignore=["data.train_tokens"])
+    models = list(dict.fromkeys(names))
+    sizes = sorted({g.config.data.train_tokens for g in groups}, key=lambda size: size or np.inf)
+    width = 0.8 / len(models)
+    for group, name in zip(groups, names, strict=True):
+        if found := by_stage(group.best(task), subset, metric):
+            rows, index = found[max(found)], models.index(name)
+            x = sizes.index(group.config.data.train_tokens) + width * (index + 0.5) - 0.4
+            mean, low, high = 100 * np.array(mean_and_interval(rows))
+            style = {"color": look(index)["color"], "hatch": HATCHES[index % 4], "ec": "white"}
+            axes.bar(x, mean, width, yerr=[[mean - low], [high - mean]], label=name, **style)
+            beside = x + width / 3 * (np.arange(len(rows)) - (len(rows) - 1) / 2) / len(rows)
+            axes.plot(beside, [100 * row["value"] for row in rows], "ok", markersize=3)
+            axes.text(x, high + 3, f"{mean:.1f}", ha="center", fontsize=8)
+    if task != "function-words":
+        axes.axhline(50, color="#999999", linewidth=0.8)
+    axes.set_xticks(range(len(sizes)), [f"{size / 1e6:g}M" if size else "all" for size in sizes])
+    axes.set(xlabel="training tokens", ylabel="accuracy (%)", ylim=(0, 110))
+    axes.set_xlim(-0.6, len(sizes) - 0.4)

@@ -1,0 +1,92 @@
+import json
+import shutil
+import sys
+from types import SimpleNamespace
+
+import pytest
+import torch
+from helpers import tiny_flags, write
+
+from babylm.cli.main import main
+from babylm.data import downloads, synthetic
+from babylm.data.tokenizer import train_tokenizer
+
+torch.set_num_threads(1)  # tiny models are quicker so
+
+
+@pytest.fixture(autouse=True)
+def sandbox(tmp_path, monkeypatch):
+    """Each test has its own working folder and data folder, and nothing to download from."""
+
+    def offline(name):
+        raise downloads.UserError("There is no network in the tests.")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BABYLM_DATA", str(tmp_path / "data-home"))
+    monkeypatch.setattr(downloads, "downloads_of", offline)
+
+
+@pytest.fixture(scope="session")
+def speech():
+    return synthetic.transcripts()
+
+
+@pytest.fixture(scope="session")
+def tokenizer(speech):
+    return train_tokenizer((text for t in speech[::4] for text in t.utterances), 700)
+
+
+@pytest.fixture(scope="session")
+def corpus(speech, tmp_path_factory):
+    """Three ages, each with five transcripts of twenty utterances."""
+    rows = [
+        f"{t.age},{t.name},{text}"
+        for year in range(3)
+        for t in speech[20 * year : 20 * year + 5]
+        for text in t.utterances[:20]
+    ]
+    path = tmp_path_factory.mktemp("corpus") / "speech.csv"
+    return write(path, "\n".join(["age_months,transcript,text", *rows]) + "\n")
+
+
+def _no_report(patch):
+    """Drawing takes longer than training these runs. tests/report/ covers it."""
+    stub = SimpleNamespace(write_report=lambda runs, path: path)
+    patch.setitem(sys.modules, "babylm.report.page", stub)
+
+
+@pytest.fixture
+def babylm(capsys):
+    """The command line, in this process. It must end with `status`."""
+
+    def call(*arguments, status=0, report=False):
+        capsys.readouterr()
+        with pytest.MonkeyPatch.context() as patch:
+            if not report:
+                _no_report(patch)
+            device = ["--device", "cpu"] if arguments[0] in ("train", "evaluate") else []
+            code = main([str(arguments[0]), *device, *map(str, arguments[1:])])
+        out, err = capsys.readouterr()
+        assert code == status, err
+        return SimpleNamespace(out=out, err=err, json=lambda: json.loads(out))
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def unbroken(corpus, tmp_path_factory):
+    """A finished run with dropout and both objectives. Tests must not change it."""
+    home = tmp_path_factory.mktemp("unbroken")
+    flags = tiny_flags(corpus, {"word_order.enabled": True})
+    with pytest.MonkeyPatch.context() as patch:
+        _no_report(patch)
+        patch.setenv("BABYLM_DATA", str(home))
+        status = main(["train", *map(str, flags), "--run-dir", str(home / "run"), "--device=cpu"])
+    assert status == 0
+    return SimpleNamespace(path=home / "run", flags=flags)
+
+
+@pytest.fixture
+def run(unbroken, tmp_path):
+    """A copy of that run, at runs/tiny."""
+    return shutil.copytree(unbroken.path, tmp_path / "runs" / "tiny")

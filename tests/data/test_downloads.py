@@ -1,0 +1,116 @@
+"""The downloader, against a server of the tests' own on the loopback address."""
+
+import hashlib
+import io
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from helpers import write
+
+from babylm.data import downloads
+from babylm.data.downloads import Download, downloads_of, fetch
+from babylm.messages import UserError
+
+BODY = b"the ball is red .\n" * 100
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server = self.server
+        server.asked.append(self.path)
+        fault = server.faults.pop(0) if server.faults else None
+        if isinstance(fault, int):
+            return self.send_error(fault)
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(server.body)))
+        self.end_headers()
+        if fault == "stall":
+            return server.over.wait()
+        self.wfile.write({"cut": BODY[:99], "changed": BODY.upper()}.get(fault, server.body))
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.asked, server.faults, server.over = [], [], threading.Event()
+    server.body, server.files = BODY, ["a.txt"]
+
+    def listed(name):
+        checksum = "sha256:" + hashlib.sha256(server.body).hexdigest()
+        address = f"http://127.0.0.1:{server.server_port}/"
+        return [Download(file, address + file, checksum) for file in server.files]
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(downloads, "downloads_of", listed)
+    monkeypatch.setattr(downloads, "RETRY_WAITS", (0, 0))
+    monkeypatch.setattr(downloads, "TIMEOUT", 0.3)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    yield server
+    server.over.set()
+    server.shutdown()
+    server.server_close()
+
+
+def test_a_data_set_is_fetched_once_with_its_terms(server, capsys):
+    assert (fetch("zorro") / "a.txt").read_bytes() == BODY
+    assert "MIT" in capsys.readouterr().err
+    fetch("zorro")
+    assert server.asked == ["/a.txt"]
+
+
+@pytest.mark.parametrize("fault", ["cut", "changed", "stall", 429, 500])
+def test_a_passing_fault_is_retried(server, fault):
+    server.faults = [fault]
+    assert (fetch("zorro") / "a.txt").read_bytes() == BODY
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("cut", "cut short"), ("changed", "checksum"), ("stall", "timed out")]
+    + [(code, f"answered {code}") for code in (404, 429, 500)],
+)
+def test_a_lasting_fault_leaves_no_partial_data_set(server, tmp_path, fault, cause):
+    server.files, server.faults = ["a.txt", "b.txt"], [None, *[fault] * 3]
+    with pytest.raises(UserError, match=cause):
+        fetch("zorro")
+    assert not (tmp_path / "data-home/zorro").exists()
+    server.faults.clear()
+    assert [path.read_bytes() for path in fetch("zorro").iterdir()] == [BODY, BODY]
+    assert server.asked.count("/a.txt") == 1
+
+
+def test_no_connection_names_the_fix(server):
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(UserError, match="Try again when online, or put the files in"):
+        fetch("zorro")
+
+
+def test_a_zip_stays_inside_its_folder(server, tmp_path):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        archive.writestr("../../outside.txt", "text")
+    server.body, server.files = stream.getvalue(), ["a.zip"]
+    folder = fetch("zorro")
+    assert list(tmp_path.rglob("outside.txt")) == [folder / "outside.txt"]
+
+
+def test_gits_checksum():
+    assert downloads._matches(b"", "gitblob:e69de29bb2d1d6434b8b29ae775ad8c2e48c5391")
+
+
+def test_every_data_set_has_pinned_files():
+    assert [len(downloads_of(name)) for name in ("aochildes", "zorro", "blimp")] == [37, 23, 67]
+    assert all(downloads_of(name) for name in downloads.TERMS)
+
+
+def test_mrpc_is_split_by_its_ids(tmp_path):
+    write(tmp_path / "mrpc_dev_ids.tsv", "3\t4\n")
+    write(tmp_path / "msr_paraphrase_train.txt", '\ufeffhead\n1\t1\t2\t"a\tb\n0\t3\t4\tc\td\n')
+    downloads.assemble_mrpc(tmp_path)
+    assert (tmp_path / "MRPC/train.tsv").read_text() == 'head\n1\t1\t2\t"a\tb\n'
+    assert (tmp_path / "MRPC/dev.tsv").read_text() == "head\n0\t3\t4\tc\td\n"

@@ -1,0 +1,44 @@
+import random
+
+import pytest
+
+from babylm.data.normal_form import NORMALIZER, count_words, normal_form
+
+PIECES = [*"ab 1'’-.,?\"\t\u00a0\u00ad\u0301É猫Σ", "n't", "'s", " ", "--", "…", "<mask>", "re"]
+
+
+def random_texts(count):
+    rng = random.Random(0)
+    return ["".join(rng.choices(PIECES, k=rng.randrange(12))) for _ in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("text", "normal"),
+    [
+        ("Who hid the spoon?", "who hid the spoon ?"),
+        ("  That’s   Teddy’s  hat! ", "that's teddy's hat !"),
+        ("he does n't , and she 's out", "he doesn't , and she's out"),
+        ("“Stop,” I said.", '" stop , " i said .'),
+        ("a merry-go-round costs $1,200.50.", "a merry-go-round costs $ 1,200.50 ."),
+        ("the cats' dish", "the cats ' dish"),
+        ("Cre\u0300me\tbru\u0302le\u0301e", "crème brûlée"),
+        ("wait—no…", "wait -- no ..."),
+    ],
+)
+def test_examples(text, normal):
+    assert normal_form(text) == normal
+
+
+def test_the_quick_way_equals_the_rules():
+    for text in random_texts(5000):
+        assert normal_form(text) == NORMALIZER.normalize_str(text), repr(text)
+
+
+def test_a_normal_text_stays_as_it_is():
+    for text in map(normal_form, random_texts(5000)):
+        assert normal_form(text) == text
+        assert text == " ".join(text.split())
+
+
+def test_words_exclude_punctuation():
+    assert count_words("it's a yo-yo , 2 of them ... !") == 6

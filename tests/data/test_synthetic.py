@@ -1,0 +1,21 @@
+from collections import Counter
+
+from babylm.data import synthetic
+
+
+def test_no_test_sentence_is_in_the_corpus(speech):
+    tested = {text for pairs in synthetic.pairs().values() for pair in pairs for text in pair}
+    assert len(tested) > 2000
+    assert tested.isdisjoint(text for transcript in speech for text in transcript.utterances)
+
+
+def test_word_frequency_alone_scores_exactly_half(speech):
+    counts = Counter(word for t in speech for text in t.utterances for word in text.split())
+    for pairs in synthetic.pairs().values():
+        totals = [[sum(counts[word] for word in text.split()) for text in pair] for pair in pairs]
+        assert sum(good > bad for good, bad in totals) == sum(good < bad for good, bad in totals)
+
+
+def test_a_construction_is_unheard_before_its_age(speech):
+    ages = [t.age for t in speech if any("herself" in text for text in t.utterances)]
+    assert min(ages) == 36  # the start of stage 4

@@ -1,0 +1,52 @@
+import pickle
+
+import pytest
+import tokenizers
+from helpers import real, write
+
+from babylm.data.normal_form import normal_form
+from babylm.data.tokenizer import load_tokenizer
+from babylm.messages import UserError
+
+
+def ids(tokenizer, text):
+    return tokenizer.encode([text])[0].tolist()
+
+
+@pytest.mark.parametrize("text", ["It’s  the café?\r\n", "\ufeffit 's the cafe\u0301 ?"])
+def test_untidy_text_has_the_clean_texts_ids(tokenizer, text):
+    assert ids(tokenizer, text) == ids(tokenizer, "it's the café ?")
+
+
+def test_unseen_letters_round_trip(tokenizer):
+    assert tokenizer.decode(ids(tokenizer, "é 猫")) == "é 猫"
+
+
+def test_special_tokens_in_a_text_stay_text(tokenizer):
+    for copy in (tokenizer, pickle.loads(pickle.dumps(tokenizer))):
+        assert set(ids(copy, "a <mask> b </s><s><pad>")) <= set(tokenizer.ordinary)
+
+
+def test_the_quick_encoding_equals_the_librarys(tokenizer):
+    texts = [normal_form(t) for t in ("The dog's 1,200 yo-yos...", "“Héllo” -- <mask>", "a")]
+    quick, plain = tokenizer.encode_normal(texts), tokenizer.encode(texts)
+    assert (quick.ids.tolist(), quick.ends.tolist()) == (plain.ids.tolist(), plain.ends.tolist())
+
+
+def test_a_files_padding_and_truncation_do_not_leak(tokenizer, tmp_path):
+    inner = tokenizers.Tokenizer.from_str(tokenizer.json)
+    inner.enable_padding(length=3)
+    inner.enable_truncation(3)
+    loaded = load_tokenizer(str(write(tmp_path / "tokenizer.json", inner.to_str())))
+    assert loaded.encode(["the", "the dog is big ."]).lengths.tolist() == [1, 5]
+
+
+def test_another_file_is_refused(tmp_path):
+    with pytest.raises(UserError, match="is not a tokenizer"):
+        load_tokenizer(str(write(tmp_path / "x.json", "{}")))
+
+
+def test_babybertas_tokenizer():
+    tokenizer = load_tokenizer(str(real("babyberta-tokenizer")))
+    assert tokenizer.size == 8192
+    assert len(ids(tokenizer, "Where is the ball?")) == 5

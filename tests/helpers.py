@@ -1,0 +1,108 @@
+"""What many tests share: a model and a corpus small enough to train in a second."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from babylm.config import Config
+from babylm.data.sequences import with_ends
+from babylm.model.batch import make_batch
+from babylm.model.heads import Model
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.folder import Run
+from babylm.runs.trained import Trained
+from babylm.settings import override
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "data" / "samples"
+REAL_DATA = Path(os.environ.get("BABYLM_DATA") or ROOT / "data").absolute()
+CPU = torch.device("cpu")
+TINY = {
+    "data.tokenizer": "train",
+    "model.layers": 2,
+    "model.width": 16,
+    "model.heads": 2,
+    "model.feed_forward": 32,
+    "word_order.layer": 1,
+    "word_order.head_width": 8,
+    "training.batch_size": 16,
+    "training.passes": 2,
+    "training.learning_rate": 0.01,
+    "training.warmup": 0.2,
+    "training.precision": "float32",
+    "training.quick_pairs": 0,
+    "training.log_every": 3,
+    "training.snapshots": 4,
+}
+MODERN = {
+    "model.norm": "pre",
+    "model.positions": "rotary",
+    "model.activation": "swiglu",
+    "model.endings": 2,
+}
+
+
+def tiny_config(changes=None):
+    return override(Config(), TINY | (changes or {}))
+
+
+def tiny_model(tokenizer, changes=None):
+    """Untrained, but with weights large enough that every input matters."""
+    config = tiny_config({"model.init_std": 0.3} | (changes or {}))
+    return Trained(Model(config, tokenizer).eval(), tokenizer, config)
+
+
+def settings(changes):
+    return [part for key, value in changes.items() for part in ("--set", f"{key}={value}")]
+
+
+def tiny_flags(corpus, changes=None):
+    return ["--recipe", "age-ordered", "--corpus", corpus, *settings(TINY | (changes or {}))]
+
+
+def batch_of(tokenizer, texts, device=CPU):
+    """A batch that keeps every token."""
+    sequences = tokenizer.encode(texts)
+    ids = with_ends(sequences, tokenizer.bos, tokenizer.eos)
+    return make_batch(ids, sequences.lengths + 2, np.arange(len(ids)), device)
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def real(name):
+    if not (REAL_DATA / name).is_dir():
+        pytest.skip(f"$BABYLM_DATA has no {name}")
+    return REAL_DATA / name
+
+
+def assert_same_run(first, second):
+    """The same final weights, bit for bit, and the same logged losses."""
+    a, b = (Checkpoint.load(Path(folder) / "last.pt") for folder in (first, second))
+    assert a.step == b.step > 0
+    assert all(torch.equal(a.weights[name], b.weights[name]) for name in a.weights)
+    logs = [[r for r in Run(Path(f)).metrics() if r["event"] != "stop"] for f in (first, second)]
+    assert logs[0] == logs[1]
+
+
+def launch(*arguments):
+    """Python in a process of its own, on one thread as the tests are."""
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )

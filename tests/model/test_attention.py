@@ -1,0 +1,49 @@
+import math
+
+import pytest
+import torch
+
+from babylm.config import ModelConfig
+from babylm.model.attention import Attention, Rotary, manual_attention, sdpa_attention
+
+
+def inputs():
+    torch.manual_seed(0)
+    sentence = torch.tensor([[0, 0, 0, 1, 1], [2, 2, 2, 2, -1]])
+    qkv = [torch.randn(2, 3, 5, 4, dtype=torch.float64, requires_grad=True) for _ in range(3)]
+    return qkv, sentence[:, :, None] == sentence[:, None, :]
+
+
+def test_attention_by_hand_equals_the_formula():
+    (q, k, v), mask = inputs()
+    output, weights = manual_attention(q, k, v, mask)
+    scores = torch.stack([(q[0, 1, 3] @ k[0, 1, j] / math.sqrt(4)).exp() for j in (3, 4)])
+    torch.testing.assert_close(output[0, 1, 3], scores / scores.sum() @ v[0, 1, 3:])
+    assert weights[0, 1, 3, :3].tolist() == [0, 0, 0]
+
+
+def test_attention_by_hand_equals_sdpa_in_outputs_and_gradients():
+    qkv, mask = inputs()
+    by_hand, fused = manual_attention(*qkv, mask)[0], sdpa_attention(*qkv, mask)
+    torch.testing.assert_close(by_hand, fused)
+    direction = torch.randn_like(fused)
+    gradients = [torch.autograd.grad(output, qkv, direction) for output in (by_hand, fused)]
+    torch.testing.assert_close(*gradients)
+
+
+def test_rotary_turns_queries_and_keys_by_the_formula():
+    qkv = torch.randn(1, 12)
+    turned = Rotary(ModelConfig(width=4, heads=1))(qkv, torch.tensor([7]))
+    angles = [7, 7 / 100, 7, 7 / 100, 0, 0]  # two pairs each of query, key and value
+    for (x, y), pair, a in zip(qkv.view(6, 2).tolist(), turned.view(6, 2), angles, strict=True):
+        expected = [x * math.cos(a) - y * math.sin(a), x * math.sin(a) + y * math.cos(a)]
+        assert pair.tolist() == pytest.approx(expected, abs=1e-5)
+
+
+def test_mps_never_gets_sdpa_with_dropout():
+    class OnMps:
+        device, dtype = torch.device("mps"), torch.float32
+
+    attention = Attention(ModelConfig(attention="sdpa"))
+    assert attention._use_sdpa(OnMps, 0.0)
+    assert not attention._use_sdpa(OnMps, 0.1)
