@@ -86,7 +86,9 @@ def make_stages(data: Prepared, config: Config) -> tuple[list[Stage], Counter[st
             left_out["heard before"] += len(train) - len(new)
             train = train[new]
         if len(train):
-            stages.append(Stage(number, make_split(train), make_split(validation), make_split(test)))
+            stages.append(
+                Stage(number, make_split(train), make_split(validation), make_split(test))
+            )
     plan = schedules({s.number: len(s.train.sequences) for s in stages}, config.training)
     return [replace(s, schedule=plan[s.number]) for s in _in_order(stages, config)], +left_out
 

@@ -34,7 +34,9 @@ def _draw_loss(logs: list[tuple[Group, list[dict]]], name: str, axes: Axes) -> N
         points = [(r["step"], r["losses"][name]) for r in log if name in r.get("losses", ())]
         style = look(group.index)
         if points:
-            axes.plot(*zip(*points, strict=True), label=group.label, markevery=0.2, ms=3, lw=1, **style)
+            axes.plot(
+                *zip(*points, strict=True), label=group.label, markevery=0.2, ms=3, lw=1, **style
+            )
     for row in logs[0][1]:
         if "perplexity" in row and row["step"]:
             axes.axvline(row["step"], color="#dddddd", linewidth=0.8, zorder=0)

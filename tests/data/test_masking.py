@@ -34,7 +34,9 @@ def test_what_selected_tokens_become(tokenizer, unchanged, shares):
     selected = examples.labels != IGNORE
     hidden = examples.ids[selected] == tokenizer.mask
     same = examples.ids[selected] == original[selected]
-    assert [hidden.mean(), (~hidden & ~same).mean(), same.mean()] == pytest.approx(shares, abs=0.006)
+    assert [hidden.mean(), (~hidden & ~same).mean(), same.mean()] == pytest.approx(
+        shares, abs=0.006
+    )
     assert (examples.labels[selected] == original[selected]).all()
     assert (examples.ids[~selected] == original[~selected]).all()
 

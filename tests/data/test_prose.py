@@ -25,5 +25,7 @@ def test_wrapping_at_any_width_is_undone():
 def test_a_file_is_a_document_in_one_stage():
     corpus = read_corpus(DataConfig(corpus=str(SAMPLES / "prose.txt"), format="prose"))
     [document] = corpus.stages[1]
-    assert document.utterances[1] == "nothing moved but the water , and the water moved very little ."
+    assert (
+        document.utterances[1] == "nothing moved but the water , and the water moved very little ."
+    )
     assert len(document.utterances) == 5

@@ -82,7 +82,8 @@ def test_chunks_keep_to_whole_words_of_one_document(build, books, tokenizer):
 
 def test_data_sizes_are_nested_and_never_repeat(build, books):
     small, large = (
-        build("books-", books | {"data.train_tokens": n})[0][0].train.utterances for n in (500, 1200)
+        build("books-", books | {"data.train_tokens": n})[0][0].train.utterances
+        for n in (500, 1200)
     )
     assert set(small.starts) < set(large.starts)
     assert 500 <= small.lengths.sum() < 520

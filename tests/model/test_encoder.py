@@ -69,4 +69,6 @@ def test_babybertas_size(tokenizer):
     missing_tokens = (8192 - tokenizer.size) * (256 + 1)
     total = sum(parameter.numel() for parameter in model.parameters()) + missing_tokens
     assert total == pytest.approx(8.5e6, rel=0.01)
-    assert model.encoder.blocks[0].attention.qkv.weight.std().item() == pytest.approx(0.02, rel=0.02)
+    assert model.encoder.blocks[0].attention.qkv.weight.std().item() == pytest.approx(
+        0.02, rel=0.02
+    )

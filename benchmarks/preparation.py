@@ -1,0 +1,40 @@
+"""Time and peak memory to prepare a corpus, cold and from the cache, at one size or a multiple."""
+
+import argparse
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from common import peak_gigabytes, processor, seconds
+
+from babylm.data.downloads import locate
+from babylm.data.prepare import prepare
+from babylm.data.stages import Stage, make_stages
+from babylm.recipes import get_recipe
+from babylm.settings import override
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("corpus")
+parser.add_argument("--recipe", default="age-ordered")
+parser.add_argument("--format")
+parser.add_argument("--copies", type=int, default=1)
+args = parser.parse_args()
+
+with tempfile.TemporaryDirectory() as folder:
+    for copy in range(args.copies):
+        shutil.copytree(locate(args.corpus), Path(folder, "corpus", str(copy)))
+    config = get_recipe(args.recipe)
+    name = config.data.tokenizer
+    changes = {"data.corpus": Path(folder, "corpus"), "data.format": args.format}
+    changes |= {"data.tokenizer": name if name == "train" else locate(name)}
+    config = override(config, changes | {"data.train_tokens": None})
+    os.environ["BABYLM_DATA"] = folder  # so the cache starts empty
+    stages: list[Stage] = []
+    cold = seconds(lambda: stages.extend(make_stages(prepare(config.data), config)[0]))
+    peak = peak_gigabytes()
+    cached = seconds(lambda: make_stages(prepare(config.data), config))
+
+tokens = sum(stage.train.sequences.lengths.sum() for stage in stages)
+print(f"{processor()}\n{tokens:,} training tokens: {cold:.0f} s and {peak:.2f} GB;", end=" ")
+print(f"from the cache, {cached:.1f} s")

@@ -1,0 +1,34 @@
+import shutil
+
+import pytest
+
+from babylm.runs.results import read_csv
+
+
+def test_json_rows_follow_the_contract(babylm, run):
+    rows = babylm("evaluate", "pairs", "--limit", 2, "--json").json()
+    assert list(rows[0])[:6] == ["stage", "task", "subset", "metric", "value", "n"]
+    overall = [row for row in rows if (row["subset"], row["metric"]) == ("all", "accuracy")]
+    assert [(r["stage"], r["n"], r["limit"]) for r in overall] == [(n, 12, 2) for n in range(4)]
+
+
+def test_several_runs_go_into_one_file(babylm, run, tmp_path):
+    shutil.copytree(run, "other")
+    flags = ["--run-dir", run, "other", "--stage", 1, "--limit", 1, "--out", "a.csv"]
+    assert "stage 1" in babylm("evaluate", "pairs", *flags).out
+    assert {row["run"] for row in read_csv(tmp_path / "a.csv")} == {str(run), "other"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["zoro"], "Did you mean zorro?"),
+        (["pairs", "--stage", 9], "has no stage 9"),
+        (["pairs", "--run-dir", "."], "not a run folder"),
+        (["glue", "--set", "task=rte"], "Did you mean tasks?"),
+        (["fill", "--set", "text=the dog"], "has no <mask>"),
+        (["score"], "There is no text"),
+    ],
+)
+def test_a_mistake_names_its_cause(babylm, run, arguments, cause):
+    assert cause in babylm("evaluate", *arguments, status=2).err

@@ -1,0 +1,64 @@
+import json
+import shutil
+
+import pytest
+import torch
+from helpers import SAMPLES, contents, tiny_flags, write
+
+from babylm.runs.checkpoint import Checkpoint
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--corpus", "nowhere"], "Check the path"),
+        (["--corpus", "latin.txt"], "latin.txt is not UTF-8"),
+        (["--corpus", "empty.txt"], "no utterances"),
+        (["--set", "training.pases=1"], "Did you mean training.passes?"),
+        (["--recipe", "age-ordered"], "no network"),
+        (["--recipe", "dmeo"], "Did you mean demo?"),
+        (["--stage", "x"], "whole number"),
+        (["--stage", "7"], "from 0 to 6"),
+        (["--run-dir", "runs/tiny"], "Add --resume"),
+        (["--resume", "--run-dir", "runs/tyni"], "does not exist"),
+        (["--init-from", "empty.txt"], "not a checkpoint"),
+    ],
+)
+def test_a_mistake_gets_a_short_message_and_touches_no_run(babylm, run, tmp_path, flags, cause):
+    write(tmp_path / "latin.txt", "café".encode("latin-1"))
+    write(tmp_path / "empty.txt", "")
+    before = contents("runs")
+    error = babylm("train", *flags, status=2).err.partition("Error: ")[2]
+    assert cause in error and len(error.splitlines()) <= 2
+    assert contents("runs") == before
+
+
+def test_the_run_folder(unbroken):
+    names = {path.name for path in unbroken.path.iterdir()}
+    assert names >= {"config.json", "meta.json", "tokenizer.json", "metrics.jsonl", "stage-0.pt"}
+    assert json.loads((unbroken.path / "config.json").read_text())["format_version"] == 1
+    assert "these" not in (unbroken.path / "meta.json").read_text()  # no transcript text
+
+
+def test_a_dry_run_prints_the_plan_and_writes_nothing(babylm, corpus, tmp_path):
+    printed = babylm("train", *tiny_flags(corpus), "--dry-run").out
+    assert "masking.unchanged = 0.0" in printed
+    assert printed.strip().splitlines()[-1].split()[-2:] == ["10", "2"]  # steps and warm-up
+    assert not (tmp_path / "runs").exists()
+
+
+def test_what_is_missing_is_said_at_the_start_and_training_goes_on(babylm):
+    flags = tiny_flags(SAMPLES / "chat", {"training.quick_pairs": 5, "training.warmup": 1000})
+    printed = babylm("train", *flags, "--resume").err.partition("Stage 0 is done")
+    for said in ("Nothing to resume", "empty stages: 1, 4, 5, 6", "becomes 10%", "Zorro cannot"):
+        assert said in printed[0]
+    assert "Stage 3 is done" in printed[2]
+
+
+def test_init_from_brings_weights_model_and_tokenizer(babylm, run, tmp_path):
+    shutil.copy(run / "stage-2.pt", "alone.pt")
+    flags = ["--corpus", SAMPLES / "chat", "--run-dir", "new", "--stage", 0]
+    babylm("train", "--init-from", "alone.pt", *flags)
+    source, new = (Checkpoint.load(tmp_path / name) for name in ("alone.pt", "new/stage-0.pt"))
+    assert (new.config.model, new.tokenizer.json) == (source.config.model, source.tokenizer.json)
+    assert all(torch.equal(source.weights[name], new.weights[name]) for name in new.weights)

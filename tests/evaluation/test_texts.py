@@ -1,0 +1,30 @@
+import math
+
+import pytest
+from helpers import tiny_model, write
+
+from babylm.evaluation.texts import encode_with_masks, fill_masks, score_texts
+
+
+@pytest.mark.parametrize("text", ["the <mask> ran .", "<mask> ran.", "The <mask>'s ball, <mask>!"])
+def test_a_mask_takes_exactly_a_words_place(tokenizer, text):
+    ids = tokenizer.encode([text.replace("<mask>", "dog")])[0]
+    expected = [tokenizer.mask if token == tokenizer.word_id("dog") else token for token in ids]
+    assert encode_with_masks(tiny_model(tokenizer), text) == expected
+
+
+def test_fill_and_score_agree(tokenizer):
+    trained = tiny_model(tokenizer)
+    trained.model.word_head.bias.data[tokenizer.word_id("dog")] = 9
+    [guess] = fill_masks(trained, "the <mask> is big .", top=1)
+    [row] = score_texts(trained, ["the dog is big ."])
+    assert guess["word"] == row["words"][1]["word"] == "dog"
+    assert -math.log(guess["probability"]) == pytest.approx(row["words"][1]["surprisal"], abs=1e-5)
+
+
+def test_score_gives_a_row_for_every_line(babylm, run, tmp_path):
+    path = write(tmp_path / "t.txt", "We see.\n\n" + "see " * 200 + "\n")
+    rows = babylm("evaluate", "score", "--data", path, "--scoring", "holistic", "--json").json()
+    assert [row["tokens"] for row in rows] == [5, 2, 0]
+    assert rows[0]["surprisal"] == pytest.approx(sum(w["surprisal"] for w in rows[0]["words"]))
+    assert rows[2]["surprisal"] is None

@@ -1,0 +1,36 @@
+import numpy as np
+from helpers import tiny_flags
+
+from babylm.evaluation.word_order import fit_threshold
+from babylm.runs.results import read_csv
+
+
+def test_the_threshold_is_the_best_of_all():
+    rng = np.random.default_rng(0)
+    original, swapped = rng.normal(0, 1, 50).round(1), rng.normal(1, 1, 50).round(1)
+
+    def right(threshold):
+        return (original <= threshold).sum() + (swapped > threshold).sum()
+
+    assert right(fit_threshold(original, swapped)) == max(map(right, np.arange(-4, 5, 0.05)))
+
+
+def test_the_scores_follow_from_the_items(babylm, run):
+    rows = babylm("evaluate", "word-order", "--stage", 3, "--set", "lengths=5", "--json").json()
+    value = {row["metric"]: row["value"] for row in rows if row["subset"] == "5 words"}
+    items = read_csv(next((run / "results/word-order").iterdir()))
+    for item in items:
+        original, swapped = item["original"].split(), item["swapped"].split()
+        assert len(original) == 6 and sum(map(str.__ne__, original, swapped)) == 2
+    for name, threshold in (("head", 0), ("surprisal", value["threshold"])):
+        good, bad = (
+            np.array([float(i[f"{name}_{x}"]) for i in items]) for x in ("original", "swapped")
+        )
+        assert value[f"{name}_accuracy"] == np.mean([good <= threshold, bad > threshold])
+    assert value["surprisal_pairs_accuracy"] == np.mean(good < bad)
+
+
+def test_asking_for_a_head_that_is_not_there(babylm, corpus):
+    babylm("train", *tiny_flags(corpus), "--stage", 0)
+    printed = babylm("evaluate", "word-order", "--set", "method=head", status=2)
+    assert "no word-order head" in printed.err

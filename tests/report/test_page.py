@@ -1,0 +1,75 @@
+import base64
+import re
+import shutil
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from helpers import SAMPLES, tiny_config, write
+
+pytest.importorskip("matplotlib")
+
+from matplotlib.figure import Figure
+
+from babylm.report.chart import draw_by_stage
+from babylm.report.groups import Group, group_runs, labels, mean_and_interval
+from babylm.runs.folder import Run
+
+MARKUP = "<img src=x>&$_1"
+
+
+def test_one_self_contained_page_has_every_task_and_keeps_text_as_text(babylm, run, tmp_path):
+    words = write(tmp_path / "w.csv", "definition,16,30\nthis,0.4,1\nthese,0.3,1\ni,0.2,1\n")
+    groups = write(tmp_path / "g.csv", f"word,group\ni,{MARKUP}\nwe,{MARKUP}\nthis,猫\x01\n")
+    for task in [
+        ["zorro", "--data", SAMPLES / "pairs.txt"],
+        ["word-order", "--set", "lengths=5"],
+        ["glue", "--data", SAMPLES / "glue", "--set", "tasks=sst2"],
+        ["attention", "--set", f"text={MARKUP}"],
+        ["embeddings", "--data", groups],
+        ["acquisition", "--data", words, "--set", "min_uses=1"],
+    ]:
+        babylm("evaluate", *task, "--stage", 3)
+    babylm("evaluate", "report", report=True)
+    page = (run / "report.html").read_text(encoding="utf-8")
+    assert "<img src=x" not in page and "&lt;img src=x&gt;" in page
+    assert set(re.findall(r'(?:src|srcset|href)="(#|\w*)', page)) == {"#", "data"}
+    images = [base64.b64decode(data) for data in re.findall(r'base64,([^"]+)', page)]
+    assert MARKUP in "".join(text for svg in images for text in ElementTree.XML(svg).itertext())
+    files = sorted(path.stem for path in (run / "report-figures").iterdir())
+    tasks = ["acquisition", "attention", "embeddings", "glue", "loss", "perplexity", "silhouette"]
+    assert files == [*tasks, "word-order", "zorro-holistic"]
+    assert len(images) == 2 * len(files)
+
+
+def test_seeds_share_a_group_and_other_settings_do_not(run):
+    changes = [{}, {"seed": 1}, {"data.order": "shuffled"}, {"recipe": "demo"}]
+    assert labels(list(map(tiny_config, changes))) == [
+        *["age-ordered, data.order=age"] * 2,
+        "age-ordered, data.order=shuffled",
+        "demo",
+    ]
+    [group] = group_runs([Run(run), Run(shutil.copytree(run, run.with_name("copy")))])
+    assert len(group.runs) == 2
+
+
+def test_intervals():
+    rows = [{"metric": "accuracy", "value": value, "n": 100} for value in (0.5, 0.6, 1.0)]
+    assert mean_and_interval(rows) == pytest.approx((0.7, 0.5, 1.0))
+    assert mean_and_interval(rows[:1]) == pytest.approx((0.5, 0.404, 0.596), abs=1e-3)
+
+
+def test_the_curve_through_a_cubic_is_that_cubic():
+    found = {x: [{"metric": "silhouette", "value": x**3 - 4 * x}] for x in range(7)}
+    axes = Figure().add_subplot()
+    draw_by_stage(axes, Group(0, "a", tiny_config()), found, scale=1, cubic=True)
+    x, y = axes.lines[-1].get_data()
+    assert y == pytest.approx(x**3 - 4 * x, abs=1e-9)
+
+
+def test_without_matplotlib_the_rest_works(babylm, run, monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("babylm.report")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert 'pip install ".[plots]"' in babylm("train", "--resume", report=True).err
+    assert "needs matplotlib" in babylm("evaluate", "report", status=2, report=True).err

@@ -1,0 +1,39 @@
+import csv
+import io
+
+from helpers import write
+
+from babylm.runs.results import Result, read_csv, read_rows, save_result, to_csv
+
+
+def result(stage, scoring, value):
+    found = Result("zorro", stage, {"scoring": scoring})
+    found.add("all", "accuracy", value, 10)
+    return found
+
+
+def values(folder):
+    return [row["value"] for row in read_rows(folder, "zorro")]
+
+
+def test_a_result_replaces_only_its_own_stage_and_method(tmp_path):
+    for arguments in [(1, "pll", 0.1), (1, "holistic", 0.2), (2, "pll", 0.3), (1, "pll", 0.4)]:
+        save_result(tmp_path, result(*arguments))
+    assert values(tmp_path) == [0.2, 0.4, 0.3]
+
+
+def test_a_torn_file_loses_only_its_torn_row(tmp_path):
+    for stage in (1, 2):
+        save_result(tmp_path, result(stage, "pll", stage / 10))
+    write(tmp_path / "zorro.csv", (tmp_path / "zorro.csv").read_bytes()[:-4])
+    save_result(tmp_path, result(3, "pll", 0.3))
+    assert values(tmp_path) == [0.1, 0.3]
+
+
+def test_text_stays_text_in_a_spreadsheet_and_comes_back_unchanged(tmp_path):
+    texts = ["=1+1", "+a", "- dash", "@home", " =x", "'=x", "'tis", 'a,"b"\nc']
+    text = to_csv([{"=name": value, "number": -1.5} for value in texts])
+    cells = list(csv.reader(io.StringIO(text)))
+    assert not any(row[0].lstrip().startswith(("=", "+", "-", "@")) for row in cells)
+    assert cells[1][1] == "-1.5"
+    assert [row["=name"] for row in read_csv(write(tmp_path / "a.csv", text))] == texts

@@ -1,0 +1,64 @@
+import json
+
+import pytest
+import tokenizers
+import torch
+from helpers import CPU, MODERN, batch_of, tiny_model, write
+
+from babylm.messages import UserError
+from babylm.runs.roberta import export_roberta, import_roberta
+
+safetensors = pytest.importorskip("safetensors.torch")
+TEXTS = ["Where’s the Dog?", "a <mask> b"]
+
+
+@pytest.fixture
+def exported(tokenizer, tmp_path):
+    trained = tiny_model(tokenizer)
+    export_roberta(trained, tmp_path / "out")
+    return trained, tmp_path / "out"
+
+
+def logits(trained):
+    return trained.model.word_logits(batch_of(trained.tokenizer, TEXTS))
+
+
+def test_export_then_import_gives_the_same_logits(exported):
+    trained, folder = exported
+    assert torch.equal(logits(import_roberta(str(folder), CPU)), logits(trained))
+
+
+def test_the_export_has_robertas_names_and_our_normal_form(exported):
+    trained, folder = exported
+    weights = safetensors.load_file(folder / "model.safetensors")
+    key = weights["roberta.encoder.layer.1.attention.self.key.weight"]
+    assert torch.equal(key, trained.model.encoder.blocks[1].attention.qkv.weight[16:32])
+    assert len(weights["roberta.embeddings.position_embeddings.weight"]) == 130
+    plain, ours = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")), trained.tokenizer
+    expected = [ours.bos, *ours.encode(["where's the dog ?"])[0], ours.eos]
+    assert plain.encode(TEXTS[0]).ids == expected
+
+
+def test_what_the_format_cannot_express_is_refused(tokenizer, tmp_path):
+    with pytest.raises(UserError, match=r"cannot express model\.norm=pre, model\.positions"):
+        export_roberta(tiny_model(tokenizer, MODERN), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_another_architecture_or_a_torn_file_is_refused(exported):
+    trained, folder = exported
+    with pytest.raises(UserError, match="already has"):
+        export_roberta(trained, folder)
+    write(folder / "model.safetensors", "torn")
+    with pytest.raises(UserError, match="not a whole RoBERTa"):
+        import_roberta(str(folder), CPU)
+    write(folder / "config.json", json.dumps({"model_type": "bert"}))
+    with pytest.raises(UserError, match="model_type=bert"):
+        import_roberta(str(folder), CPU)
+
+
+def test_the_command_line_scores_an_export_as_it_does_the_run(babylm, run):
+    babylm("evaluate", "export", "--out", "out")
+    sources = ["--model", "out"], ["--stage", 3]
+    scores = [babylm("evaluate", "pairs", *s, "--limit", 5, "--json").json() for s in sources]
+    assert [row["value"] for row in scores[0]] == [row["value"] for row in scores[1]]

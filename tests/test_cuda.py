@@ -1,0 +1,60 @@
+"""The CUDA path, held to the CPU's results."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import MODERN, batch_of, tiny_config, tiny_flags, tiny_model
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from babylm.evaluation.scoring import SCORINGS, text_surprisals
+from babylm.hardware import Hardware
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.trained import Trained
+from babylm.training.start import start_fresh
+from babylm.training.update import Updater
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+TEXTS = ["hi", "the dog is big .", "look " * 50]
+CUDA = torch.device("cuda")
+
+
+@pytest.mark.parametrize("changes", [{}, MODERN])
+def test_the_memory_efficient_kernel_gives_the_cpus_gradients(tokenizer, changes):
+    gradients = []
+    for device, attention in ((torch.device("cpu"), "manual"), (CUDA, "sdpa")):
+        model = tiny_model(tokenizer, changes | {"model.attention": attention}).model.to(device)
+        with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
+            model.word_logits(batch_of(tokenizer, TEXTS, device)).square().mean().backward()
+        gradients.append([parameter.grad.cpu() for parameter in model.parameters()])
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("scoring", SCORINGS)
+def test_scores_equal_the_cpus(tokenizer, scoring):
+    trained = tiny_model(tokenizer)
+    on_cpu = text_surprisals(trained, TEXTS, scoring)
+    trained.model.to(CUDA)
+    np.testing.assert_allclose(text_surprisals(trained, TEXTS, scoring), on_cpu, atol=1e-3)
+
+
+@pytest.mark.parametrize("precision", ["float16", "bfloat16"])
+def test_a_step_never_makes_the_host_wait(corpus, precision):
+    start = start_fresh(tiny_config({"data.corpus": corpus, "word_order.enabled": True}))
+    trained = Trained.from_checkpoint(start.checkpoint, CUDA)
+    hardware = Hardware(CUDA, precision)
+    updater = Updater(trained.model, trained.config, start.stages[0], trained.tokenizer, hardware)
+    updater.update(0)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        losses = updater.update(1)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert losses.isfinite().all()
+
+
+def test_a_float16_run_saves_its_scaler_and_resumes_on_a_cpu(babylm, corpus, tmp_path):
+    flags = tiny_flags(corpus, {"training.precision": "float16"})
+    babylm("train", *flags, "--run-dir", "r", "--device", "cuda", "--max-steps", 5)
+    assert Checkpoint.load(tmp_path / "r/last.pt").optimizer["scaler"]["scale"] > 1
+    babylm("train", "--resume", "--run-dir", "r", "--set", "training.precision=float32")
+    assert Checkpoint.load(tmp_path / "r/last.pt").stage == 3

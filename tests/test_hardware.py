@@ -1,0 +1,23 @@
+import pytest
+import torch
+
+from babylm.hardware import choose_device, choose_precision
+from babylm.messages import UserError
+
+
+@pytest.mark.parametrize(("capability", "precision"), [((7, 5), "float16"), ((8, 0), "bfloat16")])
+def test_a_gpu_gets_bfloat16_from_capability_8(monkeypatch, capability, precision):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    assert choose_precision(torch.device("cuda")) == precision
+
+
+@pytest.mark.parametrize(("native", "precision"), [(False, "float32"), (True, "bfloat16")])
+def test_a_cpu_gets_bfloat16_only_where_it_is_native(monkeypatch, native, precision):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    assert choose_precision(torch.device("cpu")) == precision
+
+
+def test_a_missing_device_lists_those_present():
+    with pytest.raises(UserError, match="Use --device cpu"):
+        choose_device("cuda:99")

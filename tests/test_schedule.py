@@ -1,0 +1,29 @@
+import pytest
+
+from babylm.config import TrainingConfig
+from babylm.schedule import Schedule, schedules
+
+
+def rates(schedule):
+    return [schedule.factor(step) for step in range(schedule.steps)]
+
+
+@pytest.mark.parametrize(("steps", "warmup"), [(10, 4), (100, 1), (1000, 999)])
+def test_the_schedule_equals_its_formula(steps, warmup):
+    formula = [min((t + 1) / warmup, (steps - t) / (steps - warmup)) for t in range(steps)]
+    assert rates(Schedule.fit(steps, warmup)) == pytest.approx(formula)
+
+
+def test_without_warm_up_it_starts_at_the_peak():
+    assert rates(Schedule.fit(4, 0)) == [1, 0.75, 0.5, 0.25]
+
+
+def test_shahs_warm_ups_and_one_that_does_not_fit():
+    plan = schedules({1: 16_001, 3: 160_000}, TrainingConfig())
+    assert plan[1] == Schedule(10_010, 1000)
+    assert plan[3] == Schedule(100_000, 10_000, shortened=True)
+
+
+def test_without_restarts_the_stages_share_one_schedule():
+    plan = schedules({1: 16, 2: 80, 4: 64}, TrainingConfig(restart=False, warmup=(0.2,)))
+    assert [rate for part in plan.values() for rate in rates(part)] == rates(Schedule(100, 20))

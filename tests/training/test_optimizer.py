@@ -1,0 +1,49 @@
+import pytest
+import torch
+from helpers import CPU
+
+from babylm.config import TrainingConfig
+from babylm.hardware import Hardware
+from babylm.training.muon import Muon, orthogonalise
+from babylm.training.optimizer import Optimizer
+
+
+def test_steps_equal_adamws_formula_with_clipping_and_no_decay_of_biases():
+    torch.manual_seed(0)
+    layer, settings = torch.nn.Linear(3, 1), TrainingConfig(learning_rate=0.1, weight_decay=0.5)
+    optimizer = Optimizer(layer, settings, Hardware(CPU))
+    expected, m, v = torch.cat([layer.weight[0], layer.bias]).detach(), 0, 0
+    for t, (factor, size) in enumerate([(0.5, 10), (1.0, 0.1), (0.25, 3)], 1):
+        g = size * torch.randn(4)
+        layer.weight.grad, layer.bias.grad = g[None, :3].clone(), g[3:].clone()
+        optimizer.step(factor)
+        g = g / max(1, g.norm())
+        m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
+        update = m / (1 - 0.9**t) / ((v / (1 - 0.999**t)).sqrt() + 1e-8)
+        expected = expected - 0.1 * factor * (update + torch.tensor([0.5, 0.5, 0.5, 0]) * expected)
+    torch.testing.assert_close(torch.cat([layer.weight[0], layer.bias]), expected)
+
+
+@pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
+def test_muon_keeps_the_directions_and_evens_their_sizes(shape):
+    torch.manual_seed(0)
+    update = torch.randn(shape)
+    u, _, vt = torch.linalg.svd(update, full_matrices=False)
+    sizes = u.T @ orthogonalise(update) @ vt.T
+    torch.testing.assert_close(sizes, sizes.diag().diag(), atol=1e-4, rtol=0)
+    assert 0.65 < sizes.diag().min() <= sizes.diag().max() < 1.2
+
+
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="this torch has no Muon")
+def test_muon_equals_pytorchs():
+    torch.manual_seed(0)
+    ours, theirs = (torch.nn.Parameter(torch.ones(24, 8)) for _ in range(2))
+    optimizers = [
+        Muon([ours], 0.01, 0.5, torch.float32),
+        torch.optim.Muon([theirs], 0.01, 0.5, adjust_lr_fn="match_rms_adamw"),
+    ]
+    for gradient in torch.randn(3, 24, 8):
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close(ours, theirs, atol=5e-4, rtol=0)  # theirs is in bfloat16
