@@ -71,6 +71,7 @@ class WordOrderConfig:
     swap_rate: float = 0.1  # [ours] a corrupted text gets from one swap up to this many per word
     batch_size: int | None = None  # None: as many texts as in a masked batch
     chunk_share: float = 0.5  # [ours] with data.chunks, the share of chunks; the rest are sentences
+    short_tokens: int | None = None  # a sentence k times this long is drawn k times less often
 
 
 @dataclass(frozen=True)
@@ -112,9 +113,9 @@ def for_stage(values: tuple[float, ...], stage: int) -> float:
 POSITIVE = """
     data.vocab_size data.min_items data.train_tokens model.layers model.width model.heads
     model.feed_forward model.init_std model.norm_epsilon masking.rate word_order.layer
-    word_order.head_width word_order.batch_size training.batch_size training.accumulate
-    training.passes training.learning_rate training.clip training.validation_limit
-    training.log_every
+    word_order.head_width word_order.batch_size word_order.short_tokens training.batch_size
+    training.accumulate training.passes training.learning_rate training.clip
+    training.validation_limit training.log_every
 """
 SHARES = """
     data.test_fraction masking.rate masking.random masking.unchanged word_order.swap_rate

@@ -59,14 +59,15 @@ def fast() -> Config:
             positions="rotary",
             activation="swiglu",
             endings=3,
+            init_std=0.05,
         ),
-        masking=MaskingConfig(rate=0.22),
+        masking=MaskingConfig(rate=0.3),
         word_order=WordOrderConfig(layer=3, head_width=128),
         training=TrainingConfig(
             batch_size=192,
-            passes=4,
+            passes=2,
             optimizer="muon",
-            learning_rate=4e-3,
+            learning_rate=6e-3,
             warmup=(0.03,),
             restart=False,
             weight_decay=0.05,
@@ -115,7 +116,7 @@ def word_order_small() -> Config:
     The chunks and the objective are the paper's, and every number is ours.
     """
     return Config(
-        data=replace(word_order().data, vocab_size=4096, train_tokens=3_000_000),
+        data=replace(word_order().data, vocab_size=4096, train_tokens=2_000_000),
         model=ModelConfig(
             layers=4,
             width=128,
@@ -127,13 +128,20 @@ def word_order_small() -> Config:
             positions="rotary",
             activation="swiglu",
             endings=3,
+            init_std=0.07,
         ),
         masking=MaskingConfig(rate=0.25),
         word_order=WordOrderConfig(
-            enabled=True, layer=3, head_width=128, batch_size=64, chunk_share=0.03
+            enabled=True,
+            layer=3,
+            head_width=128,
+            swap_rate=0.25,
+            batch_size=64,
+            chunk_share=0.01,
+            short_tokens=8,
         ),
         training=TrainingConfig(
-            batch_size=16,
+            batch_size=8,
             passes=1,
             optimizer="muon",
             learning_rate=4e-3,

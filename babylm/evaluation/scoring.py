@@ -16,6 +16,7 @@ from babylm.model.inference import TOKENS_AT_ONCE, surprisals
 from babylm.runs.trained import Trained
 
 SCORINGS = ("holistic", "pll", "pll-word")
+IDS_AT_ONCE = 4_000_000  # in the masked copies that are held in memory
 
 
 def token_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[np.ndarray | None]:
@@ -24,17 +25,14 @@ def token_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[n
         raise UserError(f"There is no scoring {scoring!r}. {suggest(scoring, SCORINGS)}")
     results: list[np.ndarray | None] = [None] * len(texts)
     lengths, tokenizer = texts.lengths, trained.tokenizer
-    with progress(None, "scoring", total=len(texts), unit="text") as bar:
-        for length in np.unique(lengths[lengths <= trained.max_length]):  # so grids are exact
-            which = np.flatnonzero(lengths == length)
-            ids = with_ends(texts.take(which), tokenizer.bos, tokenizer.eos).reshape(len(which), -1)
-            distinct, copy_of = np.unique(ids, axis=0, return_inverse=True)
-            values = []
-            for block in np.array_split(distinct, 1 + distinct.size // 20_000):
-                values.append(_score_grid(trained, block, scoring))
-                bar.update(len(block))
-            for index, row in zip(which, np.concatenate(values)[copy_of.ravel()], strict=True):
-                results[index] = row
+    for length in progress(np.unique(lengths[lengths <= trained.max_length]), "scoring"):
+        which = np.flatnonzero(lengths == length)  # one length at a time, so grids are exact
+        ids = with_ends(texts.take(which), tokenizer.bos, tokenizer.eos).reshape(len(which), -1)
+        distinct, copy_of = np.unique(ids, axis=0, return_inverse=True)
+        blocks = np.array_split(distinct, 1 + distinct.size * length // IDS_AT_ONCE)
+        values = np.concatenate([_score_grid(trained, block, scoring) for block in blocks])
+        for index, row in zip(which, values[copy_of.ravel()], strict=True):
+            results[index] = row
     return results
 
 
@@ -68,14 +66,14 @@ def _ask(
     """The surprisal of targets[i, j] at places[i, j], given the row inputs[i]."""
     length = inputs.shape[1]
     size = max(1, TOKENS_AT_ONCE * (1 if trained.model.device.type == "cpu" else 8) // length)
+    # Masking the word in which a pair differs makes its two sentences one, which is run once.
+    distinct, copy_of = np.unique(inputs, axis=0, return_inverse=True)
+    batch_of, row_of = np.divmod(copy_of.ravel(), size)
     values = np.empty(places.shape, dtype=np.float32)
-    for start in range(0, len(inputs), size):
-        rows = slice(start, start + size)
-        count = len(inputs[rows])
-        keep = (places[rows] + length * np.arange(count)[:, None]).ravel()
-        lengths = np.full(count, length)
-        found = surprisals(
-            trained.model, inputs[rows].ravel(), lengths, keep, targets[rows].ravel()
-        )
-        values[rows] = found.reshape(count, -1)
+    for number, start in enumerate(progress(range(0, len(distinct), size), "batches")):
+        rows, asked = distinct[start : start + size], np.flatnonzero(batch_of == number)
+        keep = (places[asked] + length * row_of[asked, None]).ravel()
+        lengths = np.full(len(rows), length)
+        found = surprisals(trained.model, rows.ravel(), lengths, keep, targets[asked].ravel())
+        values[asked] = found.reshape(len(asked), -1)
     return values

@@ -52,7 +52,7 @@ class MaskedWords(Objective):
 
 
 class WordOrder(Objective):
-    """Were words swapped? Half of the texts have swaps, and none has masks (Fung et al., 2)."""
+    """Were words swapped? Half of the texts have swaps, and none has masks (Fung et al.)."""
 
     def weight(self) -> float:
         return self.config.word_order.weight if self.config.word_order.enabled else 0.0
@@ -60,11 +60,14 @@ class WordOrder(Objective):
     def examples(self, step: int, rng: np.random.Generator) -> Examples:
         settings, train = self.config.word_order, self.stage.train
         size = settings.batch_size or self.config.training.batch_size
-        texts, errors = [], []
+        short, texts, errors = settings.short_tokens, [], []
         for _ in range(20 * size):  # a batch falls short only if hardly any text can be corrupted
             chunk = rng.random() < settings.chunk_share or not len(train.utterances)
             source = train.sequences if chunk else train.utterances
-            text = self.tokenizer.decode(source[int(rng.integers(len(source)))])
+            ids = source[int(rng.integers(len(source)))]
+            if not chunk and short and rng.random() > short / len(ids):
+                continue  # one swap stands out more in a short sentence, which also costs less
+            text = self.tokenizer.decode(ids)
             corrupted = CORRUPTIONS[settings.corruption](text, rng, settings.swap_rate)
             if corrupted is not None:  # otherwise `hi` would be known to be right by its length
                 errors.append(rng.random() < 0.5)

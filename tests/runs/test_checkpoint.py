@@ -39,10 +39,10 @@ def test_a_stored_run_of_format_version_1_opens_and_resumes(babylm, tmp_path):
     run = Run(shutil.copytree(Path(__file__).parent / "version-1", tmp_path / "old"))
     stored = [row for row in run.metrics() if row["event"] != "stop"]
     [row] = babylm("evaluate", "score", "--run-dir=old", "--set", "text=The ball.", "--json").json()
-    assert row["surprisal"] == pytest.approx(SCORE, abs=1e-4)
+    assert row["surprisal"] == pytest.approx(17.06316, abs=1e-4)
     babylm("train", "--resume", "--run-dir", "old", "--corpus", SAMPLES / "lines")
     assert run.stages() == [0, 2, 3]
     assert run.metrics()[: len(stored)] == stored
-    assert run.metrics()[-1]["perplexity"]["3"] == pytest.approx(PERPLEXITY, rel=1e-3)
+    assert run.metrics()[-1]["perplexity"]["3"] == pytest.approx(292.638, rel=1e-3)
     babylm("evaluate", "report", "--run-dir", "old", report=True)
     assert "Table of pairs" in (run.path / "report.html").read_text(encoding="utf-8")
