@@ -59,7 +59,7 @@ def print_ending(run: Run, end: Checkpoint, start: Start, with_report: bool) -> 
             notice(f"No report was written. {error}")
     if end.config.data.corpus == synthetic.NAME:
         print("\nThat corpus was synthetic. For real child-directed speech (it downloads), run:")
-        print("  python train.py --recipe age-ordered --stage 1")
+        print("  python train.py --recipe fast")
 
 
 def _table_by_age(end: Checkpoint, dated: bool) -> str:

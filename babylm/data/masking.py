@@ -1,4 +1,4 @@
-"""Masking for the masked-language-model objective (Shah, section 3.2; Huebner et al. 2021).
+"""Masking for the masked-language-model objective (Shah, section 3; Huebner et al. 2021).
 
 RoBERTa leaves 10% of the selected tokens unchanged. BabyBERTa leaves none, so the model can never
 be right by copying its input.

@@ -1,4 +1,4 @@
-"""Word-order errors (Fung et al., section 2): adjacent whole words change places.
+"""Word-order errors (Fung et al.): adjacent whole words change places.
 
 Texts are in the normal form, which is lower case and has a space before every item. So a swap moves
 tokens and changes none, and leaves no cue in case, spacing or length.

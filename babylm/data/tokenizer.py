@@ -1,4 +1,4 @@
-"""Byte-level BPE (Shah, section 3.2): BabyBERTa's, one trained here, or an imported model's."""
+"""Byte-level BPE (Shah, section 3.1): BabyBERTa's, one trained here, or an imported model's."""
 
 import json
 from collections.abc import Iterable, Sequence

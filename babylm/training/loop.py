@@ -1,4 +1,4 @@
-"""The staged loop (Shah, section 3.3): train on one age, validate on all of them, save, go on."""
+"""The staged loop (Shah, section 3): train on one age, validate on all of them, save, go on."""
 
 import math
 import time

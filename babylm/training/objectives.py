@@ -39,7 +39,7 @@ class Objective:
 
 
 class MaskedWords(Objective):
-    """Each pass takes every sequence once, in a new order and with fresh masks (Shah, 3.2)."""
+    """Each pass takes every sequence once, in a new order and with fresh masks (Shah, 3.1)."""
 
     def sequences(self, step: int) -> Sequences:
         sequences, size = self.stage.train.sequences, self.config.training.batch_size
