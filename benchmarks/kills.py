@@ -24,12 +24,8 @@ def start(folder: Path) -> subprocess.Popen:
 
 
 with tempfile.TemporaryDirectory() as home:
-    whole, broken, rng, inside_a_save = (
-        Path(home, "whole"),
-        Path(home, "broken"),
-        random.Random(0),
-        0,
-    )
+    whole, broken = Path(home, "whole"), Path(home, "broken")
+    rng, inside_a_save = random.Random(0), 0
     for kill in range(30):
         trainer = start(broken)
         while len(Run(broken).meta().get("launches", [])) <= kill:

@@ -6,6 +6,7 @@ import numpy as np
 
 from babylm.data import records
 from babylm.data.downloads import locate
+from babylm.data.normal_form import normal_form
 from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation.request import NoOptions, Request
 from babylm.evaluation.statistics import silhouette
@@ -70,7 +71,8 @@ def read_groups(name: str) -> list[tuple[str, str]]:
     found = [(line, row["word"].strip(), row["group"].strip()) for line, row in rows]
     if lacking := [line for line, word, group in found if not word or not group]:
         raise UserError(f"{name}, line {lacking[0]} needs both a word and a group.")
-    return list(dict.fromkeys((word, group) for _, word, group in found))
+    spelling = {normal_form(group): group for _, _, group in reversed(found)}  # Food is food
+    return list(dict.fromkeys((word, spelling[normal_form(group)]) for _, word, group in found))
 
 
 def _built_in_groups() -> list[tuple[str, str]]:

@@ -52,6 +52,8 @@ def read_glue(folder: Path, task: GlueTask, split: str) -> list[Example]:
         if label not in task.labels:
             wanted = " or ".join(task.labels)
             raise UserError(f"{path}, line {number} has the label {label[:40]!r}. Use {wanted}.")
+        if not any(row[name].strip() for name in task.texts):
+            raise UserError(f"{path}, line {number} has no text. Fill it, or remove it.")
         examples.append((tuple(row[name].strip() for name in task.texts), task.labels.index(label)))
     if not examples:
         raise UserError(f"{path} has no rows. Copy it again.")

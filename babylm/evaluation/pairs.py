@@ -18,6 +18,7 @@ from babylm.runs.trained import Trained
 
 PARADIGMS = {"zorro": 23, "blimp": 67}  # in the whole suites
 TIE = 1e-6  # nats
+MERGED = {"s-selection": "argument_structure"}  # categories, as in BLiMP's paper
 
 
 def zorro(request: Request) -> Iterator[Result]:
@@ -72,16 +73,10 @@ def score_pairs(trained: Trained, suite: Suite, scoring: str) -> list[Row]:
         item: Row = {"paradigm": name, "pair": index}
         item |= {"sentence_good": pair.good, "sentence_bad": pair.bad}
         if np.isnan(good + bad):
-            item |= dict.fromkeys(["surprisal_good", "surprisal_bad", "correct"]) | {
-                "flag": "too_long"
-            }
+            item.update(surprisal_good=None, surprisal_bad=None, correct=None, flag="too_long")
         else:
             same = right == 0.5 and normal_form(pair.good) == normal_form(pair.bad)
-            item |= {
-                "surprisal_good": float(good),
-                "surprisal_bad": float(bad),
-                "correct": float(right),
-            }
+            item.update(surprisal_good=float(good), surprisal_bad=float(bad), correct=float(right))
             item["flag"] = "identical" if same else "tie" if right == 0.5 else ""
         items.append(item | {f"user_{k}" if k in item else k: v for k, v in pair.extra.items()})
     return items
@@ -113,10 +108,7 @@ def _summarise(result: Result, suite: Suite) -> None:
     groups = {name: [name] for name in scored}
     for name in scored if result.task == "blimp" else ():
         if category := suite[name][0].extra.get("linguistics_term"):
-            category = (
-                "argument_structure" if category == "s-selection" else category
-            )  # as BLiMP does
-            groups.setdefault(f"category:{category}", []).append(name)
+            groups.setdefault(f"category:{MERGED.get(category, category)}", []).append(name)
     for subset, names in (groups | {"all": list(scored)}).items():
         accuracy = float(np.mean([np.mean(scored[name]) for name in names]))
         result.add(subset, "accuracy", accuracy, sum(len(scored[name]) for name in names))

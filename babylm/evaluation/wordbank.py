@@ -33,9 +33,8 @@ def read_wordbank(path: Path) -> tuple[dict[str, float], Counter[str]]:
     entries = []
     for line, row in records.read_records(files[0], ["definition"]):
         where = f"{files[0].name}, line {line}: a share"
-        found = {
-            int(k): records.parse_number(str(v), where) for k, v in row.items() if k.isdecimal()
-        }
+        months = [column for column in row if re.fullmatch(r"\d+(\.\d+)?", column)]
+        found = {float(month): records.parse_number(str(row[month]), where) for month in months}
         shares = {month: share for month, share in sorted(found.items()) if share is not None}
         if not shares or max(shares.values()) > 1:
             raise UserError(f"{where} from 0 to 1 is needed under each month, such as `16`.")

@@ -49,7 +49,8 @@ class Trainer:
                 self._finish_stage()
             self.started, self.saved_at, self.estimated = time.time(), time.time(), False
             for stage in stages:
-                if (stage.number, False) >= (state.stage, state.finished) and not self._must_stop():
+                done = stage.number < state.stage + state.finished
+                if not done and not self._must_stop():
                     self._train_stage(stage)
         return state
 
@@ -75,14 +76,13 @@ class Trainer:
                 if self.writer and state.step in self.settings.snapshots:
                     self.run.save_snapshot(self._checkpoint())
                 self._estimate_time()
-                if state.stage_step < steps and self._must_stop():
+                if state.stage_step == steps:
+                    break  # the stage's end is saved below
+                if self._must_stop():
                     self._log(event="stop", recent_losses=self._mean_losses(updater))
                     self._save(updater)
                     return
-                if (
-                    state.stage_step < steps
-                    and time.time() > self.saved_at + self.settings.save_every
-                ):
+                if time.time() > self.saved_at + self.settings.save_every:
                     self._save(updater)
         state.optimizer = None if self.settings.restart else updater.optimizer.state_dict()
         self._finish_stage()
@@ -118,9 +118,8 @@ class Trainer:
     def _log_losses(self, updater: Updater) -> float:
         losses = self._mean_losses(updater)
         loss = sum(updater.objectives[name].weight() * value for name, value in losses.items())
-        rate = self.settings.learning_rate * updater.stage.schedule.factor(
-            self.state.stage_step - 1
-        )
+        factor = updater.stage.schedule.factor(self.state.stage_step - 1)
+        rate = factor * self.settings.learning_rate
         self._log(event="train", learning_rate=rate, loss=loss, losses=losses)
         self.state.unlogged.zero_()
         return loss
@@ -132,9 +131,8 @@ class Trainer:
 
     def _save(self, updater: Updater) -> None:
         if self.writer:
-            self.run.save_last(
-                replace(self._checkpoint(), optimizer=updater.optimizer.state_dict())
-            )
+            optimizer = updater.optimizer.state_dict()
+            self.run.save_last(replace(self._checkpoint(), optimizer=optimizer))
         self.saved_at = time.time()
 
     def _checkpoint(self) -> Checkpoint:

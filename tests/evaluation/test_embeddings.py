@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import SAMPLES, tiny_model
+from helpers import SAMPLES, tiny_model, write
 
 from babylm.evaluation.embeddings import align, embeddings, read_groups
 from babylm.evaluation.request import Request
@@ -22,3 +22,8 @@ def test_planted_groups_score_1(tokenizer):
         vector = size * torch.eye(16)[int(group == "animals")]
         trained.model.encoder.tokens.weight.data[tokenizer.word_id(word)] = vector
     assert next(embeddings(request)).rows[-2]["value"] == pytest.approx(1)
+
+
+def test_a_group_typed_in_two_ways_is_one_group(tmp_path):
+    path = write(tmp_path / "groups.csv", "word,group\nmilk,Food\nsoup,food\n")
+    assert read_groups(str(path)) == [("milk", "Food"), ("soup", "Food")]
