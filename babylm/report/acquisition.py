@@ -31,7 +31,7 @@ def acquisition_charts(groups: Sequence[Group]) -> Iterator[Chart]:
 
 
 def _draw_correlations(groups: Sequence[Group], axes: Axes) -> None:
-    runs = [(group, run) for group in groups for run in group.runs]
+    runs = [(group, run) for group in groups if group.best("acquisition") for run in group.runs]
     for index, (group, run) in enumerate(runs):
         rows = [row for row in group.best("acquisition") if row["run"] == run]
         for place, subset in enumerate(COMPARED):

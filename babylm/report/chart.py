@@ -69,7 +69,8 @@ def draw_by_stage(
     mean, low, high = scale * np.array([mean_and_interval(rows) for rows in found.values()]).T
     fit = cubic and len(stages) > 4  # a cubic passes through any four points
     style |= {"markersize": 3.5, "elinewidth": 0.8, "linestyle": "none" if fit else "-"}
-    axes.errorbar(stages, mean, [mean - low, high - mean], label=group.label, **style)
+    beside = np.array(stages) + 0.05 * (group.index % 4)  # so that whiskers do not hide each other
+    axes.errorbar(beside, mean, [mean - low, high - mean], label=group.label, **style)
     if fit:
         x = np.linspace(stages[0], stages[-1], 40)
         axes.plot(x, np.polyval(np.polyfit(stages, mean, 3), x), color=style["color"], lw=1.2)
@@ -86,7 +87,7 @@ def render(chart: Chart, narrow: bool, formats: Sequence[str]) -> list[bytes]:
         for index, (title, draw) in enumerate(chart.panels):
             axes = figure.add_subplot(rows, columns, index + 1)
             draw(axes)
-            axes.set_title(textwrap.fill(printable(title), int(side * 12), max_lines=3))
+            axes.set_title(textwrap.fill(printable(title), int(side * 11), max_lines=3))
             legend |= dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
         names = [textwrap.fill(printable(name), 50, max_lines=3) for name in legend]
         longest = max((min(len(name), 50) + 8 for name in names), default=1)

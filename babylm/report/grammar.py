@@ -38,7 +38,7 @@ def grammar_charts(task: str, groups: Sequence[Group]) -> Iterator[Chart]:
 
 
 def _title(subset: str) -> str:
-    return subset.removeprefix("category:").replace("_", " ").replace("-", ": ", 1)
+    return ": ".join(subset.removeprefix("category:").replace("_", " ").rsplit("-", 1))
 
 
 def _draw(found: Found, task: str, scoring: str, subset: str, compare: bool, axes: Axes) -> None:

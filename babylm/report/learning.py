@@ -30,13 +30,11 @@ def learning_charts(groups: Sequence[Group]) -> Iterator[Chart]:
 
 
 def _draw_loss(logs: list[tuple[Group, list[dict]]], name: str, axes: Axes) -> None:
+    logs = [(group, log) for group, log in logs if any(name in r.get("losses", ()) for r in log)]
     for group, log in logs:
         points = [(r["step"], r["losses"][name]) for r in log if name in r.get("losses", ())]
-        style = look(group.index)
-        if points:
-            axes.plot(
-                *zip(*points, strict=True), label=group.label, markevery=0.2, ms=3, lw=1, **style
-            )
+        style = look(group.index) | {"markevery": 0.2, "markersize": 3, "linewidth": 1}
+        axes.plot(*zip(*points, strict=True), label=group.label, **style)
     for row in logs[0][1]:
         if "perplexity" in row and row["step"]:
             axes.axvline(row["step"], color="#dddddd", linewidth=0.8, zorder=0)

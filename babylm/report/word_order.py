@@ -14,8 +14,7 @@ Measure = tuple[str, str, str]  # task, subset, metric
 
 
 def word_order_charts(groups: Sequence[Group]) -> Iterator[Chart]:
-    if not any({"word-order", "function-words"} & group.results.keys() for group in groups):
-        return
+    groups = [group for group in groups if {"word-order", "function-words"} & group.results.keys()]
     rows = [row for group in groups for row in group.results.get("word-order", [])]
     measures = {"function words": ("function-words", "all", "accuracy")}
     for length in dict.fromkeys(row["subset"] for row in rows if row["subset"] != "all"):
@@ -26,7 +25,7 @@ def word_order_charts(groups: Sequence[Group]) -> Iterator[Chart]:
     panels = [
         (title, partial(_draw, groups, (task, subset, metric)))
         for title, (task, subset, metric) in measures.items()
-        if any(by_stage(group.best(task), subset, metric) for group in groups)
+        if any(group.best(task, subset=subset, metric=metric) for group in groups)
     ]
     caption = "At the last stage evaluated. A bar is the mean, a dot is a seed, and the grey line "
     caption += f"is chance. A model without the order head has no bar for it. {INTERVALS}"
@@ -41,7 +40,7 @@ def _draw(groups: Sequence[Group], measure: Measure, axes: Axes) -> None:
     sizes = sorted({g.config.data.train_tokens for g in groups}, key=lambda size: size or np.inf)
     width = 0.8 / len(models)
     for group, name in zip(groups, names, strict=True):
-        if found := by_stage(group.best(task), subset, metric):
+        if found := by_stage(group.best(task, subset=subset, metric=metric), subset, metric):
             rows, index = found[max(found)], models.index(name)
             x = sizes.index(group.config.data.train_tokens) + width * (index + 0.5) - 0.4
             mean, low, high = 100 * np.array(mean_and_interval(rows))
@@ -49,7 +48,8 @@ def _draw(groups: Sequence[Group], measure: Measure, axes: Axes) -> None:
             axes.bar(x, mean, width, yerr=[[mean - low], [high - mean]], label=name, **style)
             beside = x + width / 3 * (np.arange(len(rows)) - (len(rows) - 1) / 2) / len(rows)
             axes.plot(beside, [100 * row["value"] for row in rows], "ok", markersize=3)
-            axes.text(x, high + 3, f"{mean:.1f}", ha="center", fontsize=8)
+            turn = 90 if len(models) * len(sizes) > 4 else 0  # so that neighbours do not touch
+            axes.text(x, high + 3, f"{mean:.1f}", ha="center", fontsize=8, rotation=turn)
     if task != "function-words":
         axes.axhline(50, color="#999999", linewidth=0.8)
     axes.set_xticks(range(len(sizes)), [f"{size / 1e6:g}M" if size else "all" for size in sizes])
