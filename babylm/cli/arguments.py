@@ -72,7 +72,7 @@ def _evaluate(parser: Parser) -> None:
     source.add_argument(
         "--run-dir", nargs="+", action="extend", metavar="DIR", help="default: the run trained last"
     )
-    source.add_argument("--model", metavar="DIR|HUB_NAME", help="a model in RoBERTa's format")
+    source.add_argument("--model", metavar="DIR|HUB_NAME", help="a RoBERTa, or a stage-N.pt")
     add("--stage", metavar="N|all", help="default: all, but the last for glue, score, fill, export")
     add("--data", metavar="PATH", help="the task's input, in place of its default")
     add("--scoring", choices=["holistic", "pll", "pll-word"], help="default: pll; zorro: holistic")

@@ -12,9 +12,11 @@ from babylm.evaluation.tasks import TASKS
 from babylm.files import write_text
 from babylm.hardware import choose_device
 from babylm.messages import UserError, notice, suggest
+from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import Row, save_result, to_csv
 from babylm.runs.roberta import export_roberta, import_roberta
+from babylm.runs.trained import Trained
 from babylm.settings import override, parse_assignments
 
 LAST_STAGE_BY_DEFAULT = ("glue", "score", "fill", "export")
@@ -61,7 +63,11 @@ def _requests(args: Namespace, runs: list[Run]) -> Iterator[Request]:
     if args.model:
         if args.stage not in (None, "all"):
             raise UserError("A --model has no stages. Drop --stage.")
-        yield replace(Request.of(import_roberta(args.model, device)), **common)
+        if args.model.endswith(".pt"):
+            trained = Trained.from_checkpoint(Checkpoint.load(Path(args.model)), device)
+        else:
+            trained = import_roberta(args.model, device)
+        yield replace(Request.of(trained), **common)
     for folder in runs:
         stages = folder.stages() or [0]
         if args.stage is None and args.task in LAST_STAGE_BY_DEFAULT:

@@ -39,7 +39,13 @@ def run(args: Namespace) -> int:
         evaluate = quick_score(folder, config) if first else None
         trainer = Trainer(folder, start.checkpoint, start.stages, hardware, evaluate)
         last_stage, max_steps = (math.inf if x is None else x for x in (args.stage, args.max_steps))
-        end = trainer.train(last_stage, max_steps)
+        try:
+            end = trainer.train(last_stage, max_steps)
+        except torch.OutOfMemoryError:
+            raise UserError(
+                f"{device} is out of memory. To take each batch in pieces, start a new --run-dir "
+                f"with --set training.accumulate={4 * config.training.accumulate}."
+            ) from None
         if first:
             print_ending(folder, end, start, with_report=not trainer.signals)
         return 128 + trainer.signals[0] if trainer.signals else 0

@@ -41,6 +41,8 @@ def data_home() -> Path:
 def locate(name: str) -> Path:
     """The path of a named data set (fetched at first use), or of a file or folder."""
     if name in TERMS:
+        if Path(name).exists() and Path(name).resolve() != (data_home() / name).resolve():
+            notice(f"{name} names a data set. For your own folder here, write ./{name} instead.")
         return fetch(name)
     for path in (Path(name).expanduser(), data_home() / name):
         if name and path.exists():

@@ -50,13 +50,13 @@ class Tokenizer:
         return Sequences.from_lists(map(chain.from_iterable, items))
 
     def _encode_item(self, item: str) -> list[int]:
-        if item not in self._items:
-            self._items[item] = self._inner.encode(item, add_special_tokens=False).ids
+        if item not in self._items:  # RoBERTa's tokenizer adds no space itself
+            self._items[item] = self._inner.encode(" " + item, add_special_tokens=False).ids
         return self._items[item]
 
     def word_id(self, word: str) -> int | None:
         """The token of a word in mid-sentence, or None if it is not a single one."""
-        ids = self._encode_item(" " + word)
+        ids = self._encode_item(word)
         return ids[0] if len(ids) == 1 else None
 
     def decode(self, ids: Iterable[int]) -> str:

@@ -111,9 +111,10 @@ def estimate_seconds(trained: Trained, train: Encoded, dev: Encoded, settings: F
     """From the time of a few real steps. Prediction costs about a third of training."""
     rows = slice(3 * settings.batch_size)
     sample = Encoded(train.sequences.take(rows), train.labels[rows], 0)
-    started = time.perf_counter()
-    classifier = finetune(trained, sample, Finetuning(1, settings.batch_size), seed=0)
-    classifier.predict(sample.sequences.take(slice(1)))  # waits for a GPU to finish
+    for _ in range(2):  # the first round pays for torch's start-up, so the second is timed
+        started = time.perf_counter()
+        classifier = finetune(trained, sample, Finetuning(1, settings.batch_size), seed=0)
+        classifier.predict(sample.sequences.take(slice(1)))  # waits for a GPU to finish
     per_token = (time.perf_counter() - started) / sample.sequences.lengths.sum()
     tokens = settings.epochs * train.sequences.lengths.sum() + dev.sequences.lengths.sum() / 3
     return float(per_token * tokens)

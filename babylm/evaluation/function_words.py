@@ -1,6 +1,7 @@
 """Fung et al.'s function-word benchmark: mask one in a chunk, and take the top guess."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from babylm.data.downloads import locate
 from babylm.data.sequences import Sequences, with_ends
 from babylm.evaluation.closed_class import FUNCTION_WORDS, TAGS
 from babylm.evaluation.conllu import Tagged, read_conllu
-from babylm.evaluation.request import NoOptions, Request
+from babylm.evaluation.request import Request
 from babylm.files import find_files
 from babylm.messages import UserError, notice, progress
 from babylm.model.batch import make_batch
@@ -20,9 +21,14 @@ from babylm.seeds import generator
 Target = tuple[list[int], int, str]  # a chunk's ids, the place of a function word, and its class
 
 
+@dataclass(frozen=True)
+class Options:
+    format: str | None = None  # of a corpus given as --data
+
+
 def function_words(request: Request) -> Iterator[Result]:
-    request.options(NoOptions())
     method = {"limit": request.limit, "seed": request.seed, "data": request.data_name()}
+    method["options"] = request.changed(Options())
     targets: list[Target] = []
     for trained in request.models():
         if not targets:
@@ -44,7 +50,8 @@ def _tagged_text(trained: Trained, request: Request) -> list[Tagged]:
     files = find_files(locate(request.data)) if request.data else []
     if tagged := [file for file in files if file.suffix in (".conllu", ".conll")]:
         return [[word for sentence in read_conllu(file) for word in sentence] for file in tagged]
-    chunks = request.held_out(trained, request.data, halve=False).test.sequences
+    options = request.options(Options())
+    chunks = request.held_out(trained, request.data, options.format, halve=False).test.sequences
     texts = (trained.tokenizer.decode(chunks[index]) for index in range(len(chunks)))
     return [[(word, FUNCTION_WORDS.get(word, "_")) for word in text.split()] for text in texts]
 

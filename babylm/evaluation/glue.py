@@ -59,7 +59,8 @@ def glue(request: Request) -> Iterator[Result]:
         f"{duration(sum(map(seconds.__getitem__, to_do)))}. Finished cells are kept if you stop."
     )
     for trained in request.models():
-        summary = Result("glue", trained.stage, method | {"cell": "+".join(names)})
+        tasks = "+".join(names) if len(names) < len(TASKS) else None  # what the mean is over
+        summary = Result("glue", trained.stage, method | {"cell": "all", "mean_of": tasks})
         for name in names:
             result = Result("glue", trained.stage, methods[name])
             for row in finished(trained.stage, name):

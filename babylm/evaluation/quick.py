@@ -32,7 +32,10 @@ def quick_score(run: Run, config: Config) -> Callable[[Trained], dict[str, Any]]
     def evaluate(trained: Trained) -> dict[str, Any]:
         request = replace(Request.of(trained), limit=None if whole else limit)
         [result] = evaluate_suite(task, suite, request)
-        save_result(run.path / "results", result)
+        try:
+            save_result(run.path / "results", result)
+        except OSError as error:  # on Windows, while a spreadsheet has the file open
+            notice(f"Warning: this stage's {task} results are not saved ({error}).")
         row = next(row for row in result.rows if row["subset"] == "all")
         return {"grammar": row["value"], "grammar_test": f"{row['data']}, {row['scoring']}"}
 

@@ -7,11 +7,12 @@ from typing import TypeVar
 
 import torch
 
-from babylm.data.downloads import locate
+from babylm.data.corpus import pinned
+from babylm.data.downloads import TERMS, locate
 from babylm.data.prepare import prepare
 from babylm.data.stages import Split, Stage, make_stages
 from babylm.files import File
-from babylm.messages import UserError
+from babylm.messages import UserError, notice
 from babylm.runs.folder import Run
 from babylm.runs.trained import Trained
 from babylm.settings import flatten, override
@@ -67,10 +68,19 @@ class Request:
         return texts[: self.limit]
 
     def data_name(self) -> str | None:
-        """--data as it is recorded in a result: the last part of its path."""
-        return self.data and Path(self.data).resolve().name
+        """--data as it is recorded in a result: a data set's name, or `folder/file`."""
+        if not self.data or self.data in TERMS or not Path(self.data).expanduser().exists():
+            return self.data
+        path = Path(self.data).expanduser().resolve()
+        return f"{path.parent.name}/{path.name}"
 
-    def held_out(self, trained: Trained, corpus: str | None = None, halve: bool = True) -> Stage:
+    def held_out(
+        self,
+        trained: Trained,
+        corpus: str | None = None,
+        format: str | None = None,  # of `corpus`; None: as the run's
+        halve: bool = True,
+    ) -> Stage:
         """All ages of the run's corpus (or of another) as one stage, split as for training.
 
         Where the run has no test split, validation stands in: the second half of it if `halve`.
@@ -81,9 +91,18 @@ class Request:
             )
         data = (self.run.config() if self.run else trained.config).data  # the corpus may have moved
         if corpus:
-            data = replace(data, corpus=corpus, train_tokens=None)
-        config = replace(trained.config, data=data)
-        stages, _ = make_stages(prepare(data, trained.tokenizer), config)
+            format = format or pinned(data).format
+            data = replace(data, corpus=corpus, format=format, train_tokens=None)
+        prepared = prepare(data, trained.tokenizer)
+        if corpus:
+            for note in prepared.about["notes"]:
+                notice(note)
+        elif self.run and self.run.meta().get("data_digest") not in (None, prepared.digest()):
+            raise UserError(
+                f"The corpus in {data.corpus} has changed since {self.run.path} trained on it, so "
+                "the test could hold training text. Undo the change, or train a new run."
+            )
+        stages, _ = make_stages(prepared, replace(trained.config, data=data))
         train = Split.join([stage.train for stage in stages])
         validation = Split.join([stage.validation for stage in stages])
         test = Split.join([stage.test for stage in stages])

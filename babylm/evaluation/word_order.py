@@ -32,6 +32,7 @@ class Options:
     lengths: tuple[int, ...] = (6, 24)  # in words
     method: Literal["all", "head", "surprisal"] = "all"  # all that the model allows
     corruption: str = "swap"
+    format: str | None = None  # of a corpus given as --data
 
 
 def word_order(request: Request) -> Iterator[Result]:
@@ -76,7 +77,7 @@ def build_benchmark(
     trained: Trained, request: Request, options: Options
 ) -> dict[int, tuple[TextPairs, TextPairs]]:
     """Validation and test pairs for each length."""
-    held_out = request.held_out(trained, request.data)
+    held_out = request.held_out(trained, request.data, options.format)
     validation = _by_length(trained, held_out.validation.utterances)
     test = _by_length(trained, held_out.test.utterances)
 

@@ -28,6 +28,8 @@ class TokenTable(nn.Module):
         """[V, D]"""
         if self.shared is None:
             return self.weight
+        if self.weight.is_mps:  # where older versions of torch lack the quicker form below
+            return self.weight + self.shared(self.endings).sum(dim=1)
         return self.weight + F.embedding_bag(self.endings, self.shared.weight, mode="sum")
 
 

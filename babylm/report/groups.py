@@ -43,7 +43,11 @@ def method_text(row: Row) -> str:
 def group_runs(runs: Sequence[Run]) -> list[Group]:
     configs = {run: run.config() for run in runs}
     groups: dict[str, Group] = {}
-    for run, label in zip(configs, labels(list(configs.values())), strict=True):
+    names = dict(zip(configs, labels(list(configs.values())), strict=True))
+    digests = {run: run.meta().get("data_digest", "")[:6] for run in runs}
+    for run, label in names.items():
+        if any(names[other] == label and digests[other] != digests[run] for other in runs):
+            label += f", corpus {digests[run]}"  # two corpora of one name
         group = groups.setdefault(label, Group(len(groups), label, configs[run]))
         group.runs.append(run)
         for path in sorted((run.path / "results").glob("*.csv")):

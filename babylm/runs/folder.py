@@ -88,7 +88,13 @@ class Run:
         return self.path / f"stage-{stage}.pt"
 
     def load(self, stage: int, device: torch.device) -> Trained:
-        return Trained.from_checkpoint(Checkpoint.load(self.stage_path(stage)), device)
+        try:
+            return Trained.from_checkpoint(Checkpoint.load(self.stage_path(stage)), device)
+        except Damaged as error:
+            raise Damaged(
+                f"{error} If training stopped at this stage, `train.py --resume` restores it. "
+                "Otherwise remove it, and the other stages can still be used."
+            ) from None
 
     def newest_checkpoint(self) -> Checkpoint | None:
         """last.pt, or else the one before it, or else the end of the latest stage."""
@@ -105,13 +111,19 @@ class Run:
         )
 
     def begin(self, start: Checkpoint, meta: dict[str, Any]) -> None:
-        """Make the folder's text files match the checkpoint that training starts from."""
+        """Make the folder's files match the checkpoint that training starts from."""
         for leftover in [*self.path.glob(".*.tmp"), *self.path.glob("snapshots/.*.tmp")]:
             leftover.unlink()  # from a save that was killed
         write_text(self.path / "meta.json", json.dumps(meta, indent=2) + "\n")
         write_text(self.path / "config.json", config_to_json(start.config))
         write_text(self.path / "tokenizer.json", start.tokenizer.json)
         self._write_metrics(start)
+        if start.finished:
+            path = self.path / f"stage-{start.stage}.pt"
+            try:
+                Checkpoint.load(path)
+            except Damaged:
+                start.save(path)
 
     def append_metrics(self, row: dict[str, Any]) -> None:
         with suppress(OSError), (self.path / "metrics.jsonl").open("ab") as file:

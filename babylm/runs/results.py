@@ -51,7 +51,7 @@ def method_of(row: Row) -> dict[str, str]:
 
 
 def describe_method(row: Row) -> str:
-    """`scoring pll, limit 200`. GLUE's `cell` only serves to keep finished cells apart."""
+    """`scoring pll, limit 200`. GLUE's `cell`, `task:digest`, only keeps finished cells apart."""
     return ", ".join(
         f"{key} {value}" for key, value in sorted(method_of(row).items()) if key != "cell"
     )
@@ -74,10 +74,16 @@ def save_result(folder: Path, result: Result) -> None:
     if result.arrays:
         with atomic_write(path.with_suffix(".npz")) as stream:
             np.savez(stream, **result.arrays)
+    place = _place(result.stage, method)
     earlier = read_rows(folder, result.task)
-    rows = [row for row in earlier if (row["stage"], method_of(row)) != (result.stage, method)]
+    rows = [row for row in earlier if _place(row["stage"], method_of(row)) != place]
     rows = sorted(rows + result.rows, key=lambda row: row["stage"] or 0)
     write_text(folder / f"{result.task}.csv", to_csv(rows))
+
+
+def _place(stage: int | None, method: dict[str, str]) -> tuple[int | None, dict[str, str]]:
+    """A cell's digest does not count, so a score on edited files replaces the stale one."""
+    return stage, method | {"cell": method.get("cell", "").partition(":")[0]}
 
 
 def detail_path(folder: Path, task: str, stage: int | None, method: dict[str, str]) -> Path:

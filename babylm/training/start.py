@@ -17,8 +17,8 @@ from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.settings import flatten, override
 
-# These say where files are, or how to use the machine. The files' content is compared instead.
-MAY_CHANGE = {"data.corpus", "training.precision"}
+# These say how to find and read files, or use the machine. What was read is compared instead.
+MAY_CHANGE = {"data.corpus", "data.format", "training.precision"}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from helpers import write
 
 from babylm.runs.results import read_csv
 
@@ -32,3 +33,17 @@ def test_several_runs_go_into_one_file(babylm, run, tmp_path):
 )
 def test_a_mistake_names_its_cause(babylm, run, arguments, cause):
     assert cause in babylm("evaluate", *arguments, status=2).err
+
+
+def test_a_stage_file_works_alone(babylm, run):
+    command = ["evaluate", "pairs", "--limit", 2, "--json"]
+    alone = babylm(*command, "--model", shutil.copy(run / "stage-2.pt", "shared.pt"))
+    assert alone.json() == babylm(*command, "--stage", 2).json()
+
+
+def test_two_files_of_one_name_keep_their_own_results(babylm, run, tmp_path):
+    for folder in "ab":
+        pairs = write(tmp_path / folder / "pairs.txt", "dog the .\nthe dog .\n")
+        babylm("evaluate", "pairs", "--stage", 1, "--data", pairs)
+    names = {row["data"] for row in read_csv(run / "results/pairs.csv")}
+    assert names == {"a/pairs.txt", "b/pairs.txt"}

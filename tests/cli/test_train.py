@@ -6,6 +6,7 @@ import torch
 from helpers import SAMPLES, contents, tiny_flags, write
 
 from babylm.runs.checkpoint import Checkpoint
+from babylm.training.update import Updater
 
 
 @pytest.mark.parametrize(
@@ -62,3 +63,19 @@ def test_init_from_brings_weights_model_and_tokenizer(babylm, run, tmp_path):
     source, new = (Checkpoint.load(tmp_path / name) for name in ("alone.pt", "new/stage-0.pt"))
     assert (new.config.model, new.tokenizer.json) == (source.config.model, source.tokenizer.json)
     assert all(torch.equal(source.weights[name], new.weights[name]) for name in new.weights)
+
+
+def test_results_that_cannot_be_written_do_not_stop_training(babylm, corpus, tmp_path):
+    write(tmp_path / "data-home/zorro/order.txt", "dog the .\nthe dog .\n")
+    write(tmp_path / "r/results", "a file in the folder's place")
+    flags = tiny_flags(corpus, {"training.quick_pairs": 1})
+    assert "results are not saved" in babylm("train", *flags, "--run-dir", "r", "--stage", 1).err
+    assert (tmp_path / "r/stage-1.pt").exists()
+
+
+def test_a_full_gpu_is_told_about_accumulation(babylm, corpus, monkeypatch):
+    def full(self, step):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(Updater, "update", full)
+    assert "training.accumulate=4" in babylm("train", *tiny_flags(corpus), status=2).err

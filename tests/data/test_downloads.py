@@ -10,7 +10,7 @@ import pytest
 from helpers import write
 
 from babylm.data import downloads
-from babylm.data.downloads import Download, downloads_of, fetch
+from babylm.data.downloads import Download, downloads_of, fetch, locate
 from babylm.messages import UserError
 
 BODY = b"the ball is red .\n" * 100
@@ -114,3 +114,11 @@ def test_mrpc_is_split_by_its_ids(tmp_path):
     downloads.assemble_mrpc(tmp_path)
     assert (tmp_path / "MRPC/train.tsv").read_text() == 'head\n1\t1\t2\t"a\tb\n'
     assert (tmp_path / "MRPC/dev.tsv").read_text() == "head\n0\t3\t4\tc\td\n"
+
+
+def test_a_local_folder_with_a_data_sets_name_is_pointed_out(tmp_path, capsys):
+    for folder in ("books", "data-home/books"):
+        write(tmp_path / folder / "a.txt", "A book.")
+    assert locate("books") == tmp_path / "data-home/books"
+    assert "write ./books" in capsys.readouterr().err
+    assert locate("./books").resolve() == tmp_path / "books"

@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import pytest
@@ -5,7 +6,7 @@ import tokenizers
 from helpers import real, write
 
 from babylm.data.normal_form import normal_form
-from babylm.data.tokenizer import load_tokenizer
+from babylm.data.tokenizer import Tokenizer, load_tokenizer
 from babylm.messages import UserError
 
 
@@ -25,6 +26,13 @@ def test_unseen_letters_round_trip(tokenizer):
 def test_special_tokens_in_a_text_stay_text(tokenizer):
     for copy in (tokenizer, pickle.loads(pickle.dumps(tokenizer))):
         assert set(ids(copy, "a <mask> b </s><s><pad>")) <= set(tokenizer.ordinary)
+
+
+def test_words_stay_apart_with_a_tokenizer_that_adds_no_space(tokenizer):
+    source = json.loads(tokenizer.json) | {"normalizer": None}
+    source["pre_tokenizer"]["add_prefix_space"] = False  # as roberta-base's
+    theirs = Tokenizer(json.dumps(source))
+    assert theirs.decode(theirs.encode_normal(["the dog is big ."])[0]) == "the dog is big ."
 
 
 def test_the_quick_encoding_equals_the_librarys(tokenizer):

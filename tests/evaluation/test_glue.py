@@ -1,4 +1,6 @@
 import random
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -8,6 +10,7 @@ from babylm.evaluation import glue
 from babylm.evaluation.finetune import Finetuning, encode, finetune
 from babylm.evaluation.glue_files import TASKS, read_glue
 from babylm.messages import UserError
+from babylm.runs.results import read_rows
 
 
 @pytest.mark.parametrize(
@@ -63,3 +66,14 @@ def test_finished_cells_are_kept(babylm, run, monkeypatch):
     assert "3 of 4 cells" in babylm(*command, "--stage", "all").err
     monkeypatch.setattr(glue, "finetune", lambda *arguments: pytest.fail("fine-tuned again"))
     assert babylm(*command).json() == first.json()
+
+
+def test_a_score_on_edited_files_replaces_the_stale_one(babylm, run):
+    folder = shutil.copytree(SAMPLES / "glue", "mine")
+    command = ["evaluate", "glue", "--data", folder, "--set", "tasks=sst2"]
+    babylm(*command)
+    write(Path(folder, "SST-2/dev.tsv"), "sentence\tlabel\na\t1\nb\t1\nc\t1\n")
+    babylm(*command)
+    rows = [row for row in read_rows(run / "results", "glue") if row["metric"] == "majority"]
+    found = [(row["subset"], row["value"], row["mean_of"]) for row in rows]
+    assert found == [("sst2", 1, ""), ("all", 1, "sst2")]

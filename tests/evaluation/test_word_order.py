@@ -1,5 +1,5 @@
 import numpy as np
-from helpers import tiny_flags
+from helpers import settings, tiny_flags, write
 
 from babylm.evaluation.word_order import fit_threshold
 from babylm.runs.results import read_csv
@@ -34,3 +34,18 @@ def test_asking_for_a_head_that_is_not_there(babylm, corpus):
     babylm("train", *tiny_flags(corpus), "--stage", 0)
     printed = babylm("evaluate", "word-order", "--set", "method=head", status=2)
     assert "no word-order head" in printed.err
+
+
+def test_a_changed_corpus_is_refused_since_its_split_would_differ(babylm, corpus, tmp_path):
+    mine = write(tmp_path / "mine.csv", corpus.read_text())
+    babylm("train", *tiny_flags(mine), "--stage", 0)
+    write(mine, corpus.read_text() + "1,another,look at the dog .\n")
+    assert "has changed since" in babylm("evaluate", "word-order", status=2).err
+
+
+def test_ones_own_books_are_read_as_prose(babylm, run, tmp_path):
+    write(tmp_path / "book.txt", "The big dog\nsees a cat. " * 200)
+    options = settings({"format": "prose", "lengths": 6})
+    babylm("evaluate", "word-order", "--stage", 3, "--data", "book.txt", *options)
+    items = read_csv(next((run / "results/word-order").iterdir()))
+    assert {item["original"] for item in items} == {"the big dog sees a cat ."}

@@ -51,6 +51,8 @@ def test_seeds_share_a_group_and_other_settings_do_not(run):
     ]
     [group] = group_runs([Run(run), Run(shutil.copytree(run, run.with_name("copy")))])
     assert len(group.runs) == 2
+    write(run / "meta.json", '{"data_digest": "another corpus of the same name"}')
+    assert len(group_runs(group.runs)) == 2
 
 
 def test_intervals():

@@ -135,3 +135,12 @@ def test_the_corpus_and_the_precision_may_change(babylm, corpus, stopped):
     flags = ["--corpus", moved, "--set", "training.precision=bfloat16", "--max-steps", 1]
     assert "now uses cpu" in babylm("train", "--resume", "--run-dir", "r", *flags).err
     assert Run(stopped).meta()["launches"][-1]["precision"] == "bfloat16"
+
+
+def test_the_newest_stage_file_is_restored(babylm, run):
+    command = ["evaluate", "pairs", "--limit", 1, "--json"]
+    before = babylm(*command).json()
+    write(run / "stage-3.pt", "torn")
+    assert "--resume` restores it" in babylm(*command, status=2).err
+    babylm("train", "--resume")
+    assert babylm(*command).json() == before
