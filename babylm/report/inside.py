@@ -94,4 +94,5 @@ def _draw_words(items: list[dict[str, str]], axes: Axes, named: bool) -> None:
             axes.annotate(word, (x[0], y[0]), (3, 3), textcoords="offset points", fontsize=8)
     axes.set(xticks=[], yticks=[])
     axes.set_aspect("equal", "datalim")
-    axes.spines[:].set(visible=True, color="#cccccc")
+    for spine in axes.spines.values():
+        spine.set(visible=True, color="#cccccc")
