@@ -33,7 +33,8 @@ def _draw_loss(logs: list[tuple[Group, list[dict]]], name: str, axes: Axes) -> N
     logs = [(group, log) for group, log in logs if any(name in r.get("losses", ()) for r in log)]
     for group, log in logs:
         points = [(r["step"], r["losses"][name]) for r in log if name in r.get("losses", ())]
-        style = look(group.index) | {"markevery": 0.2, "markersize": 3, "linewidth": 1}
+        style = look(group.index)
+        style.update(markevery=0.2, markersize=3, linewidth=1)
         axes.plot(*zip(*points, strict=True), label=group.label, **style)
     for row in logs[0][1]:
         if "perplexity" in row and row["step"]:
