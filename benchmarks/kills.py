@@ -43,7 +43,7 @@ with tempfile.TemporaryDirectory() as home:
         time.sleep(rng.uniform(0, 0.1))
         while kill % 3 == 0 and trainer.poll() is None and not any(broken.glob(".*.pt.*.tmp")):
             pass  # a save is brief, so every third kill waits for one
-        assert trainer.poll() is None, "the run ended before its last kill"
+        assert trainer.poll() is None, "the trainer failed, or finished before its last kill"
         trainer.kill()
         trainer.wait()
         inside_a_save += any(broken.glob(".*.tmp"))
