@@ -4,7 +4,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="babylm",
-    version="0.1.0",
+    version="0.2.0",
     description="How a small language model learns grammar from what children hear",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -21,6 +21,7 @@ setup(
     extras_require={
         "plots": ["matplotlib>=3.7"],
         "hub": ["safetensors>=0.4", "huggingface_hub>=0.24"],
+        "stats": ["scipy>=1.11"],
         "dev": ["pytest>=8", "hypothesis", "ruff", "mypy"],
     },
     entry_points={"console_scripts": ["babylm = babylm.cli.main:main"]},

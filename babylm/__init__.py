@@ -3,13 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from babylm.legacy.moved import _install
 from babylm.messages import UserError
 
 if TYPE_CHECKING:
-    from babylm.api import LanguageModel, load, load_roberta
+    from babylm.api import LanguageModel, evaluate, load, load_roberta, train
 
-__version__ = "0.1.0"
-__all__ = ["LanguageModel", "UserError", "load", "load_roberta"]
+__version__ = "0.2.0"
+__all__ = ["LanguageModel", "UserError", "evaluate", "load", "load_roberta", "train"]
+_install()  # old import paths
 
 
 def __getattr__(name: str) -> Any:

@@ -1,47 +1,74 @@
-"""For notebooks and scripts.
+"""For notebooks and scripts. The command line only parses its flags, and calls these.
 
 import babylm
-model = babylm.load("runs/demo", stage=3)
+model = babylm.train("demo", run_dir="runs/a", stage=3)
 model.score(["the dogs are happy .", "the dogs is happy ."])
+babylm.evaluate(model, "pairs")
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from babylm.evaluation.attention import attention_weights
-from babylm.evaluation.request import Request
-from babylm.evaluation.tasks import TASKS
+from babylm.evaluation.heard import Heard
+from babylm.evaluation.learner import Learner, Scorer, _default_scoring
+from babylm.evaluation.ngrams import NGram
+from babylm.evaluation.quick import quick_score
+from babylm.evaluation.request import Request, _stage_heard
+from babylm.evaluation.runner import _run
 from babylm.evaluation.texts import fill_masks, score_texts
 from babylm.hardware import choose_device
-from babylm.messages import UserError, suggest
+from babylm.messages import UserError, _Stopped, notice
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
 from babylm.runs.roberta import import_roberta
 from babylm.runs.trained import Trained
+from babylm.training.choose import _Order
+from babylm.training.launch import _launch
+from babylm.training.loop import Evaluate
+from babylm.training.start import Start
+from babylm.training.summaries import _print_next, _print_table
 
 
 @dataclass(frozen=True, repr=False)
 class LanguageModel(Trained):
-    """Has `model` (a torch module), `tokenizer`, `config`, `stage` and `step`."""
+    """A learner, with `model` (a torch module), `tokenizer`, `config`, `stage` and `step`."""
 
     run: Run | None = None
 
-    def score(self, texts: str | Iterable[str], scoring: str = "pll") -> list[Row]:
+    def surprisal(
+        self, texts: str | Iterable[str], scoring: str | None = None
+    ) -> list[float | None]:
+        """Nats per text; None for one that is over the model's limit."""
+        return Scorer(self, scoring or _default_scoring(self)).surprisal(_listed(texts))
+
+    def score(self, texts: str | Iterable[str], scoring: str | None = None) -> list[Row]:
         """A row per text: `text`, `surprisal` in nats, `tokens`, and `words` with their own."""
-        return score_texts(self, [texts] if isinstance(texts, str) else list(texts), scoring)
+        return score_texts(self, _listed(texts), scoring or _default_scoring(self))
 
     def fill(self, text: str, top: int = 5) -> list[Row]:
         """For each <mask>, a row per guess: `mask`, `rank`, `word` and `probability`."""
         return fill_masks(self, text, top)
 
+    def generate(
+        self, text: str = "", count: int = 10, seed: int = 0, temperature: float = 1.0
+    ) -> list[str]:
+        """Utterances that begin with `text`. It needs next-token training."""
+        rows = self.evaluate("generate", seed=seed, text=text, count=count, temperature=temperature)
+        return [row["text"] for row in rows]
+
     def attention(self, text: str) -> tuple[list[str], np.ndarray]:
         """The tokens, and their weights as [layers, heads, from, to]."""
         return attention_weights(self, text)
+
+    def baseline(self, name: str = "trigram") -> NGram:
+        """A unigram, bigram or trigram of exactly what this model has heard, as a learner."""
+        return Request(self._load, run=self.run).heard(self).baseline(name, _stage_heard(self))
 
     def evaluate(
         self,
@@ -53,11 +80,7 @@ class LanguageModel(Trained):
         **options: Any,
     ) -> list[Row]:
         """The rows that `evaluate.py TASK --json` prints. Nothing is written."""
-        if task not in TASKS:
-            raise UserError(f"There is no task {task!r}. {suggest(task, TASKS)}")
-        path = None if data is None else str(data)
-        request = Request(self._load, [self.stage], self.run, path, scoring, limit, seed, options)
-        return [row for result in TASKS[task](request) for row in result.rows]
+        return evaluate(self, task, data, scoring, limit, seed, **options)
 
     def _load(self, stage: int | None) -> Trained:
         other = self.run and stage is not None and stage != self.stage
@@ -65,6 +88,80 @@ class LanguageModel(Trained):
 
     def __repr__(self) -> str:
         return f"LanguageModel(recipe={self.config.recipe!r}, stage={self.stage}, step={self.step})"
+
+
+def train(
+    recipe: str | None = None,
+    *,
+    run_dir: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    corpus: str | Path | None = None,
+    format: str | None = None,
+    tokenizer: str | Path | None = None,
+    order: str | None = None,
+    seed: int | None = None,
+    init_from: str | Path | None = None,
+    stage: int | None = None,
+    max_steps: int | None = None,
+    resume: bool = False,
+    device: str = "auto",
+    dry_run: bool = False,
+) -> LanguageModel | None:
+    """All that train.py does, with its flags as arguments. Returns what `load` would.
+
+    That is None after a dry run, and under torchrun in every process but the first.
+    """
+    named = {"data.corpus": corpus, "data.format": format, "data.tokenizer": tokenizer}
+    named |= {"data.order": order, "init_from": init_from}
+    changes = dict(settings or {}) | {
+        k: v for k, v in (named | {"seed": seed}).items() if v is not None
+    }
+    asked = _Order(recipe, run_dir, changes, stage, max_steps, resume, str(device), dry_run)
+    ending = _launch(asked, _scorer)
+    if ending and ending.writer:
+        _print_table(ending.run, ending.end, ending.start)
+    if ending and ending.signal:
+        raise _Stopped(ending.signal)
+    if not (ending and ending.writer):
+        return None
+    _write_report(ending.run)
+    _print_next(ending.end)
+    last = ending.run.load(ending.run.stages()[-1], ending.device)
+    return LanguageModel(**vars(last), run=ending.run)
+
+
+def evaluate(
+    learner: Learner,
+    task: str,
+    data: str | Path | None = None,
+    scoring: str | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    baseline: str | None = None,
+    **options: Any,
+) -> list[Row]:
+    """Test one of our models, or any object with `surprisal(texts)`. Nothing is written."""
+
+    def no_model(stage: int | None) -> NoReturn:
+        raise UserError(
+            f"{task} needs one of babylm's models. Any learner can take zorro, blimp and pairs."
+        )
+
+    if isinstance(learner, LanguageModel):
+        request = Request(learner._load, [learner.stage], learner.run, baseline=baseline)
+    elif not callable(getattr(learner, "surprisal", None)):
+        raise UserError(
+            f"A learner needs a method surprisal(texts), and {type(learner).__name__} has none."
+        )
+    elif scoring or baseline:
+        raise UserError(
+            "scoring and baseline are for babylm's models. A learner scores its own way."
+        )
+    else:
+        request = Request(no_model, learner=learner)
+    path = None if data is None else str(data)
+    asked = replace(request, data=path, scoring=scoring, limit=limit, seed=seed, settings=options)
+    return _run(task, asked).rows
 
 
 def load(
@@ -82,3 +179,21 @@ def load(
 def load_roberta(name: str | Path, device: str = "auto") -> LanguageModel:
     """A folder in RoBERTa's format, or such a model's name on the Hugging Face hub."""
     return LanguageModel(**vars(import_roberta(str(name), choose_device(device))))
+
+
+def _listed(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+def _scorer(run: Run, start: Start) -> Evaluate | None:
+    heard = Heard(start.stages, start.checkpoint.tokenizer)
+    return quick_score(run, start.checkpoint.config, heard, start.about["language"])
+
+
+def _write_report(run: Run) -> None:
+    try:
+        from babylm.report.page import write_report  # which needs matplotlib
+
+        print(f"\nReport: {write_report([run], run.path / 'report.html')}")
+    except (UserError, OSError) as error:
+        notice(f"No report was written. {error}")

@@ -12,6 +12,8 @@ from typing import Literal
 from babylm.messages import UserError
 from babylm.settings import flatten
 
+ENDS = 2  # tokens around every sequence that the model reads: <s> and </s>
+
 
 @dataclass(frozen=True)
 class DataConfig:
@@ -33,6 +35,12 @@ class DataConfig:
     test_fraction: float = 0.0  # [Shah] has no test split; validation gets the rest
     chunks: bool = False  # train on running text cut to the model's limit, as [Fung] does
     train_tokens: int | None = None  # size of a nested subset of the training text; None: all
+    include: tuple[str, ...] = ()  # globs on transcripts' names, such as Brown/Adam/*; none: all
+    roles: tuple[str, ...] = ()  # train on these roles only, in place of exclude_roles
+    language: str | None = None  # such as fra; None: every transcript's own
+    remove: str | None = None  # training leaves out the utterances that match this pattern
+    remove_matched: str | None = None  # its control: as many, and as long, that do not match
+    reading_rules: int = 2  # a run that does not name them has 1, which is in legacy/reading.py
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,13 @@ class ModelConfig:
     positions: Literal["learned", "rotary"] = "learned"
     activation: Literal["gelu", "swiglu"] = "gelu"
     endings: int = 0  # tokens that end in the same 1, 2, ... this many letters share a vector
+    neighbours: bool = False  # each block first adds a learned part of the tokens on either side
     attention: Literal["auto", "sdpa", "manual"] = "auto"  # two ways to compute the same thing
+
+    @property
+    def max_length(self) -> int:
+        """The most tokens that a text may have, besides <s> and </s>."""
+        return self.max_tokens - ENDS
 
 
 @dataclass(frozen=True)
@@ -59,6 +73,11 @@ class MaskingConfig:
     rate: float = 0.15  # [BabyBERTa] share of tokens selected, and at least one per utterance
     random: float = 0.1  # [BabyBERTa] share of those that become another token
     unchanged: float = 0.0  # [Shah] share left as they are (RoBERTa: 0.1); the rest become <mask>
+
+
+@dataclass(frozen=True)
+class NextTokenConfig:
+    share: float = 0.0  # of each batch that predicts the next token; 0 is a masked model, 1 a GPT
 
 
 @dataclass(frozen=True)
@@ -91,6 +110,13 @@ class TrainingConfig:
     snapshots: tuple[int, ...] = (10, 30, 100, 300, 1000, 3000, 10_000)  # steps, for `acquisition`
     log_every: int = 100  # steps
     save_every: float = 120.0  # seconds
+    objectives: tuple[str, ...] = ()  # of your own, by their names in training/registry.py
+    decay: bool = True  # [Shah] after its warm-up the rate falls to 0; else it stays at its peak
+    average: float = (
+        0.0  # test the weights' average over about the last 1/this of the steps; 0: off
+    )
+    min_steps: int = 0  # a small corpus gets up to five times the passes, to reach this many steps
+    negatives: int = 0  # rival tokens in a sampled softmax, besides the batch's own; 0: all of them
 
 
 @dataclass(frozen=True)
@@ -103,6 +129,7 @@ class Config:
     masking: MaskingConfig = MaskingConfig()
     word_order: WordOrderConfig = WordOrderConfig()
     training: TrainingConfig = TrainingConfig()
+    next_token: NextTokenConfig = NextTokenConfig()
 
 
 def for_stage(values: tuple[float, ...], stage: int) -> float:
@@ -115,12 +142,25 @@ POSITIVE = """
     model.feed_forward model.init_std model.norm_epsilon masking.rate word_order.layer
     word_order.head_width word_order.batch_size word_order.short_tokens training.batch_size
     training.accumulate training.passes training.learning_rate training.clip
-    training.validation_limit training.log_every
+    training.validation_limit training.log_every data.reading_rules
 """
 SHARES = """
     data.test_fraction masking.rate masking.random masking.unchanged word_order.swap_rate
-    word_order.chunk_share
+    word_order.chunk_share next_token.share
 """
+_MOST = {  # far above any use, and low enough to refuse a slip before it fills the memory
+    "data.vocab_size": 1_000_000,
+    "data.reading_rules": 2,
+    "model.layers": 200,
+    "model.width": 16_384,
+    "model.feed_forward": 65_536,
+    "model.max_tokens": 16_384,
+    "model.endings": 20,
+    "word_order.head_width": 16_384,
+    "word_order.batch_size": 100_000,
+    "training.passes": 1_000_000,
+    "training.batch_size": 100_000_000,
+}
 
 
 def check(config: Config) -> Config:
@@ -139,6 +179,9 @@ def check(config: Config) -> Config:
     for key in SHARES.split():
         need(values[key] <= 1, key, "from 0 to 1")
 
+    for key, most in _MOST.items():
+        need((values[key] or 0) <= most, key, f"{most:,} at most")
+
     data, model, masking = config.data, config.model, config.masking
     rising = len(data.age_edges) > 1 and all(a < b for a, b in pairwise(data.age_edges))
     need(rising, "data.age_edges", "two or more rising ages, in years")
@@ -148,8 +191,11 @@ def check(config: Config) -> Config:
     need(model.width % model.heads == 0, "model.heads", f"a divisor of model.width, {model.width}")
     even = model.width // model.heads % 2 == 0
     need(even or model.positions != "rotary", "model.heads", "such that a head's width is even")
+    weights = model.layers * model.width * (4 * model.width + 2 * model.feed_forward)
+    need(weights < 2e9, "model.width", f"smaller: these blocks would have {weights:,} weights")
+    need(not 0 < config.training.average < 1, "training.average", "0, or 1 or more")
     need(model.dropout < 1, "model.dropout", "under 1")
-    need(model.max_tokens > 2, "model.max_tokens", "3 or more")
+    need(model.max_length > 0, "model.max_tokens", "3 or more")
     need(masking.random + masking.unchanged <= 1, "masking.unchanged", "1 - masking.random at most")
     exists = config.word_order.layer <= model.layers or not config.word_order.enabled
     need(exists, "word_order.layer", f"one of the model's layers, 1 to {model.layers}")

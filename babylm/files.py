@@ -1,11 +1,12 @@
 """Finding and reading users' text files, and writing our own whole or not at all."""
 
+import hashlib
 import io
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -16,6 +17,7 @@ from babylm.messages import UserError
 MAX_LINE = 5_000_000  # characters; a long novel on one line has 3 million
 MAX_FILE = 1 << 30  # bytes
 MAX_UNPACKED = 4 << 30  # bytes in one zip
+_MAX_NESTING = 3  # zips inside zips
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
@@ -26,10 +28,11 @@ class File:
     name: str  # relative to what the user named, with forward slashes
     size: int
     opener: Callable[[], IO[bytes]]
+    path: Path | None = None  # if it is on disk
 
     @classmethod
     def at(cls, path: Path, name: str | None = None) -> "File":
-        return cls(name or str(path), path.stat().st_size, lambda: path.open("rb"))
+        return cls(name or str(path), path.stat().st_size, lambda: path.open("rb"), path)
 
     @property
     def suffix(self) -> str:
@@ -49,6 +52,10 @@ class File:
         except (OSError, *ZIP_ERRORS) as error:
             raise UserError(f"{self.name} cannot be read ({error}). Copy it again.") from None
 
+    def _content(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
+
     def lines(self) -> Iterator[str]:
         """The file's lines, without their ends."""
         not_utf8 = UserError(f"{self.name} is not UTF-8 text. Save it again as UTF-8.")
@@ -67,19 +74,56 @@ class File:
                 raise not_utf8 from None
 
 
-def find_files(path: Path) -> list[File]:
-    """One file, or the data files in a folder or a zip (or a folder of zips), sorted by name."""
+def find_files(path: Path, skipped: list[UserError] | None = None) -> list[File]:
+    """One file, or the data files in a folder or a zip, at any depth, sorted by name.
+
+    A torn zip or a broken link among them is an error, unless `skipped` is there to gather them.
+    """
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
-    if not path.is_dir():
-        return _members(path, "") if path.suffix.lower() == ".zip" else [File.at(path, path.name)]
-    files = []
-    for child in path.rglob("*"):
-        name = child.relative_to(path).as_posix()
-        if child.is_file() and _is_data(name):
-            zipped = child.suffix.lower() == ".zip"
-            files += _members(child, name + "/") if zipped else [File.at(child, name)]
+    errors: list[UserError] = []
+    if path.is_dir():
+        files = list(_unzipped(_walk(path, errors), errors))
+    elif path.suffix.lower() == ".zip":
+        files = list(_unzipped(_members(open_zip(path), ""), errors))
+    else:
+        files = [File.at(path, path.name)]
+    if errors and (skipped is None or not files):
+        raise errors[0]
+    if skipped is not None:
+        skipped += errors
     return sorted(files, key=lambda file: file.name)
+
+
+def _walk(top: Path, errors: list[UserError]) -> Iterator[File]:
+    """Linked folders are followed, but none is visited twice."""
+    folders, seen = [top], {top.resolve()}
+    for folder in folders:
+        for path in sorted(folder.iterdir()):
+            name = path.relative_to(top).as_posix()
+            if path.is_dir() and _is_data(name + "/-"):
+                inside = path.is_symlink() and path.resolve().is_relative_to(top.resolve())
+                if not inside and path.resolve() not in seen:
+                    seen.add(path.resolve())
+                    folders.append(path)
+            elif path.is_file() and _is_data(name):
+                yield File.at(path, name)
+            elif not path.exists() and _is_data(name):
+                errors.append(UserError(f"{name} is a link to nothing. Mend it, or remove it."))
+
+
+def _unzipped(files: Iterable[File], errors: list[UserError], depth: int = 0) -> Iterator[File]:
+    for file in files:
+        if file.suffix != ".zip":
+            yield file
+            continue
+        try:
+            if depth == _MAX_NESTING:
+                raise UserError(f"{file.name} lies inside too many zips. Unpack the outer ones.")
+            archive = _open_zip(file.path or io.BytesIO(file._content()), file.name)
+            yield from _unzipped(_members(archive, file.name + "/"), errors, depth + 1)
+        except UserError as error:
+            errors.append(error)
 
 
 def _is_data(name: str) -> bool:
@@ -89,8 +133,12 @@ def _is_data(name: str) -> bool:
 
 
 def open_zip(path: Path) -> zipfile.ZipFile:
+    return _open_zip(path, str(path))
+
+
+def _open_zip(source: Path | IO[bytes], path: str) -> zipfile.ZipFile:
     try:
-        archive = zipfile.ZipFile(path)
+        archive = zipfile.ZipFile(source)
     except ZIP_ERRORS:
         raise UserError(f"{path} is not a whole zip file. Download or copy it again.") from None
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
@@ -98,21 +146,37 @@ def open_zip(path: Path) -> zipfile.ZipFile:
     return archive
 
 
-def _members(path: Path, prefix: str) -> list[File]:
-    archive = open_zip(path)  # read in place, never unpacked
-    files = []
+def _members(archive: zipfile.ZipFile, prefix: str) -> Iterator[File]:
+    """Read in place, and never unpacked."""
     for member in archive.infolist():
         name = PurePosixPath(member.filename.replace("\\", "/")).as_posix()
         if not member.is_dir() and _is_data(name):
-            files.append(File(prefix + name, member.file_size, partial(archive.open, member)))
-    return sorted(files, key=lambda file: file.name)
+            yield File(prefix + name, member.file_size, partial(archive.open, member))
+
+
+def _digest_of(files: Iterable[File], *more: object) -> str:
+    """Changes with the files' names and content, and not when their folder moves."""
+    digest = hashlib.sha256(ascii(more).encode())
+    for file in files:
+        digest.update(ascii((file.name, file.size)).encode())
+        with suppress(UserError), file.open() as stream:  # its reader reports what it cannot open
+            while block := stream.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def _source_files(*packages: str) -> list[File]:
+    """Our own code. What is cached is keyed by it, so that a student's edits count."""
+    home = Path(__file__).parent
+    paths = sorted(path for package in packages for path in (home / package).rglob("*.py"))
+    return [File.at(path, path.relative_to(home).as_posix()) for path in paths]
 
 
 @contextmanager
 def atomic_write(path: Path, keep_as: Path | None = None) -> Iterator[IO[bytes]]:
     """Replace `path` only once the new content is on disk. The old file moves to `keep_as`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    temporary = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")  # machines may share it
     try:
         with temporary.open("wb") as stream:
             yield stream

@@ -14,6 +14,13 @@ class UserError(Exception):
     """A mistake that the user can fix. The message names the cause and the fix."""
 
 
+class _Stopped(KeyboardInterrupt):
+    """A signal asked for a stop, and the work so far has been saved."""
+
+    def __init__(self, signal: int) -> None:
+        self.signal = signal
+
+
 def notice(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 

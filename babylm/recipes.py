@@ -46,7 +46,7 @@ def age_agnostic() -> Config:
 
 
 def fast() -> Config:
-    """Shah's question on a laptop. Every number is ours; docs/fast-recipe.md gives the evidence."""
+    """Shah's question on a laptop. Every number is ours; docs/recipes.md gives the evidence."""
     return Config(
         data=DataConfig(min_items=5, distinct=True, train_fractions=(0.97,)),
         model=ModelConfig(
@@ -71,6 +71,30 @@ def fast() -> Config:
             warmup=(0.03,),
             restart=False,
             weight_decay=0.05,
+        ),
+    )
+
+
+def quick() -> Config:
+    """For studies: a quarter of `fast`'s cost. docs/recipes.md gives the evidence.
+
+    It hears utterances of every length, and at a level rate, so late ages teach as early ones do.
+    """
+    base = fast()
+    return Config(
+        data=replace(base.data, min_items=1),
+        model=replace(base.model, layers=3, heads=2, neighbours=True),
+        masking=base.masking,
+        word_order=WordOrderConfig(layer=2, head_width=128, batch_size=64),
+        training=replace(
+            base.training,
+            batch_size=256,
+            passes=1,
+            min_steps=800,
+            decay=False,
+            average=8,
+            negatives=512,
+            validation_limit=1000,
         ),
     )
 
@@ -157,6 +181,7 @@ RECIPES: dict[str, Callable[[], Config]] = {
     "demo": demo,
     "age-ordered": age_ordered,
     "age-agnostic": age_agnostic,
+    "quick": quick,
     "fast": fast,
     "word-order": word_order,
     "word-order-baseline": word_order_baseline,

@@ -13,6 +13,7 @@ class Schedule:
     shortened: bool = False  # the warm-up that was asked for did not fit
     before: int = 0  # where stages share one schedule: the steps of the earlier stages,
     after: int = 0  # and of the later ones
+    decay: bool = True  # else the rate stays at its peak
 
     @classmethod
     def fit(cls, steps: int, warmup: float) -> "Schedule":
@@ -26,7 +27,7 @@ class Schedule:
         step, total = self.before + step, self.before + self.steps + self.after
         if step < self.warmup:
             return (step + 1) / self.warmup
-        return (total - step) / (total - self.warmup)
+        return (total - step) / (total - self.warmup) if self.decay else 1.0
 
 
 def schedules(sizes: dict[int, int], settings: TrainingConfig) -> dict[int, Schedule]:
@@ -34,11 +35,14 @@ def schedules(sizes: dict[int, int], settings: TrainingConfig) -> dict[int, Sche
     steps = {
         n: settings.passes * math.ceil(size / settings.batch_size) for n, size in sizes.items()
     }
+    times = min(5, max(1, math.ceil(settings.min_steps / max(1, sum(steps.values())))))
+    steps = {n: times * count for n, count in steps.items()}
     if settings.restart:
-        return {n: Schedule.fit(steps[n], for_stage(settings.warmup, n)) for n in steps}
+        own = {n: Schedule.fit(steps[n], for_stage(settings.warmup, n)) for n in steps}
+        return {n: replace(own[n], decay=settings.decay) for n in steps}
     whole, shares = Schedule.fit(sum(steps.values()), settings.warmup[0]), {}
     for n in steps:
         before = sum(steps[earlier] for earlier in steps if earlier < n)
         after = whole.steps - before - steps[n]
-        shares[n] = replace(whole, steps=steps[n], before=before, after=after)
+        shares[n] = replace(whole, steps=steps[n], before=before, after=after, decay=settings.decay)
     return shares

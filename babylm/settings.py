@@ -1,8 +1,10 @@
 """Dotted keys for nested frozen dataclasses: how `--set model.layers=4` reaches its field."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass, replace
+from numbers import Integral
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from babylm.messages import UserError, suggest
@@ -10,6 +12,20 @@ from babylm.messages import UserError, suggest
 Settings = TypeVar("Settings")
 BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
 BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
+_PATTERNS = ("data.remove", "data.remove_matched")  # in which a space at either end counts
+
+
+def _require_text(text: str) -> None:
+    """Python turns bytes of an argument that are not UTF-8 into halves of surrogate pairs."""
+    if re.search("[\ud800-\udfff]", text):
+        raise UserError(
+            f"{text[:60]!a} is not UTF-8 text. Set the terminal to UTF-8, or use a file."
+        )
+
+
+def _require_count(name: str, value: Any, lowest: int) -> None:
+    if value is not None and (not isinstance(value, Integral) or int(value) < lowest):
+        raise UserError(f"{name} is {value!r}. Give a whole number from {lowest}.")
 
 
 def flatten(settings: Any) -> dict[str, Any]:
@@ -31,7 +47,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise UserError(f"--set takes KEY=VALUE, not {assignment!r}.")
-        changes[key.strip()] = value.strip()
+        _require_text(assignment)
+        changes[key.strip()] = value if key.strip() in _PATTERNS else value.strip()
     return changes
 
 
@@ -62,6 +79,10 @@ def _convert(value: Any, kind: Any) -> Any:
         return None if str(value).lower() in ("none", "null") else _convert(value, options[0])
     if get_origin(kind) is tuple:
         if isinstance(value, str):
+            if options[0] is not str and re.search(r",0\d|^[1-9],\d{3}$", value):  # 1,000
+                raise ValueError(
+                    "numbers with commas only between them: 1000 or 0.05 for one, [1, 500] for two"
+                )
             value = [part.strip(" '\"") for part in value.strip("[]()").split(",") if part.strip()]
         parts = value if isinstance(value, list | tuple) else [value]
         return tuple(_convert(part, options[0]) for part in parts)
@@ -77,7 +98,7 @@ def _convert(value: Any, kind: Any) -> Any:
 
 
 def _number(value: Any, kind: type) -> int | float:
-    if str(value).isdecimal():
+    if str(value).isdecimal() and len(str(value)) < 100:
         return kind(value)
     try:
         number = float(str(value)[:-1]) * 1e6 if str(value).endswith("M") else float(value)

@@ -6,7 +6,7 @@ from common import rival, rival_pll
 
 import babylm
 from babylm.data.downloads import locate
-from babylm.evaluation.pair_files import read_suite
+from babylm.evaluation.readers.pairs import read_suite
 from babylm.evaluation.scoring import text_surprisals
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from babylm.data.normal_form import normal_form
 from babylm.evaluation.closed_class import FUNCTION_WORDS, TAGS
-from babylm.evaluation.conllu import read_conllu
+from babylm.evaluation.readers.conllu import read_conllu
 from babylm.files import find_files
 
 parser = argparse.ArgumentParser(description=__doc__)

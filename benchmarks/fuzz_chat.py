@@ -8,8 +8,9 @@ from collections import Counter
 from functools import partial
 from itertools import islice
 
-from babylm.config import DataConfig
 from babylm.data.chat import read_chat
+
+from babylm.config import DataConfig
 from babylm.data.downloads import locate
 from babylm.files import File, find_files
 from babylm.messages import UserError

@@ -9,10 +9,10 @@ from common import processor, rival, rival_pll, seconds
 from babylm.config import Config
 from babylm.data.downloads import locate
 from babylm.data.tokenizer import load_tokenizer
-from babylm.evaluation.pair_files import read_suite
+from babylm.evaluation.readers.pairs import read_suite
 from babylm.evaluation.scoring import text_surprisals
 from babylm.hardware import Hardware, choose_device
-from babylm.model.heads import Model
+from babylm.model.transformer import Model
 from babylm.runs.trained import Trained
 
 parser = argparse.ArgumentParser(description=__doc__)

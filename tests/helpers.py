@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from babylm.model.heads import Model
 
 from babylm.config import Config
 from babylm.data.sequences import with_ends
 from babylm.model.batch import make_batch
-from babylm.model.heads import Model
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.trained import Trained

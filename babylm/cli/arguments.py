@@ -8,9 +8,10 @@ from babylm import __version__
 from babylm.messages import UserError
 from babylm.recipes import RECIPES
 
-TASKS = """zorro, blimp, pairs, glue, word-order, function-words, attention, embeddings,
-    acquisition, score, fill, report or export"""
+TASKS = """zorro, blimp, pairs, perplexity, glue, word-order, function-words, attention,
+    embeddings, acquisition, morphemes, child-speech, score, fill, generate, report or export"""
 FORMATS = "chat, childes-db, table, lines or prose (default: by extension and columns)"
+_SCORINGS = ["holistic", "pll", "pll-word", "causal"]
 
 
 class Parser(argparse.ArgumentParser):
@@ -33,7 +34,9 @@ def make_parser() -> Parser:
     commands = parser.add_subparsers(dest="command", required=True)
     _train(commands.add_parser("train", help="train a model, one year of age at a time"))
     _evaluate(commands.add_parser("evaluate", help="test a run's stages, or a published model"))
-    _data(commands.add_parser("data", help="fetch a data set, or audit a corpus"))
+    _data(
+        commands.add_parser("data", help="fetch a data set, or inspect, search or export a corpus")
+    )
     return parser
 
 
@@ -73,12 +76,24 @@ def _evaluate(parser: Parser) -> None:
         "--run-dir", nargs="+", action="extend", metavar="DIR", help="default: the run trained last"
     )
     source.add_argument("--model", metavar="DIR|HUB_NAME", help="a RoBERTa, or a stage-N.pt")
-    add("--stage", metavar="N|all", help="default: all, but the last for glue, score, fill, export")
+    add("--stage", metavar="N|all", help="default: all; the last for glue, export and texts")
     add("--data", metavar="PATH", help="the task's input, in place of its default")
-    add("--scoring", choices=["holistic", "pll", "pll-word"], help="default: pll; zorro: holistic")
+    add("--scoring", choices=_SCORINGS, help="default: pll; zorro: holistic; a GPT: causal")
+    add(
+        "--baseline",
+        choices=["unigram", "bigram", "trigram"],
+        help="test this in the model's place",
+    )
+    add("--again", action="store_true", help="compute a result even if it is saved")
     add("--limit", type=at_least(1), metavar="N", help="items per subset")
     _device(parser)
-    add("--seed", type=at_least(0), default=0, metavar="N", help="for GLUE, swaps and intervals")
+    add(
+        "--seed",
+        type=at_least(0),
+        default=0,
+        metavar="N",
+        help="for GLUE, swaps, samples and intervals",
+    )
     _settings(parser, "tasks=sst2,rte for glue, or text='the <mask> ran .' for fill")
     add("--out", metavar="PATH", help="also write rows here; for report and export, their place")
     add("--json", action="store_true", help="print one JSON array of rows")
@@ -89,9 +104,16 @@ def _data(parser: Parser) -> None:
     fetch = actions.add_parser("fetch", help="download data sets into $BABYLM_DATA, or data/")
     fetch.add_argument("names", nargs="+", metavar="NAME")
     inspect = actions.add_parser("inspect", help="count what a corpus holds, and what is left out")
-    inspect.add_argument("corpus", metavar="CORPUS")
-    inspect.add_argument("--format", metavar="F", help=FORMATS)
-    _settings(inspect, "data.age_unit=days")
+    search = actions.add_parser("search", help="count the utterances that match a pattern, by age")
+    export = actions.add_parser("export", help="write every utterance to one table")
+    for action in (inspect, search, export):
+        action.add_argument("corpus", metavar="CORPUS")
+        action.add_argument("--format", metavar="F", help=FORMATS)
+        _settings(action, "data.roles=Mother")
+    search.add_argument("pattern", metavar="PATTERN", help="a Python regular expression")
+    search.add_argument("--recipe", metavar="NAME", help="count only what it would train on")
+    search.add_argument("--json", action="store_true", help="print the counts as JSON")
+    export.add_argument("out", metavar="OUT.csv")
     output = inspect.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print the counts as JSON")
     output.add_argument("--text", action="store_true", help="print stage<TAB>utterance lines")

@@ -1,41 +1,85 @@
-"""`babylm data fetch` and `babylm data inspect`."""
+"""`babylm data`: fetch, inspect, search and export."""
 
 import json
 from argparse import Namespace
+from pathlib import Path
 
-from babylm.cli.tables import table
 from babylm.config import Config, check
-from babylm.data.corpus import read_corpus
+from babylm.data.audit import _describe, read_corpus
+from babylm.data.corpus import read_speech
 from babylm.data.downloads import TERMS, fetch
+from babylm.data.export import export
+from babylm.data.search import search
+from babylm.data.select import select
 from babylm.messages import notice
-from babylm.settings import flatten, override, parse_assignments
+from babylm.recipes import get_recipe
+from babylm.settings import _require_text, flatten, override, parse_assignments
+from babylm.tables import table
 
 
 def run(args: Namespace) -> int:
     if args.action == "fetch":
         for name in args.names:
             print(f"{name} is in {fetch(name)}. {TERMS[name]}")
-        return 0
+    elif args.action == "export":
+        print(f"Wrote {export(_config(args).data, Path(args.out)):,} utterances to {args.out}.")
+    elif args.action == "search":
+        _search(args, _config(args))
+    elif args.text:
+        corpus = read_corpus(_config(args).data)
+        for note in corpus.notes:
+            notice(note)
+        for stage, transcripts in corpus.stages.items():
+            for transcript in transcripts:
+                print("\n".join(f"{stage}\t{text}" for text in transcript.utterances))
+    else:
+        _inspect(args, _config(args))
+    return 0
 
-    known = flatten(Config())
+
+def _config(args: Namespace) -> Config:
+    known, recipe = flatten(Config()), getattr(args, "recipe", None)
     changes = {
         f"data.{key}" if f"data.{key}" in known else key: value
         for key, value in parse_assignments(args.set).items()
     }
     changes |= {"data.corpus": args.corpus} | ({"data.format": args.format} if args.format else {})
-    corpus = read_corpus(check(override(Config(), changes)).data)
-    for note in corpus.notes:
+    return check(override(get_recipe(recipe) if recipe else Config(), changes))
+
+
+def _inspect(args: Namespace, config: Config) -> None:
+    about = _describe(select(read_speech(config.data), config.data), config.data)
+    for note in about["notes"]:
         notice(note)
-    if args.text:
-        for stage, transcripts in corpus.stages.items():
-            for transcript in transcripts:
-                print("\n".join(f"{stage}\t{text}" for text in transcript.utterances))
-    elif args.json:
-        print(json.dumps({"stages": corpus.audit(), "left_out": corpus.left_out}, indent=2))
-    else:
-        columns = ["stage", "transcripts", "utterances", "words"]
-        rows = [[row[column] for column in columns] for row in corpus.audit()]
-        print(table(columns, [*rows, ["all", *list(map(sum, zip(*rows, strict=True)))[1:]]]))
-        if corpus.left_out:
-            print("\n" + table(["left out", "count"], corpus.left_out.most_common(), left=1))
-    return 0
+    if args.json:
+        guessed = {"guessed_ages": about["guessed_ages"]} if about["guessed_ages"] else {}
+        print(
+            json.dumps(
+                {"stages": about["audit"], "left_out": about["left_out"]} | guessed, indent=2
+            )
+        )
+        return
+    columns = ["stage", "transcripts", "utterances", "words"]
+    rows = [[row[column] for column in columns] for row in about["audit"]]
+    print(table(columns, [*rows, ["all", *list(map(sum, zip(*rows, strict=True)))[1:]]]))
+    print("\n" + table(["role", "words"], list(about["roles"].items()), left=1))
+    if about["left_out"]:
+        print("\n" + table(["left out", "count"], about["left_out"].most_common(), left=1))
+
+
+def _search(args: Namespace, config: Config) -> None:
+    _require_text(args.pattern)
+    as_trained = args.recipe or config.data.remove or config.data.remove_matched
+    found = search(config, args.pattern, bool(as_trained))
+    if not found["examples"]:
+        notice("Nothing matches. The text is in lower case, with a space before each mark.")
+    if args.json:
+        print(json.dumps(found, indent=2))
+        return
+    rows = [
+        [r["stage"], r["utterances"], f"{r['per_million_words']:,.1f}"] for r in found["stages"]
+    ]
+    print(table(["stage", "utterances", "per million words"], rows))
+    if found["first_age_months"] is not None:
+        print(f"\nFirst heard at {found['first_age_months']:.1f} months.")
+    print("".join(f"\n  {text}" for text in found["examples"]))

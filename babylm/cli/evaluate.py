@@ -1,5 +1,6 @@
 """`babylm evaluate`: run a task on each model, keep its results, and print them."""
 
+import errno
 import json
 from argparse import Namespace
 from collections.abc import Iterator
@@ -8,30 +9,29 @@ from pathlib import Path
 
 from babylm.cli.tables import print_rows
 from babylm.evaluation.request import NoOptions, Request
-from babylm.evaluation.tasks import TASKS
+from babylm.evaluation.runner import _require_task, _run, _say_what_was_reused
+from babylm.evaluation.tasks import _traits
 from babylm.files import write_text
 from babylm.hardware import choose_device
-from babylm.messages import UserError, notice, suggest
+from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
-from babylm.runs.results import Row, save_result, to_csv
+from babylm.runs.results import Row
 from babylm.runs.roberta import export_roberta, import_roberta
+from babylm.runs.store import Store
 from babylm.runs.trained import Trained
 from babylm.settings import override, parse_assignments
-
-LAST_STAGE_BY_DEFAULT = ("glue", "score", "fill", "export")
-NOT_KEPT = ("score", "fill")  # answers about the user's own texts, and no part of the report
+from babylm.spreadsheets import to_csv
 
 
 def run(args: Namespace) -> int:
-    names = [*TASKS, "report", "export"]
-    if args.task not in names:
-        raise UserError(f"There is no task {args.task!r}. {suggest(args.task, names)}")
+    _require_task(args.task, "report", "export")
     runs = [] if args.model else [Run.open(path) for path in args.run_dir or [None]]
     if runs and not args.run_dir:
         notice(f"Using {runs[0].path}, the run trained last.")
     if args.task in ("report", "export"):
-        override(NoOptions(), parse_assignments(args.set))
+        if args.baseline:
+            raise UserError(f"{args.task} does not take a baseline. Drop --baseline.")
         path = _report(args, runs) if args.task == "report" else _export(args, runs)
         print(json.dumps([{"task": args.task, "path": str(path)}]) if args.json else path)
         return 0
@@ -42,8 +42,9 @@ def run(args: Namespace) -> int:
     if out and args.data and out.resolve() == Path(args.data).resolve():
         raise UserError(f"--out would overwrite the input, {out}. Choose another.")
     everything: list[Row] = []
+    failures: list[str] = []
     for request in list(_requests(args, runs)):
-        rows = _run_task(args.task, request, out)
+        rows = _run_task(args, request, out, failures)
         name = str(request.run.path) if request.run else args.model
         everything += [row | {"run": name} for row in rows] if len(runs) > 1 else rows
         if not args.json:
@@ -53,13 +54,15 @@ def run(args: Namespace) -> int:
         write_text(out, to_csv(everything) if as_csv else json.dumps(everything, indent=1))
     if args.json:
         print(json.dumps(everything, indent=1))
+    if failures:
+        raise UserError(failures[0])
     return 0
 
 
 def _requests(args: Namespace, runs: list[Run]) -> Iterator[Request]:
     device = choose_device(args.device)
     common = {"data": args.data, "scoring": args.scoring, "limit": args.limit, "seed": args.seed}
-    common["settings"] = parse_assignments(args.set)
+    common |= {"settings": parse_assignments(args.set), "baseline": args.baseline}
     if args.model:
         if args.stage not in (None, "all"):
             raise UserError("A --model has no stages. Drop --stage.")
@@ -70,7 +73,7 @@ def _requests(args: Namespace, runs: list[Run]) -> Iterator[Request]:
         yield replace(Request.of(trained), **common)
     for folder in runs:
         stages = folder.stages() or [0]
-        if args.stage is None and args.task in LAST_STAGE_BY_DEFAULT:
+        if args.stage is None and (args.task == "export" or _traits(args.task).last_stage):
             stages = stages[-1:]
         elif args.stage not in (None, "all"):
             if not args.stage.isdecimal():
@@ -80,36 +83,42 @@ def _requests(args: Namespace, runs: list[Run]) -> Iterator[Request]:
         yield replace(Request.of_run(folder, stages, device), **common)
 
 
-def _run_task(task: str, request: Request, out: Path | None) -> list[Row]:
-    """Results are saved as they come. Those of a --model go beside --out, if there is one."""
-    folder = request.run.path / "results" if request.run else out and out.with_suffix("")
-    keep, rows = task not in NOT_KEPT, []
-    for result in TASKS[task](request):
-        rows += result.rows
-        if folder and keep:
-            try:
-                save_result(folder, result)
-            except OSError as error:
-                notice(f"Warning: the results are not saved in {folder} ({error.strerror}).")
-                keep = False
-    if folder and keep:
-        notice(f"Results are in {folder / task}.csv, with details in {folder / task}/.")
+def _run_task(
+    args: Namespace, request: Request, out: Path | None, failures: list[str]
+) -> list[Row]:
+    """The results of a --model are kept beside --out, if there is one."""
+    task, store = (
+        args.task,
+        Store.of(request.run) if request.run else out and Store(out.with_suffix("")),
+    )
+    outcome = _run(task, request, store, args.again)
+    _say_what_was_reused(task, outcome)
+    if not store or not _traits(task).kept:
+        return outcome.rows
+    if getattr(outcome.unsaved, "errno", None) in (errno.EACCES, errno.EROFS):  # another's run
+        notice(f"Warning: {store.folder} cannot be written, so the results are not saved there.")
+    elif outcome.unsaved:
+        failures.append(f"The results are not saved in {store.folder}. {outcome.unsaved}")
+    else:
+        notice(f"Results are in {store.folder / task}.csv, with details in {store.folder / task}/.")
         if request.run:
             notice(f'To draw them: python evaluate.py report --run-dir "{request.run.path}"')
-    return rows
+    return outcome.rows
 
 
 def _report(args: Namespace, runs: list[Run]) -> Path:
-    from babylm.report.page import write_report  # which needs matplotlib
+    from babylm.report.page import Options, write_report  # which needs matplotlib
 
     if not runs:
         raise UserError("A report is about runs. Give --run-dir, not --model.")
     path = Path(args.out) if args.out else runs[0].path if len(runs) == 1 else Path()
+    options = override(Options(), parse_assignments(args.set))
     is_folder = path.is_dir() or path.suffix.lower() not in (".html", ".htm")
-    return write_report(runs, path / "report.html" if is_folder else path)
+    return write_report(runs, path / "report.html" if is_folder else path, options)
 
 
 def _export(args: Namespace, runs: list[Run]) -> Path:
+    override(NoOptions(), parse_assignments(args.set))
     requests = list(_requests(args, runs))
     if len(runs) != 1 or len(requests[0].stages) != 1:
         raise UserError("export takes one --run-dir, and one --stage.")

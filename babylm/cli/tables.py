@@ -1,27 +1,11 @@
-"""Plain-text tables."""
+"""Result rows, as the terminal shows them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from babylm.runs.results import Row, describe_method, format_value
-
-
-def table(header: Sequence[Any], rows: Sequence[Sequence[Any]], left: int = 0) -> str:
-    """Columns are aligned to the right, but for the first `left`."""
-    cells = [[_cell(value) for value in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if index < left else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in cells
-    )
-
-
-def _cell(value: Any) -> str:
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+from babylm.tables import table
 
 
 def print_rows(task: str, name: str, rows: Sequence[Row]) -> None:
@@ -30,6 +14,8 @@ def print_rows(task: str, name: str, rows: Sequence[Row]) -> None:
             [r["stage"], format_value("", r["surprisal"]), r["tokens"], r["text"]] for r in rows
         ]
         print(table(["stage", "surprisal", "tokens", "text"], body, left=4))
+    elif task == "generate":
+        print(table(["stage", "text"], [[r["stage"], r["text"]] for r in rows], left=2))
     elif task == "fill":
         body = [
             [r["stage"], r["text"], r["mask"], r["word"], f"{r['probability']:.1%}"] for r in rows

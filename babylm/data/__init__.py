@@ -1,7 +1,10 @@
-"""From files to batches.
+"""From files to examples. Each step has a file of its own, and prepare.py and stages.py chain them.
 
-files -> transcripts -> corpus -> token ids -> stages -> examples
-         chat.py        corpus.py prepare.py   stages.py masking.py
-         childes_db.py                                   swaps.py
-         table.py, lines.py, prose.py, synthetic.py
+read        readers/, corpus.py   files -> transcripts of utterances -> speech.py's table, cached
+select      select.py             by speaker, language, transcript and age
+split       split.py              training, validation and test
+tokenize    tokenizer.py          words -> token ids
+remove      removal.py            a construction, or its matched control
+order       order.py              by age, reversed or shuffled
+examples    masking.py, swaps.py  what an objective shows the model
 """

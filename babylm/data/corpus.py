@@ -1,52 +1,61 @@
-"""Files -> one corpus in the normal form, with a stage for each transcript (Shah, section 3.1)."""
+"""The first step: find a corpus's files, give each to its reader, and gather all that they hold."""
 
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from babylm.config import DataConfig
 from babylm.data import records, synthetic
-from babylm.data.chat import read_chat
-from babylm.data.childes_db import read_childes_db
+from babylm.data.cache import _cached
 from babylm.data.downloads import locate
-from babylm.data.lines import read_lines
-from babylm.data.normal_form import count_words, is_word, normal_form
-from babylm.data.prose import read_prose
-from babylm.data.table import read_table
-from babylm.data.transcript import DAYS_PER_MONTH, NO_WORDS, Transcript
-from babylm.files import File, find_files
+from babylm.data.normal_form import normal_form
+from babylm.data.readers.chat import chat_transcripts
+from babylm.data.readers.childes_db import childes_db_transcripts
+from babylm.data.readers.lines import lines_transcripts
+from babylm.data.readers.prose import read_prose
+from babylm.data.readers.table import table_transcripts
+from babylm.data.speech import Speech, _SpeechBuilder
+from babylm.data.transcript import Transcript
+from babylm.files import File, _digest_of, _source_files, find_files
+from babylm.legacy import reading as rules_1
 from babylm.messages import UserError, progress, suggest
+from babylm.settings import flatten
 
 Reader = Callable[[File, DataConfig, Counter[str]], Iterable[Transcript]]
 
 # Each format's reader and extensions. Where two share an extension, the first is the default.
 FORMATS: dict[str, tuple[Reader, tuple[str, ...]]] = {
-    "chat": (read_chat, (".cha",)),
-    "table": (read_table, records.SUFFIXES),
-    "childes-db": (read_childes_db, records.SUFFIXES),
-    "lines": (read_lines, (".txt",)),
+    "chat": (chat_transcripts, (".cha",)),
+    "table": (table_transcripts, records.SUFFIXES),
+    "childes-db": (childes_db_transcripts, records.SUFFIXES),
+    "lines": (lines_transcripts, (".txt", ".train")),
     "prose": (read_prose, (".txt",)),
 }
+# The settings that only later steps use. Any other, a new one too, is part of the cache's key.
+_AFTER_READING = """
+    corpus tokenizer vocab_size order age_edges min_items distinct train_fractions test_fraction
+    chunks train_tokens include roles language remove remove_matched
+"""
+_NOT_TEXT = ".png .jpg .jpeg .gif .mp3 .mp4 .wav .mov .m4a .cdc .db .ini"
+_FIXES = dict.fromkeys([".xlsx", ".xls", ".ods", ".numbers"], "Save each sheet as CSV (UTF-8).")
+_FIXES |= dict.fromkeys([".docx", ".doc", ".odt", ".rtf", ".pdf"], "Save each as plain text.")
+_FIXES |= dict.fromkeys([".tar", ".gz", ".tgz", ".xz", ".bz2", ".7z", ".rar"], "Unpack them first.")
 
 
-@dataclass
-class Corpus:
-    stages: dict[int, list[Transcript]] = field(default_factory=dict)  # ages are in months
-    left_out: Counter[str] = field(default_factory=Counter)  # utterances (or files), by reason
-    notes: list[str] = field(default_factory=list)  # what the user should be told
-    stage_count: int = 1  # empty ones included
-
-    def audit(self) -> list[dict[str, int]]:
-        return [
-            {
-                "stage": stage,
-                "transcripts": len({transcript.name for transcript in transcripts}),
-                "utterances": sum(len(transcript.utterances) for transcript in transcripts),
-                "words": sum(count_words(u) for t in transcripts for u in t.utterances),
-            }
-            for stage, transcripts in self.stages.items()
-        ]
+def read_speech(settings: DataConfig) -> Speech:
+    settings = pinned(settings)
+    if settings.corpus == synthetic.NAME:  # quicker to make than to cache
+        builder = _SpeechBuilder(normal_form)
+        for transcript in synthetic.transcripts():
+            builder.add(transcript)
+        return builder.finish(Counter(), [])
+    files, notes, left_out = _find(settings)
+    reading = {k: v for k, v in flatten(settings).items() if k not in _AFTER_READING.split()}
+    key = _digest_of([*files, *_source_files("data", "legacy")], reading, list(FORMATS))
+    speech = Speech._from_arrays(
+        _cached("speech", key, lambda: _read(files, settings)._to_arrays())
+    )
+    return replace(speech, notes=notes + speech.notes, left_out=left_out + speech.left_out)
 
 
 def pinned(settings: DataConfig) -> DataConfig:
@@ -59,106 +68,86 @@ def pinned(settings: DataConfig) -> DataConfig:
 
 
 def corpus_files(settings: DataConfig) -> list[File]:
+    return _find(settings)[0]
+
+
+def _find(settings: DataConfig) -> tuple[list[File], list[str], Counter[str]]:
+    """The files to read, and notes and counts of those that are not."""
     if settings.format and settings.format not in FORMATS:
         raise UserError(f"{settings.format!r} is not a format. {suggest(settings.format, FORMATS)}")
-    files = find_files(locate(settings.corpus))
-    if settings.format and len(files) == 1:
-        return files
     formats = [FORMATS[settings.format]] if settings.format else FORMATS.values()
-    suffixes = sorted({suffix for _, suffixes in formats for suffix in suffixes})
-    files = [file for file in files if file.suffix in suffixes]
+    suffixes = {suffix for _, suffixes in formats for suffix in suffixes}
+    path, torn = locate(settings.corpus), list[UserError]()
+    if settings.reading_rules == 1:
+        found, suffixes = rules_1._find_files(path), suffixes - {".train"}
+    else:
+        found = find_files(path, torn)
+    named = settings.format and len(found) == 1 and found[0].suffix not in _FIXES
+    files = found if named else [file for file in found if file.suffix in suffixes]
+    others = [f for f in found if not named and f.suffix not in (*suffixes, *_NOT_TEXT.split())]
+    notes = [f"Skipped a file: {error}" for error in torn]
+    for suffix, count in Counter(file.suffix for file in others).items():
+        example = next(file.name for file in others if file.suffix == suffix)
+        fix = _FIXES.get(suffix, "If it is speech, give it alone, with its --format.")
+        notes.append(f"Not read: {example}{f' and {count - 1} like it' * (count > 1)}. {fix}")
     if not files:
         raise UserError(
-            f"{settings.corpus} has no file that ends in {', '.join(suffixes)}. "
-            "Check the path, or give one file and its --format."
+            f"{settings.corpus} has no file that ends in {', '.join(sorted(suffixes))}. "
+            + (notes[0] if notes else "Check the path, or give one file and its --format.")
         )
-    return files
+    return (
+        files,
+        notes,
+        +Counter({"unreadable file": len(torn), "file of another kind": len(others)}),
+    )
 
 
-def read_corpus(settings: DataConfig) -> Corpus:
-    settings, corpus = pinned(settings), Corpus()
-    if settings.corpus == synthetic.NAME:
-        transcripts = synthetic.transcripts()
-    else:
-        transcripts = _read_files(corpus_files(settings), settings, corpus)
-    _sort_into_stages(_ages_in_months(transcripts, settings, corpus), settings, corpus)
-    return corpus
+def _read(files: list[File], settings: DataConfig) -> Speech:
+    old, left_out, notes = settings.reading_rules == 1, Counter[str](), list[str]()
+    builder = _SpeechBuilder(rules_1._normal_form if old else normal_form)
+    seen: dict[int, tuple[str, str]] = {}  # by content: the first file and transcript to have it
+    repeats = []
+    for file, transcript in _transcripts(files, settings, left_out, notes):
+        content = hash((transcript.age, *transcript.utterances))
+        first_file, first = seen.setdefault(content, (file.name, transcript.name))
+        namesake = first.rpartition("/")[2] == transcript.name.rpartition("/")[2]
+        # Two lines may be the same by chance. More, or the same name too, make a copy.
+        if not old and first_file != file.name and (namesake or len(transcript.utterances) > 2):
+            repeats.append(f"{transcript.name} repeats {first}")
+        elif len(files) == 1:  # a lone table's transcripts keep their own names
+            name = transcript.name.removeprefix(f"{file.name}/") or transcript.name
+            builder.add(replace(transcript, name=name))
+        else:
+            builder.add(transcript)
+    if repeats:
+        left_out["repeated transcript"] = len(repeats)
+        notes.append(f"Repeated transcripts, read once: {len(repeats):,}. {repeats[0]}.")
+    return builder.finish(left_out, notes)
 
 
-def _format_of(file: File) -> str:
-    if file.suffix in records.SUFFIXES and records.has_columns(file, ["gloss", "target_child_age"]):
-        return "childes-db"
-    return next(name for name, (_, suffixes) in FORMATS.items() if file.suffix in suffixes)
-
-
-def _read_files(files: list[File], settings: DataConfig, corpus: Corpus) -> list[Transcript]:
-    transcripts, failures = [], []
+def _transcripts(
+    files: list[File], settings: DataConfig, left_out: Counter[str], notes: list[str]
+) -> Iterator[tuple[File, Transcript]]:
+    """One unreadable file among several is named and skipped."""
+    failures = []
     for file in progress(files, "reading", unit="file"):
-        left_out: Counter[str] = Counter()
+        counted: Counter[str] = Counter()
         try:
-            reader, _ = FORMATS[settings.format or _format_of(file)]
-            found = list(reader(file, settings, left_out))
+            found = list(_reader(file, settings)(file, settings, counted))
         except UserError as error:
             failures.append(error)
-            corpus.notes.append(f"Skipped a file: {error}")
-            corpus.left_out["unreadable file"] += 1
-            continue
-        for transcript in found:
-            kept = [text for text in map(normal_form, transcript.utterances) if is_word(text)]
-            left_out[NO_WORDS] += len(transcript.utterances) - len(kept)
-            transcripts.append(replace(transcript, utterances=kept))
-        corpus.left_out += left_out
+            notes.append(f"Skipped a file: {error}")
+            found, counted = [], Counter({"unreadable file": 1})
+        left_out += counted
+        yield from ((file, transcript) for transcript in found if transcript.utterances)
     if len(failures) == len(files):
         raise failures[0]
-    return transcripts
 
 
-def _ages_in_months(
-    transcripts: list[Transcript], settings: DataConfig, corpus: Corpus
-) -> list[Transcript]:
-    """childes-db has given ages in days and in months. Decide once, for the whole corpus."""
-    ages = [t.age for t in transcripts if t.unit == "days or months" and t.age is not None]
-    unit = settings.age_unit
-    if ages and not unit:
-        unit = "days" if max(ages) > 240 else "months"
-        corpus.notes.append(
-            f"Reading target_child_age as {unit}, since its largest value is {max(ages):g}. "
-            "To change that, use --set data.age_unit=days or months."
-        )
-    per_month = DAYS_PER_MONTH if unit == "days" else 1
-    return [
-        replace(t, age=t.age / per_month, unit="months")
-        if t.unit == "days or months" and t.age is not None
-        else t
-        for t in transcripts
-    ]
-
-
-def _sort_into_stages(transcripts: list[Transcript], settings: DataConfig, corpus: Corpus) -> None:
-    transcripts = [transcript for transcript in transcripts if transcript.utterances]
-    undated = [transcript for transcript in transcripts if transcript.unit == "undated"]
-    how = "To give ages, put age_N in a file's name (N in years), or use a table with age_months."
-    if undated and len(undated) == len(transcripts):
-        corpus.stages[1] = transcripts
-        if settings.format != "prose":
-            corpus.notes.append(f"The files have no ages, so they form one stage. {how}")
-        return
-    if undated:
-        corpus.notes.append(f"Left out {len(undated)} undated, such as {undated[0].name}. {how}")
-
-    edges = [12 * years for years in settings.age_edges]
-    corpus.stage_count = len(edges) - 1
-    for transcript in transcripts:
-        if transcript.age is None:
-            corpus.left_out["no age"] += len(transcript.utterances)
-        elif not edges[0] <= transcript.age < edges[-1]:
-            corpus.left_out["age out of range"] += len(transcript.utterances)
-        else:
-            corpus.stages.setdefault(bisect_right(edges, transcript.age), []).append(transcript)
-    corpus.stages = dict(sorted(corpus.stages.items()))
-    if not corpus.stages:
-        reasons = ", ".join(f"{reason}: {count}" for reason, count in corpus.left_out.items())
-        raise UserError(
-            f"{settings.corpus} has no utterances to train on ({reasons or 'it is empty'}). "
-            "Check its text, its speakers and its ages."
-        )
+def _reader(file: File, settings: DataConfig) -> Reader:
+    name = settings.format
+    if not name and file.suffix in records.SUFFIXES:
+        name = "childes-db" if records.has_columns(file, ["gloss", "target_child_age"]) else None
+    name = name or next(name for name, (_, ends) in FORMATS.items() if file.suffix in ends)
+    old = rules_1._READERS if settings.reading_rules == 1 else {}
+    return old.get(name, FORMATS[name][0])

@@ -7,10 +7,11 @@ import time
 import urllib.error
 import urllib.request
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 from babylm.files import MAX_FILE, File, atomic_write, open_zip, write_text
-from babylm.messages import UserError, notice, progress, suggest
+from babylm.messages import UserError, duration, notice, progress, suggest
 
 TERMS = {
     "aochildes": "AO-CHILDES (Huebner and Willits 2021), from CHILDES (MacWhinney 2000). "
@@ -22,9 +23,13 @@ TERMS = {
     "books": "Public-domain books from the CLiC corpora (Mahlberg et al.). "
     "They are Victorian prose, and some hold slurs.",
     "wordbank": "Wordbank (Frank et al. 2017), as exported by Chang and Bergen 2022; cite both.",
+    "concreteness": "Concreteness ratings (Brysbaert et al. 2014), as kept by Portelance et al. "
+    "2023. No licence is stated; cite both.",
+    "fit-clams-fr": "French FIT-CLAMS (Padovani et al. 2025). No licence is stated; cite it.",
 }
 TIMEOUT = 20.0  # seconds of silence
 RETRY_WAITS = (1.0, 4.0)  # seconds
+_LONGEST_WAIT = 120.0  # seconds, when a server asks for a pause
 
 
 @dataclass(frozen=True)
@@ -91,8 +96,12 @@ def _matches(content: bytes, checksum: str) -> bool:
 
 
 def _get(download: Download, advice: str) -> bytes:
+    asked = 0.0  # by the server
     for wait in (0, *RETRY_WAITS):
-        time.sleep(wait)
+        if asked:
+            notice(f"The server asks for a pause of {asked:.0f} s. Waiting.")
+        time.sleep(max(wait, asked))
+        asked = 0.0
         try:
             content = _read(download)
             if _matches(content, download.checksum):
@@ -100,14 +109,32 @@ def _get(download: Download, advice: str) -> bytes:
             cause = "it was cut short or changed: its checksum is wrong"
         except urllib.error.HTTPError as error:
             cause = f"the server answered {error.code}"
-            if error.code < 500 and error.code != 429:
+            asked = _retry_after(error.headers.get("Retry-After", ""))
+            limited = error.code == 429 or asked
+            if limited:
+                cause += ", a limit on the rate of downloads from your address"
+                when = f"in {duration(asked)}" if asked else "in a few minutes"
+                advice = advice.replace("when online", when)
+            if asked > _LONGEST_WAIT or (error.code < 500 and not limited):
                 break
         except urllib.error.URLError as error:
             cause = f"no connection: {error.reason}"
             break
         except (OSError, http.client.HTTPException) as error:
             cause = f"the connection failed: {error}"
-    raise UserError(f"Could not download {download.url} ({cause}).\n{advice}")
+    raise UserError(
+        f"Could not download {download.url} ({cause}).\n{advice} Finished files are kept."
+    )
+
+
+def _retry_after(header: str) -> float:
+    """Seconds, from a number of them or from a date."""
+    if header.strip().isdecimal():
+        return float(header)
+    try:
+        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
+    except ValueError:
+        return 0.0
 
 
 def _read(download: Download) -> bytes:

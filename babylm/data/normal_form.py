@@ -6,6 +6,7 @@ normalizer, so they travel inside tokenizer.json to any library that loads an ex
 """
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from tokenizers import Regex, normalizers
@@ -13,10 +14,14 @@ from tokenizers import Regex, normalizers
 MARK = r"[\p{P}\p{S}]"
 LETTER = r"[\p{L}\p{M}\p{N}]"
 CLITIC = rf"(?:n't|'(?:s|t|d|m|re|ve|ll))(?!{LETTER}|')"
+_JOINERS = "['·׳״־-]"  # it's, yo-yo, Catalan's l·l, and Hebrew's geresh, gershayim and maqaf
+_ELIDED = "[cdjlmnst]|(?:jus|lors|puis|quoi|quel|pres)?qu|aujourd|(?:de|ne|su|da)ll|quest|un"
+_ELISION = rf"(?<!{LETTER}|['-])(?:{_ELIDED})'\K (?=\p{{L}})"  # French and Italian
+_WIDE_MARKS = {"[？؟]": "?", "！": "!", "[。．]": ".", "[，、]": ","}
 BESIDE_A_MARK = rf"(?<=\S)(?={MARK})|(?<={MARK})(?=\S)"
 INSIDE_AN_ITEM = "|".join(
     [
-        rf"(?<={LETTER})['-]{LETTER}|(?<={LETTER}['-]){LETTER}",  # it's, yo-yo
+        rf"(?<={LETTER}){_JOINERS}{LETTER}|(?<={LETTER}{_JOINERS}){LETTER}",
         r"(?<=\d)[.,:/]\d|(?<=\d[.,:/])\d",  # 1,250.50
         r"(?<=-)-|(?<=\.)\.",  # -- and ...
     ]
@@ -26,20 +31,28 @@ RULES = [
     ("[“”„]", '"'),
     ("[–—]", "--"),
     ("…", "..."),
+    *_WIDE_MARKS.items(),
     (r"\s{2,}|[^\S ]", " "),
+    (_ELISION, ""),  # l' oiseau -> l'oiseau
     (rf" (?<={LETTER} )(?={CLITIC})", ""),  # does n't -> doesn't
     (rf"(?:{BESIDE_A_MARK})(?!{INSIDE_AN_ITEM})", " "),
 ]
-NORMALIZER = normalizers.Sequence(
-    [
-        normalizers.Replace(Regex("[\u00ad\u200b\ufeff]"), ""),  # soft hyphens, zero-width spaces
-        normalizers.Lowercase(),
-        normalizers.NFC(),
-        *(normalizers.Replace(Regex(pattern), replacement) for pattern, replacement in RULES),
-        normalizers.Strip(),
-    ]
-)
-MAY_JOIN = re.compile(r"  | n't| ' [stdmrvl]")  # where a rule might look across a space
+
+
+def _normalizer(rules: Iterable[tuple[str, str]]) -> normalizers.Normalizer:
+    return normalizers.Sequence(
+        [
+            normalizers.Replace(Regex("[\u00ad\u200b\ufeff]"), ""),  # marks that have no width
+            normalizers.Lowercase(),
+            normalizers.NFC(),
+            *(normalizers.Replace(Regex(pattern), replacement) for pattern, replacement in rules),
+            normalizers.Strip(),
+        ]
+    )
+
+
+NORMALIZER = _normalizer(RULES)
+MAY_JOIN = re.compile(r"  | n't| ' ")  # where a rule might look across a space
 ALPHANUMERIC = re.compile(r"[^\W_]")
 
 _normal_piece = lru_cache(maxsize=1 << 17)(NORMALIZER.normalize_str)
@@ -61,3 +74,8 @@ def is_word(item: str) -> bool:
 
 def count_words(text: str) -> int:
     return sum(item.isalnum() or is_word(item) for item in text.split())
+
+
+def _ends_in_a_mark(text: str) -> bool:
+    """A full stop, a question mark or the like, perhaps with closing quotes after it."""
+    return text.rstrip(" \t\"'”’»)]")[-1:] in tuple(".?!…。？！؟।")

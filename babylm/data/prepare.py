@@ -1,116 +1,89 @@
-"""A corpus as token ids, cached under a key made of its files' content and the settings."""
+"""Read, select and tokenize: a corpus as token ids."""
 
 import hashlib
-import json
-import zipfile
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from babylm.config import DataConfig
 from babylm.data import synthetic
-from babylm.data.corpus import Corpus, corpus_files, pinned, read_corpus
-from babylm.data.downloads import data_home
+from babylm.data.audit import _describe
+from babylm.data.cache import Arrays, _cached
+from babylm.data.corpus import read_speech
+from babylm.data.select import Selection, select
 from babylm.data.sequences import Sequences
+from babylm.data.split import split_stages
 from babylm.data.tokenizer import Tokenizer, load_tokenizer, train_tokenizer
-from babylm.files import atomic_write
-from babylm.messages import UserError
+from babylm.files import _digest_of, _source_files
 
-Arrays = dict[str, np.ndarray]
+_POOR_FIT = 1.6  # tokens per item. BabyBERTa's tokenizer takes about 1.1 on speech in English.
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """Every utterance, youngest first."""
+    """Every selected utterance, youngest first."""
 
     tokenizer: Tokenizer
     utterances: Sequences
     stage: np.ndarray  # of each utterance
     transcript: np.ndarray  # of each utterance, numbered from 0
-    about: dict[str, Any]  # stage_count, audit, left_out and notes, as in Corpus
+    about: dict[str, Any]  # counts and notes, from audit.py
+    selection: Selection = field(default=None, repr=False)  # type: ignore[assignment]
 
     def digest(self) -> str:
         """Changes whenever a run would see different data, and not when files are only moved."""
-        arrays = self.utterances.ids, self.utterances.ends, self.stage, self.transcript
-        return hashlib.sha256(b"".join(x.astype("<i4").tobytes() for x in arrays)).hexdigest()
+        digest = hashlib.sha256()
+        for array in (self.utterances.ids, self.utterances.ends, self.stage, self.transcript):
+            digest.update(np.ascontiguousarray(array, "<i4").data)
+        return digest.hexdigest()
 
 
 def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepared:
     """Tokenize the corpus with `tokenizer`, or else with the one that the settings name."""
-    corpus = cache(lambda: read_corpus(settings))  # read at most once, and only on a cache miss
-    key = _corpus_key(settings)
-    if tokenizer is None and settings.tokenizer == "train":
-        trained = _cached(key, str(settings.vocab_size), lambda: _train(corpus(), settings))
-        tokenizer = Tokenizer(trained["json"].tobytes().decode())
-    chosen = tokenizer or load_tokenizer(settings.tokenizer)
-    arrays = _cached(key, chosen.json, lambda: _tokenize(corpus(), chosen))
-    utterances = Sequences(arrays["ids"], arrays["starts"], arrays["ends"])
-    about = json.loads(arrays["about"].tobytes())
-    return Prepared(chosen, utterances, arrays["stage"], arrays["transcript"], about)
+    selection = select(read_speech(settings), settings)
+    about, learn = _describe(selection, settings), settings.tokenizer == "train"
+    if tokenizer is None:
+        tokenizer = _learn(selection, settings) if learn else load_tokenizer(settings.tokenizer)
+    utterances = _tokenize(selection, tokenizer)
+    fit = len(utterances.ids) / selection.speech.items.take(selection.rows).lengths.sum()
+    if fit > _POOR_FIT and not learn:
+        about["notes"].append(
+            f"Warning: the tokenizer fits this corpus badly, at {fit:.1f} tokens a word. To learn "
+            "one from the corpus, use --tokenizer train."
+        )
+    return Prepared(
+        tokenizer, utterances, selection.stage, selection.transcript(), about, selection
+    )
 
 
-def _train(corpus: Corpus, settings: DataConfig) -> Arrays:
-    texts = (" ".join(t.utterances) for stage in corpus.stages.values() for t in stage)
-    return {"json": _as_bytes(train_tokenizer(texts, settings.vocab_size).json)}
+def _tokenize(selection: Selection, tokenizer: Tokenizer) -> Sequences:
+    """Each distinct item is tokenized once, and an utterance is its items' tokens end to end."""
+    speech, ids, lengths = selection.speech, [], []
+    tokens_of = tokenizer.encode_normal(speech.vocabulary)
+    for block in speech._blocks(selection.rows):
+        tokens = tokens_of.take(block.flat())
+        ids.append(tokens.flat())
+        lengths.append(np.add.reduceat(tokens.lengths, block.lengths.cumsum() - block.lengths))
+    return Sequences._end_to_end(np.concatenate(ids), np.concatenate(lengths).cumsum())
 
 
-def _tokenize(corpus: Corpus, tokenizer: Tokenizer) -> Arrays:
-    by_age = [
-        (stage, transcript)
-        for stage, transcripts in corpus.stages.items()
-        for transcript in sorted(transcripts, key=lambda transcript: transcript.age or 0)
-    ]
-    numbers: dict[str, int] = {}
-    sizes = [len(t.utterances) for _, t in by_age]
-    utterances = tokenizer.encode_normal(text for _, t in by_age for text in t.utterances)
-    about = {"stage_count": corpus.stage_count, "audit": corpus.audit()}
-    about |= {"left_out": corpus.left_out, "notes": corpus.notes}
-    return {
-        "ids": utterances.ids,
-        "starts": utterances.starts,
-        "ends": utterances.ends,
-        "stage": np.repeat([stage for stage, _ in by_age], sizes),
-        "transcript": np.repeat(
-            [numbers.setdefault(t.name, len(numbers)) for _, t in by_age], sizes
-        ),
-        "about": _as_bytes(json.dumps(about)),
-    }
+def _learn(selection: Selection, settings: DataConfig) -> Tokenizer:
+    """From the training text of all ages. Held-out text has no part in it."""
+    speech, rows = selection.speech, selection.rows
+    if settings.corpus == synthetic.NAME:  # whose few words are all in its training text anyway
+        return train_tokenizer(speech.texts(rows), settings.vocab_size)
+    usable = (speech.items.take(rows).lengths >= settings.min_items) | settings.chunks
+    splits = split_stages(usable, selection.stage, selection.transcript(), settings)
+    rows = rows[np.concatenate([train for train, _, _ in splits.values()])]
 
+    def train() -> Arrays:
+        learned = train_tokenizer(speech.texts(rows), settings.vocab_size)
+        return {"json": np.frombuffer(learned.json.encode(), np.uint8)}
 
-def _as_bytes(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode(), dtype=np.uint8)
-
-
-def _corpus_key(settings: DataConfig) -> str | None:
-    if settings.corpus == synthetic.NAME:
-        return None  # quicker to make than to cache
-    s = pinned(settings)
-    reading = s.format, s.age_edges, s.age_unit, s.exclude_roles, s.as_spoken
-    digest = hashlib.sha256(repr(reading).encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):  # so that editing a reader counts
-        digest.update(source.read_bytes())
-    for file in corpus_files(s):
-        digest.update(ascii((file.name, file.size)).encode())
-        with suppress(UserError), file.open() as stream:  # the reader reports what it cannot open
-            while block := stream.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()
-
-
-def _cached(corpus_key: str | None, detail: str, compute: Callable[[], Arrays]) -> Arrays:
-    """A cache that is torn, full or read-only costs only time."""
-    if corpus_key is None:
-        return compute()
-    name = hashlib.sha256((corpus_key + detail).encode()).hexdigest()[:24]
-    path = data_home() / "cache" / f"{name}.npz"
-    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as stream:
-        return dict(np.load(stream))
-    arrays: dict[str, Any] = compute()
-    with suppress(OSError), atomic_write(path) as output:
-        np.savez(output, **arrays)
-    return arrays
+    counts = sum(
+        np.bincount(b.flat(), minlength=len(speech.vocabulary)) for b in speech._blocks(rows)
+    )
+    words = speech.vocabulary, np.asarray(counts).tolist()
+    key = _digest_of(_source_files("data"), words, settings.vocab_size)
+    return Tokenizer(_cached("tokenizer", key, train)["json"].tobytes().decode())

@@ -5,7 +5,8 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from functools import lru_cache
+from itertools import islice, tee
 from typing import Any
 
 from babylm.files import MAX_LINE, File
@@ -14,20 +15,27 @@ from babylm.messages import UserError
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 TITLE_ROWS = 20  # how far down the header may be
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+_SENTENCES = ("text", "gloss", "sentence_good", "sentence_bad")
 csv.field_size_limit(MAX_LINE)
 
 Record = dict[str, Any]
 
 
+@lru_cache(maxsize=1024)
 def column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.strip().lower())
 
 
-def read_records(file: File, columns: Sequence[str]) -> Iterator[tuple[int, Record]]:
-    """(line number, row) for each row. `columns` must be there, as text; others keep their name."""
+def read_records(
+    file: File, columns: Sequence[str], wary: bool = True
+) -> Iterator[tuple[int, Record]]:
+    """(line number, row) for each row. `columns` must be there, as text; others keep their name.
+
+    If `wary`, a row is refused where a sentence seems to have run on into the next column.
+    """
     if file.suffix in (".jsonl", ".ndjson"):
         return _json_records(file, columns)
-    return _table_records(file, columns)
+    return _table_records(file, columns, wary)
 
 
 def has_columns(file: File, columns: Sequence[str]) -> bool:
@@ -38,6 +46,22 @@ def optional(record: Record, column: str) -> str:
     """The text in a column that a file need not have."""
     values = (value for name, value in record.items() if column_name(name) == column)
     return _text(next(values, None)).strip()
+
+
+def _first_of(record: Record, columns: tuple[str, ...]) -> str:
+    """The same, for a column that goes by several names."""
+    return _text(record.get(_column_for(tuple(record), columns))).strip()
+
+
+@lru_cache(maxsize=256)
+def _column_for(header: tuple[str, ...], columns: tuple[str, ...]) -> str:
+    return next((name for c in columns for name in header if column_name(name) == c), "")
+
+
+@lru_cache(maxsize=256)
+def _first_language(text: str) -> str:
+    """`eng spa` -> `eng`"""
+    return "" if text.lower() in MISSING - {"nan"} else re.split(r"[,\s]", text.lower())[0]
 
 
 def parse_number(text: str, where: str) -> float | None:
@@ -89,7 +113,7 @@ def _find_header(file: File, columns: Sequence[str]) -> tuple[int, str, list[str
     return None
 
 
-def _table_records(file: File, columns: Sequence[str]) -> Iterator[tuple[int, Record]]:
+def _table_records(file: File, columns: Sequence[str], wary: bool) -> Iterator[tuple[int, Record]]:
     found = _find_header(file, columns)
     if not found:
         raise UserError(f"{file.name} needs a header row with the columns {', '.join(columns)}.")
@@ -97,7 +121,12 @@ def _table_records(file: File, columns: Sequence[str]) -> Iterator[tuple[int, Re
     if any(header.count(column) > 1 for column in columns):
         raise UserError(f"{file.name} has two columns of the same name. Remove one.")
     needed = max(map(header.index, columns)) + 1
-    for number, cells in _rows(file, start, separator):
+    before_others = [
+        n
+        for n, name in enumerate(header[:-1])
+        if name in _SENTENCES and header[n + 1] not in columns
+    ]
+    for number, cells, line in _rows(file, start, separator):
         if not "".join(cells).strip() or _names(cells[:1], columns) + cells[1:2] == header[:2]:
             continue  # a blank row, or the header again where files were joined
         if len(cells) < needed or "".join(cells[len(header) :]).strip():
@@ -105,24 +134,39 @@ def _table_records(file: File, columns: Sequence[str]) -> Iterator[tuple[int, Re
                 f"{file.name}, line {number} has {len(cells)} cells, but the header has "
                 f"{len(header)}. Fill the row, or put quotes around text with {separator!r} in it."
             )
+        for n in before_others if wary and separator + " " in line else ():
+            spaced = f"{separator} ".join(cells[n : n + 2])  # `well, where`, in a row of `a,b`
+            if (
+                all(cells[n : n + 2])
+                and len(cells) > n + 1
+                and spaced in line
+                and re.search(f"{separator}\\S", line)
+            ):
+                raise UserError(
+                    f"{file.name}, line {number}: the {header[n]} seems to run on into the next "
+                    f"column. Put quotes around text with {separator!r} in it."
+                )
         yield number, {name: cell for name, cell in zip(header, cells, strict=False) if name}
 
 
-def _rows(file: File, start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    lines = islice(file.lines(), start, None)
+def _rows(file: File, start: int, separator: str) -> Iterator[tuple[int, list[str], str]]:
+    """Each row's number, its cells, and its last line as it was written."""
+    lines, copies = tee(islice(file.lines(), start, None))
     if separator == "\t":  # spreadsheets quote cells; other writers leave `"Hi," she said` as it is
+        del copies
         for number, line in enumerate(lines, start + 1):
             try:
-                yield number, next(csv.reader([line], delimiter="\t", strict=True), [])
+                yield number, next(csv.reader([line], delimiter="\t", strict=True), []), ""
             except csv.Error:
-                yield number, line.split("\t")
+                yield number, line.split("\t"), ""
         return
     ended = (line + "\n" for line in lines)
     reader = csv.reader(ended, delimiter=separator, strict=True, skipinitialspace=True)
     number = start + 1
     try:
         for cells in reader:
-            yield number, cells
+            *_, line = islice(copies, start + reader.line_num + 1 - number)
+            yield number, cells, line
             number = start + reader.line_num + 1
     except csv.Error:
         raise UserError(

@@ -1,10 +1,16 @@
 """Token ids without padding: one flat array, and where each sequence lies in it."""
 
 from array import array
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+from babylm.config import ENDS
+
+if TYPE_CHECKING:
+    from babylm.data.tokenizer import Tokenizer
 
 IGNORE = -100  # the label of a token at which no loss is taken
 
@@ -26,6 +32,11 @@ class Sequences:
         return cls(np.array(ids, np.int32), np.array(edges[:-1], int), np.array(edges[1:], int))
 
     @classmethod
+    def _end_to_end(cls, ids: np.ndarray, ends: np.ndarray) -> "Sequences":
+        edges = np.append(0, ends)
+        return cls(ids, edges[:-1], edges[1:])
+
+    @classmethod
     def join(cls, parts: Sequence["Sequences"]) -> "Sequences":
         """Subsets of one array, end to end."""
         starts, ends = zip(*((part.starts, part.ends) for part in parts), strict=True)
@@ -44,6 +55,12 @@ class Sequences:
     def take(self, which: np.ndarray | slice) -> "Sequences":
         return Sequences(self.ids, self.starts[which], self.ends[which])
 
+    def _keys(self) -> Iterator[bytes]:
+        """Each sequence as something that a set can hold."""
+        raw, size = self.ids.tobytes(), self.ids.itemsize
+        spans = zip((self.starts * size).tolist(), (self.ends * size).tolist(), strict=True)
+        return (raw[start:end] for start, end in spans)
+
     def flat(self) -> np.ndarray:
         return self.ids[np.repeat(self.starts, self.lengths) + positions(self.lengths)]
 
@@ -55,6 +72,7 @@ class Examples:
     ids: np.ndarray  # [T] sequences end to end, each with its <s> and </s>
     lengths: np.ndarray  # [B]
     labels: np.ndarray  # [T] mostly IGNORE
+    causal: bool = False  # may each token see only itself and earlier ones?
 
     def part(self, index: int, parts: int) -> "Examples":
         """Every `parts`-th sequence: one process's share, or one piece to accumulate."""
@@ -62,7 +80,8 @@ class Examples:
         if not chosen.any():  # every process must take a backward pass, if only of zeros
             return Examples(np.array([0]), np.array([1]), np.array([IGNORE]))
         tokens = np.repeat(chosen, self.lengths)
-        return Examples(self.ids[tokens], self.lengths[chosen], self.labels[tokens])
+        ids, lengths, labels = self.ids[tokens], self.lengths[chosen], self.labels[tokens]
+        return replace(self, ids=ids, lengths=lengths, labels=labels)
 
 
 def positions(lengths: np.ndarray) -> np.ndarray:
@@ -72,8 +91,13 @@ def positions(lengths: np.ndarray) -> np.ndarray:
 
 def with_ends(sequences: Sequences, first: int, last: int) -> np.ndarray:
     """The flat ids, with `first` before each sequence and `last` after it."""
-    lengths = sequences.lengths + 2
+    lengths = sequences.lengths + ENDS
     place = positions(lengths)
     ids = np.where(place == 0, first, last)
     ids[(place > 0) & (place < np.repeat(lengths - 1, lengths))] = sequences.flat()
     return ids
+
+
+def enclose(sequences: Sequences, tokenizer: "Tokenizer") -> tuple[np.ndarray, np.ndarray]:
+    """As the model reads them, each between <s> and </s>: the flat ids, and the lengths."""
+    return with_ends(sequences, tokenizer.bos, tokenizer.eos), sequences.lengths + ENDS

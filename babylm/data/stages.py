@@ -1,17 +1,17 @@
-"""What each stage trains and validates on (Shah, section 3.1; Fung et al.'s nested data sizes).
-
-The split does not depend on the run's seed, so all seeds and orders validate on the same text.
-"""
+"""What each stage trains and validates on: split, thin out, remove, order, and schedule."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from babylm.config import Config, for_stage
+from babylm.config import Config
+from babylm.data.order import reorder
 from babylm.data.prepare import Prepared
+from babylm.data.removal import _pattern_of, matched_control
 from babylm.data.sequences import Sequences
+from babylm.data.split import split_stages
 from babylm.messages import UserError
 from babylm.schedule import Schedule, schedules
 from babylm.seeds import generator
@@ -42,101 +42,117 @@ class Stage:
     validation: Split
     test: Split
     schedule: Schedule = Schedule(0, 0)  # noqa: RUF009 (it is frozen)
+    removed: int = 0  # utterances, by data.remove or its control
+    unmatched: int = 0  # how many more the control would have removed, had there been any
+
+
+_Indices = dict[int, np.ndarray]  # by stage, into the prepared utterances
 
 
 def make_stages(data: Prepared, config: Config) -> tuple[list[Stage], Counter[str]]:
-    """The stages that have text to train on, and the utterances that the length limits left out."""
-    lengths, limit = data.utterances.lengths, config.model.max_tokens - 2
-    items = np.add.reduceat(
-        data.tokenizer.starts_item[data.utterances.ids], data.utterances.starts, dtype=np.int32
-    )
-    too_long, too_short = lengths > limit, items < config.data.min_items
-    fits = ~too_long & ~too_short
-    left_out: Counter[str] = Counter()
-    if not config.data.chunks:
-        left_out[f"over {config.model.max_tokens} tokens"] = int(too_long.sum())
-        left_out[f"under {config.data.min_items} items"] = int((too_short & ~too_long).sum())
+    """The stages that have text to train on, and the utterances that were left out on the way."""
+    settings, left_out = config.data, Counter[str]()
+    fits, usable = _within_limits(data, config, left_out)
+    parts = split_stages(usable, data.stage, data.transcript, settings)
+    kept = fits | settings.chunks  # running text keeps its sentences of every length
+    train = _subset({n: part[0][kept[part[0]]] for n, part in parts.items()}, data, config)
+    train = _first_uses(train, data, left_out) if settings.distinct else train
+    whole, (train, without) = train, _remove(train, data, config)
 
     def make_split(indices: np.ndarray) -> Split:
         utterances = data.utterances.take(indices[fits[indices]])
-        return Split(
-            utterances, _chunks(data, indices, limit) if config.data.chunks else utterances
-        )
+        limit = config.model.max_length
+        return Split(utterances, _chunks(data, indices, limit) if settings.chunks else utterances)
 
-    usable = fits | config.data.chunks  # running text keeps its sentences of every length
-    indices = {
-        int(n): _split(np.flatnonzero(usable & (data.stage == n)), data.transcript, int(n), config)
-        for n in np.unique(data.stage[usable])
-    }
-    if not indices:
-        raise UserError(
-            "No utterance fits between data.min_items and model.max_tokens. "
-            "For running text, use --format prose."
-        )
-    share = _subset_share(
-        sum(int(lengths[train].sum()) for train, _, _ in indices.values()), config
-    )
+    # A removal and its control both take the steps that the removal needs.
+    numbers = [n for n in train if len(without[n]) and len(train[n])]
+    if not numbers:
+        raise UserError("Nothing is left to train on. Use a narrower data.remove, or more speech.")
+    plan = schedules({n: len(make_split(without[n]).sequences) for n in numbers}, config.training)
+    splits = [make_split(train[n]) for n in numbers]
+    utterances = reorder([split.utterances for split in splits], settings.order, config.seed)
+    sequences = reorder([split.sequences for split in splits], settings.order, config.seed)
     stages = []
-    heard: set[bytes] = set()
-    for number, (train, validation, test) in indices.items():
-        tokens = lengths[train].cumsum()
-        train = np.sort(train[: 1 + np.searchsorted(tokens, round(share * tokens[-1]))])
-        if config.data.distinct:
-            new = _first_uses(data.utterances.take(train), heard)
-            left_out["heard before"] += len(train) - len(new)
-            train = train[new]
-        if len(train):
-            stages.append(
-                Stage(number, make_split(train), make_split(validation), make_split(test))
-            )
-    plan = schedules({s.number: len(s.train.sequences) for s in stages}, config.training)
-    return [replace(s, schedule=plan[s.number]) for s in _in_order(stages, config)], +left_out
+    for n, heard in zip(numbers, map(Split, utterances, sequences), strict=True):
+        validation, test = make_split(parts[n][1]), make_split(parts[n][2])
+        counts = len(whole[n]) - len(train[n]), len(train[n]) - len(without[n])
+        stages.append(Stage(n, heard, validation, test, plan[n], *counts))
+    reason = "by data.remove_matched" if _pattern_of(settings)[1] else "by data.remove"
+    left_out[reason] = sum(len(whole[n]) - len(train[n]) for n in train)
+    return stages, +left_out
 
 
-def _first_uses(utterances: Sequences, heard: set[bytes]) -> list[int]:
-    """The utterances that are not yet in `heard`, which they then join."""
-    new = []
-    for index in range(len(utterances)):
-        if (text := utterances[index].tobytes()) not in heard:
-            heard.add(text)
-            new.append(index)
-    return new
+def _within_limits(
+    data: Prepared, config: Config, left_out: Counter[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each utterance: is its length allowed, and does it take part in the split?"""
+    text, settings = data.utterances, config.data
+    items = np.add.reduceat(data.tokenizer.starts_item[text.ids], text.starts, dtype=np.int32)
+    too_long, too_short = text.lengths > config.model.max_length, items < settings.min_items
+    if not settings.chunks:
+        left_out[f"over {config.model.max_tokens} tokens"] = int(too_long.sum())
+        left_out[f"under {settings.min_items} items"] = int((too_short & ~too_long).sum())
+    fits = ~too_long & ~too_short
+    # A learned tokenizer comes after the split, which so cannot depend on counts of tokens.
+    learned = settings.tokenizer == "train" and settings.reading_rules > 1 and fits.any()
+    return fits, (~too_short if learned else fits) | settings.chunks
 
 
-def _split(
-    indices: np.ndarray, transcript: np.ndarray, stage: int, config: Config
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Train, validation and test. Whole transcripts are held out, if there are enough of them.
-
-    Training transcripts come back shuffled, so that any prefix of them is a fair subset.
-    """
-    test_share = config.data.test_fraction
-    validation_share = 1 - for_stage(config.data.train_fractions, stage) - test_share
-    names, unit = np.unique(transcript[indices], return_inverse=True)
-    if len(names) >= (3 if test_share else 2):
-        rank = generator("split", stage).permutation(len(names))[unit]
-    else:
-        rank = np.arange(len(indices))  # give up the last lines
-    units = int(rank.max()) + 1
-    test = min(max(1, round(test_share * units)), max(0, units - 2)) if test_share else 0
-    validation = min(max(1, round(validation_share * units)), units - 1 - test)
-    train = units - validation - test
-    shuffled = indices[np.argsort(rank, kind="stable")]
-    return (
-        shuffled[: np.count_nonzero(rank < train)],
-        indices[(rank >= train) & (rank < train + validation)],
-        indices[rank >= train + validation],
-    )
-
-
-def _subset_share(available: int, config: Config) -> float:
+def _subset(train: _Indices, data: Prepared, config: Config) -> _Indices:
+    """Fung et al.'s nested data sizes: the same share of each stage's shuffled transcripts."""
+    lengths = data.utterances.lengths
+    tokens = {n: lengths[indices].cumsum() for n, indices in train.items() if len(indices)}
+    available = sum(int(total[-1]) for total in tokens.values())
     wanted = config.data.train_tokens or available
     if wanted > available:
         raise UserError(
             f"data.train_tokens is {wanted:,}, but {config.data.corpus} has {available:,} tokens "
             "to train on. Give a larger --corpus, or lower data.train_tokens."
         )
-    return wanted / available
+    ends = {n: np.searchsorted(t, round(wanted / available * t[-1])) for n, t in tokens.items()}
+    return {n: np.sort(train[n][: end + 1]) for n, end in ends.items()}
+
+
+def _first_uses(train: _Indices, data: Prepared, left_out: Counter[str]) -> _Indices:
+    """Each utterance only where it is first heard."""
+    heard, firsts = set[bytes](), {}
+    for n, indices in train.items():
+        new = []
+        for index, text in enumerate(data.utterances.take(indices)._keys()):
+            if text not in heard:
+                heard.add(text)
+                new.append(index)
+        firsts[n] = indices[new]
+        left_out["heard before"] += len(indices) - len(new)
+    return firsts
+
+
+def _remove(train: _Indices, data: Prepared, config: Config) -> tuple[_Indices, _Indices]:
+    """What this run trains on, and what a run without the pattern does. A control's two differ."""
+    pattern, control = _pattern_of(config.data)
+    if pattern is None:
+        return train, train
+    speech, rows = data.selection.speech, data.selection.rows
+    matches = {n: speech.matches(rows[indices], pattern) for n, indices in train.items()}
+    wanted = sum(int(found.sum()) for found in matches.values())
+    if not wanted:
+        raise UserError(
+            f"No utterance of the training text matches {pattern!r}. The text is in lower case, "
+            "with a space before each mark. Try the pattern with `python -m babylm data search`."
+        )
+    without = {n: train[n][~matches[n]] for n in train}
+    if not control:
+        return without, without
+    lengths, kept = data.utterances.lengths, {}
+    for n, indices in train.items():
+        rng = generator(config.seed, n, "control")
+        kept[n] = indices[~matched_control(lengths[indices], matches[n], rng)]
+    if (found := sum(len(train[n]) - len(kept[n]) for n in train)) < 0.9 * wanted:
+        raise UserError(
+            f"Too few other utterances are left to match: {wanted:,} match {pattern!r}, and the "
+            f"control could leave out only {found:,}. Use a narrower pattern."
+        )
+    return kept, without
 
 
 def _chunks(data: Prepared, indices: np.ndarray, limit: int) -> Sequences:
@@ -155,24 +171,3 @@ def _chunks(data: Prepared, indices: np.ndarray, limit: int) -> Sequences:
             ends.append(end)
             start = end
     return Sequences(text.ids, np.array(starts, int), np.array(ends, int))
-
-
-def _in_order(stages: list[Stage], config: Config) -> list[Stage]:
-    """The controls for age: lay all training text in one line, and cut it at the same sizes."""
-    if config.data.order == "age":
-        return stages
-
-    def recut(parts: list[Sequences]) -> list[Sequences]:
-        line = Sequences.join(parts)
-        order = np.arange(len(line))[::-1]
-        if config.data.order == "shuffled":
-            order = generator(config.seed, "line").permutation(len(line))
-        cuts = np.cumsum([len(part) for part in parts])[:-1]
-        return [line.take(piece) for piece in np.split(order, cuts)]
-
-    utterances = recut([stage.train.utterances for stage in stages])
-    sequences = recut([stage.train.sequences for stage in stages])
-    return [
-        replace(stage, train=Split(*train))
-        for stage, *train in zip(stages, utterances, sequences, strict=True)
-    ]

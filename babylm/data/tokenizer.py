@@ -1,9 +1,11 @@
 """Byte-level BPE (Shah, section 3.1): BabyBERTa's, one trained here, or an imported model's."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
+from unicodedata import category
 
 import numpy as np
 import tokenizers
@@ -14,9 +16,14 @@ from babylm.data.normal_form import NORMALIZER, is_word
 from babylm.data.sequences import Sequences
 from babylm.files import find_files
 from babylm.messages import UserError
+from babylm.settings import _require_text
 
 SPECIAL = ["<mask>", "<pad>", "<unk>", "<s>", "</s>"]  # in BabyBERTa's order
 SPACE = "Ġ"  # how byte-level BPE spells the space before a word
+# It spells the bytes that can be printed as themselves, and the others with the next free letters.
+_PRINTED = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_BYTES = {chr(byte): byte for byte in _PRINTED}
+_BYTES |= {chr(256 + n): byte for n, byte in enumerate(sorted({*range(256)} - {*_PRINTED}))}
 
 
 class Tokenizer:
@@ -27,6 +34,7 @@ class Tokenizer:
         self._inner = tokenizers.Tokenizer.from_str(source)
         self._inner.no_padding()
         self._inner.no_truncation()
+        self._inner.decoder = self._inner.decoder or decoders.ByteLevel()  # BabyBERTa's has none
         self._inner.encode_special_tokens = True
         self._items: dict[str, list[int]] = {}
         self.vocabulary: dict[str, int] = self._inner.get_vocab()
@@ -41,6 +49,8 @@ class Tokenizer:
 
     def encode(self, texts: Sequence[str]) -> Sequences:
         """Any text's ids, without <s> and </s>. A run's tokenizer applies the normal form."""
+        for text in texts:
+            _require_text(text)
         encodings = self._inner.encode_batch(list(texts), add_special_tokens=False)
         return Sequences.from_lists(encoding.ids for encoding in encodings)
 
@@ -68,8 +78,31 @@ class Tokenizer:
         spaced = json.loads(self.json)["pre_tokenizer"].get("add_prefix_space")
         starts = np.zeros(self.size, dtype=bool)
         for token, index in self.vocabulary.items():  # RoBERTa's reads `dog.` with no space
-            starts[index] = token[0] == SPACE or not (spaced or is_word(token) or token == "-")
+            if token[0] == SPACE or spaced:
+                starts[index] = token[0] == SPACE
+            else:
+                text = self._inner.decode([index], skip_special_tokens=False)
+                starts[index] = (
+                    not any(c.isalnum() or c == "\ufffd" or category(c)[0] == "M" for c in text)
+                    and text != "-"
+                )
         return starts
+
+    @cached_property
+    def _starts_word(self) -> np.ndarray:
+        """The same, without the punctuation marks. A part of a character counts as a letter."""
+        texts = self._inner.decode_batch([[index] for index in range(self.size)])
+        return self.starts_item & [is_word(t) or "\ufffd" in t or t == " " for t in texts]
+
+    def _spell(self, token: int) -> str:
+        """A token alone. One that holds only part of a character shows its bytes, as <0xC3>."""
+        text = self.decode([token])
+        if "\ufffd" not in text or not set(self._inner.id_to_token(token)) <= _BYTES.keys():
+            return text
+        raw = bytes(_BYTES[letter] for letter in self._inner.id_to_token(token))
+        return re.sub(
+            r"\\x(..)", lambda m: f"<0x{m[1].upper()}>", raw.decode(errors="backslashreplace")
+        ).strip()
 
     def same_tokens(self, other: "Tokenizer") -> bool:
         return self.vocabulary == other.vocabulary

@@ -1,12 +1,22 @@
 """What every reader returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 DAYS_PER_MONTH = 365.25 / 12
 ROLE = "speaker's role"
 UNINTELLIGIBLE = "unintelligible"
 NO_WORDS = "no words"
+_SWITCHED = "another language"  # than its transcript's
+
+
+class Utterance(NamedTuple):
+    text: str
+    role: str = ""  # such as Mother; empty if the file does not say
+    language: str = ""  # such as eng
+    flaw: str = ""  # why it cannot be trained on, such as "unintelligible"
+    annotated: str = ""  # a child's CHAT line as it stands, if it marks an error or a replacement
 
 
 @dataclass(frozen=True)
@@ -14,9 +24,10 @@ class Transcript:
     """Utterances heard at one age, or a document's sentences. Pieces with one name are one."""
 
     name: str
-    utterances: list[str]
+    utterances: Sequence[Utterance | str]  # a bare text has no known speaker or language
     age: float | None = None  # None: missing
     unit: Literal["months", "days or months", "undated"] = "months"  # undated: files without ages
+    other_ages: tuple[float, ...] = ()  # of further target children
 
 
 class LeftOut(Exception):

@@ -8,9 +8,9 @@ import numpy as np
 
 from babylm.data.downloads import locate
 from babylm.data.sequences import Sequences, with_ends
+from babylm.evaluation.readers.wordbank import first_crossing, read_wordbank
 from babylm.evaluation.request import Request
 from babylm.evaluation.statistics import spearman, spearman_interval
-from babylm.evaluation.wordbank import first_crossing, read_wordbank
 from babylm.messages import UserError, progress
 from babylm.model.inference import surprisals
 from babylm.runs.checkpoint import Checkpoint

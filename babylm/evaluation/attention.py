@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from babylm.data import synthetic
-from babylm.data.sequences import with_ends
+from babylm.data.sequences import enclose
 from babylm.evaluation.request import Request
 from babylm.messages import UserError
 from babylm.model.batch import make_batch
@@ -48,13 +48,16 @@ def attention(request: Request) -> Iterator[Result]:
 def attention_weights(trained: Trained, text: str) -> tuple[list[str], np.ndarray]:
     """The tokens, and [layers, heads, from, to]. Each row sums to 1."""
     tokenizer, model = trained.tokenizer, trained.model
-    ids = with_ends(tokenizer.encode([text]), tokenizer.bos, tokenizer.eos)
-    trained.require_fit(len(ids) - 2)
+    tokens = tokenizer.encode([text])
+    trained.require_fit(len(tokens[0]))
+    ids, lengths = enclose(tokens, tokenizer)
     maps: list[Tensor] = []
     with evaluating(model):
-        model.encoder(make_batch(ids, np.array([len(ids)]), np.array([0]), model.device), maps=maps)
+        model.encoder(
+            make_batch(ids, lengths, np.array([0]), model.device, trained.causal), maps=maps
+        )
     weights = torch.cat(maps)[..., : len(ids), : len(ids)]  # the rest of its row is empty
-    return [tokenizer.decode([token]) for token in ids], weights.cpu().numpy()
+    return [tokenizer._spell(token) for token in ids], weights.cpu().numpy()
 
 
 def _choose(name: str, number: int | None, count: int) -> slice:

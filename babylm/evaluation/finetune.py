@@ -10,12 +10,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from babylm.config import ENDS
 from babylm.data.sequences import Sequences
-from babylm.evaluation.glue_files import Example
+from babylm.evaluation.readers.glue import Example
+from babylm.hardware import _own_random_state
 from babylm.messages import UserError, progress
 from babylm.model.batch import make_batch, to_device
-from babylm.model.heads import initialise
 from babylm.model.inference import evaluating
+from babylm.model.transformer import initialise
 from babylm.runs.trained import Trained
 from babylm.schedule import Schedule
 from babylm.seeds import derive_seed, generator
@@ -42,7 +44,7 @@ def encode(trained: Trained, examples: list[Example]) -> Encoded:
     """`<s> a </s>`, or `<s> a </s></s> b </s>`. The longer text is cut first."""
     tokenizer = trained.tokenizer
     columns = [tokenizer.encode(c) for c in zip(*(texts for texts, _ in examples), strict=True)]
-    room = trained.config.model.max_tokens - 2 * len(columns)
+    room = trained.config.model.max_tokens - ENDS * len(columns)
     sequences, cut = [], 0
     for index in range(len(examples)):
         texts = [column[index].tolist() for column in columns]
@@ -55,12 +57,12 @@ def encode(trained: Trained, examples: list[Example]) -> Encoded:
 
 
 class Classifier(nn.Module):
-    """RoBERTa's classification head, on <s>."""
+    """RoBERTa's classification head, on <s>. In a GPT only the last token sees all, so there."""
 
     def __init__(self, trained: Trained, seed: int) -> None:
         super().__init__()
         config, self.device = trained.config.model, trained.model.device
-        self.encoder = copy.deepcopy(trained.model.encoder)
+        self.encoder, self._causal = copy.deepcopy(trained.model.encoder), trained.causal
         self.head = nn.Sequential(
             nn.Dropout(config.dropout),
             nn.Linear(config.width, config.width),
@@ -73,7 +75,8 @@ class Classifier(nn.Module):
 
     def forward(self, sequences: Sequences) -> Tensor:
         lengths = sequences.lengths
-        batch = make_batch(sequences.flat(), lengths, lengths.cumsum() - lengths, self.device)
+        keep = lengths.cumsum() - (1 if self._causal else lengths)
+        batch = make_batch(sequences.flat(), lengths, keep, self.device, self._causal)
         return self.head(self.encoder(batch))
 
     def predict(self, sequences: Sequences) -> np.ndarray:
@@ -88,11 +91,18 @@ class Classifier(nn.Module):
 def finetune(
     trained: Trained, data: Encoded, settings: Finetuning, seed: int, name: str = "fine-tuning"
 ) -> Classifier:
-    classifier, size = Classifier(trained, derive_seed(seed, "classifier")), settings.batch_size
+    with _own_random_state(trained.model.device):
+        classifier = Classifier(trained, derive_seed(seed, "classifier"))
+    with _own_random_state(trained.model.device, derive_seed(seed, "dropout")):
+        _fit(classifier, data, settings, seed, name)
+    return classifier
+
+
+def _fit(classifier: Classifier, data: Encoded, settings: Finetuning, seed: int, name: str) -> None:
+    size = settings.batch_size
     optimizer = torch.optim.Adam(classifier.parameters(), fused=True)
     per_epoch = math.ceil(len(data.labels) / size)
     schedule = Schedule.fit(settings.epochs * per_epoch, settings.warmup)
-    torch.manual_seed(derive_seed(seed, "dropout"))
     for step in progress(range(schedule.steps), name):
         epoch, batch = divmod(step, per_epoch)
         if batch == 0:
@@ -104,7 +114,6 @@ def finetune(
         optimizer.param_groups[0]["lr"] = settings.learning_rate * schedule.factor(step)
         optimizer.step()
         optimizer.zero_grad()
-    return classifier
 
 
 def estimate_seconds(trained: Trained, train: Encoded, dev: Encoded, settings: Finetuning) -> float:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from babylm.data.downloads import locate
-from babylm.data.sequences import Sequences, with_ends
+from babylm.data.sequences import Sequences, enclose
 from babylm.evaluation.closed_class import FUNCTION_WORDS, TAGS
-from babylm.evaluation.conllu import Tagged, read_conllu
+from babylm.evaluation.pairs import _require_english
+from babylm.evaluation.readers.conllu import Tagged, read_conllu
 from babylm.evaluation.request import Request
 from babylm.files import find_files
 from babylm.messages import UserError, notice, progress
@@ -31,6 +32,7 @@ def function_words(request: Request) -> Iterator[Result]:
     method["options"] = request.changed(Options())
     targets: list[Target] = []
     for trained in request.models():
+        trained._require_masks("function-words")
         if not targets:
             targets = find_targets(trained, _tagged_text(trained, request))
             order = generator(request.seed, "function-words").permutation(len(targets))
@@ -38,7 +40,10 @@ def function_words(request: Request) -> Iterator[Result]:
         result, decode = Result("function-words", trained.stage, method), trained.tokenizer.decode
         for (ids, place, tag), guess in zip(targets, _guesses(trained, targets), strict=True):
             item = {"class": tag, "before": decode(ids[:place][-8:]), "word": decode([ids[place]])}
-            item |= {"after": decode(ids[place + 1 :][:8]), "guess": decode([guess])}
+            item |= {
+                "after": decode(ids[place + 1 :][:8]),
+                "guess": trained.tokenizer._spell(guess),
+            }
             result.items.append(item | {"correct": int(guess == ids[place])})
         for subset in [*sorted({tag for _, _, tag in targets}), "all"]:
             right = [item["correct"] for item in result.items if subset in (item["class"], "all")]
@@ -50,6 +55,8 @@ def _tagged_text(trained: Trained, request: Request) -> list[Tagged]:
     files = find_files(locate(request.data)) if request.data else []
     if tagged := [file for file in files if file.suffix in (".conllu", ".conll")]:
         return [[word for sentence in read_conllu(file) for word in sentence] for file in tagged]
+    if not request.data:
+        _require_english(trained, "The list of function words", "tagged text as --data FILE.conllu")
     options = request.options(Options())
     chunks = request.held_out(trained, request.data, options.format, halve=False).test.sequences
     texts = (trained.tokenizer.decode(chunks[index]) for index in range(len(chunks)))
@@ -88,8 +95,8 @@ def _guesses(trained: Trained, targets: list[Target]) -> list[int]:
                 [*ids[:place], tokenizer.mask, *ids[place + 1 :]]
                 for ids, place, _ in targets[start : start + 32]
             )
-            ids = with_ends(chunks, tokenizer.bos, tokenizer.eos)
+            ids, lengths = enclose(chunks, tokenizer)
             keep = np.flatnonzero(ids == tokenizer.mask)
-            batch = make_batch(ids, chunks.lengths + 2, keep, model.device)
-            guesses += model.word_logits(batch).argmax(dim=-1).tolist()
+            batch = make_batch(ids, lengths, keep, model.device)
+            guesses += model(batch).argmax(dim=-1).tolist()
     return guesses

@@ -10,10 +10,10 @@ import numpy as np
 from babylm.data.downloads import locate
 from babylm.evaluation import statistics
 from babylm.evaluation.finetune import Encoded, Finetuning, encode, estimate_seconds, finetune
-from babylm.evaluation.glue_files import TASKS, read_glue
+from babylm.evaluation.readers.glue import TASKS, read_glue
 from babylm.evaluation.request import Request
 from babylm.messages import UserError, duration, notice, suggest
-from babylm.runs.results import Result, Row, method_of, read_rows
+from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
 
@@ -37,7 +37,7 @@ def glue(request: Request) -> Iterator[Result]:
             "epochs, batch_size and learning_rate must be above 0, and warmup not under."
         )
 
-    first = request.load(request.stages[0])
+    first = next(request.models())
     data = {name: _load(first, name, request) for name in names}
     method: dict[str, Any] = {"limit": request.limit, "seed": request.seed}
     method |= {
@@ -45,11 +45,9 @@ def glue(request: Request) -> Iterator[Result]:
         "options": request.changed(Options(tasks=options.tasks)),
     }
     methods = {name: method | {"cell": f"{name}:{_digest(*data[name])}"} for name in names}
-    saved = read_rows(request.run.path / "results", "glue") if request.run else []
 
     def finished(stage: int | None, name: str) -> list[Row]:
-        cell = stage, method_of(methods[name])
-        rows = [row for row in saved if (row["stage"], method_of(row)) == cell]
+        rows = request.saved(Result("glue", stage, methods[name]))
         return rows if any(row["metric"] == "cut" for row in rows) else []  # a cell's last row
 
     to_do = [name for stage in request.stages for name in names if not finished(stage, name)]

@@ -1,36 +1,47 @@
 """Minimal pairs: is the grammatical sentence the less surprising? Zorro, BLiMP, or your own."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from babylm.data import synthetic
 from babylm.data.downloads import locate
 from babylm.data.normal_form import is_word, normal_form
+from babylm.data.records import column_name
 from babylm.data.tokenizer import Tokenizer
-from babylm.evaluation.pair_files import Pair, Suite, read_suite
-from babylm.evaluation.request import NoOptions, Request
-from babylm.evaluation.scoring import text_surprisals
-from babylm.messages import UserError, notice
+from babylm.evaluation.learner import Learner, _ask
+from babylm.evaluation.marks import _as_heard, _expects_marks
+from babylm.evaluation.plain_scoring import credit
+from babylm.evaluation.readers.pairs import Pair, Suite, read_suite
+from babylm.evaluation.request import Request, _stage_heard
+from babylm.messages import UserError, notice, suggest
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 
 PARADIGMS = {"zorro": 23, "blimp": 67}  # in the whole suites
-TIE = 1e-6  # nats
 MERGED = {"s-selection": "argument_structure"}  # categories, as in BLiMP's paper
 
 
+@dataclass(frozen=True)
+class Options:
+    by: str | None = None  # a column of the file, to break accuracy down by
+    first: Literal["bad", "good"] | None = None  # of two bare lines; None: bad, as in Zorro
+    as_typed: bool = False  # do not make sentences end as the model's training text did
+
+
 def zorro(request: Request) -> Iterator[Result]:
-    return evaluate_suite("zorro", read_suite(locate(request.data or "zorro")), request)
+    return evaluate_suite("zorro", _suite("zorro", request), request)
 
 
 def blimp(request: Request) -> Iterator[Result]:
-    return evaluate_suite("blimp", read_suite(locate(request.data or "blimp")), request)
+    return evaluate_suite("blimp", _suite("blimp", request), request)
 
 
 def pairs(request: Request) -> Iterator[Result]:
-    suite = read_suite(locate(request.data)) if request.data else built_in_suite()
+    suite = _suite("pairs", request) if request.data else built_in_suite()
     return evaluate_suite("pairs", suite, request)
 
 
@@ -38,71 +49,137 @@ def built_in_suite() -> Suite:
     return {name: [Pair(*pair) for pair in found] for name, found in synthetic.pairs().items()}
 
 
+def _suite(task: str, request: Request) -> Suite:
+    if not request.data and request.learner is None:
+        _require_english(request.load(request.stages[0]), task, f"--data {task}")
+    key = f"suite {request.data or task} {request.settings}"
+    if key not in request.memo:
+        first = request.options(Options()).first
+        request.memo[key] = read_suite(locate(request.data or task), first)
+    return request.memo[key]
+
+
+def _require_english(trained: Trained, task: str, anyway: str | None = None) -> None:
+    language = trained.origin.speech.get("language", "eng") if trained.origin else "eng"
+    if language not in ("eng", "en", "english"):
+        raise UserError(
+            f"{task} tests English, and this model's corpus is in another language ({language}). "
+            "Give pairs in that language to `pairs --data FILE`."
+            + (f" To test it anyway, add {anyway}." if anyway else "")
+        )
+
+
 def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result]:
-    request.options(NoOptions())
+    options = request.options(Options())
     suite = {paradigm: found[: request.limit] for paradigm, found in suite.items()}
+    column = options.by and _column(options.by, suite)
     data = request.data_name() or (synthetic.NAME if task == "pairs" else task)
-    for trained in request.models():
-        like_shah = task == "zorro" and trained.config.masking.unchanged == 0
-        scoring = request.scoring or ("holistic" if like_shah else "pll")
-        result = Result(
-            task, trained.stage, {"scoring": scoring, "limit": request.limit, "data": data}
-        )
-        result.items = score_pairs(trained, suite, scoring)
+    method: Row = {"limit": request.limit, "data": data}
+    method |= {"options": changes} if (changes := request.changed(Options())) else {}
+    for subject in request.subjects(task):
+        trained, heard = subject.trained, request._heard_if_at_hand(subject.trained)
+        marks = None if options.as_typed else _marks_of(trained, request)
+        result = Result(task, subject.stage, subject.method | method)
+        result.items, mended = _score(subject.learner, suite, marks)
         _summarise(result, suite)
-        result.add(
-            "all", "paradigms", len(_scored_by_paradigm(result)), PARADIGMS.get(task, len(suite))
-        )
-        result.add("all", "coverage", *coverage(trained.tokenizer, suite))
+        scored = len(_accuracies(result.items, "paradigm"))
+        result.add("all", "paradigms", scored, PARADIGMS.get(task, len(suite)))
+        result.add("all", "final_marks_changed", mended, 2 * len(result.items))
+        if mended and request.memo.setdefault("told of marks", result) is result:
+            notice(
+                f"Sentences whose final mark was {'added' if marks else 'removed'}, to end as the "
+                f"training text did: {mended:,}. To score them as typed, use --set as_typed=true."
+            )
+        if trained:
+            result.add("all", "coverage", *coverage(trained.tokenizer, suite))
+        if trained and heard:
+            _add_heard(result, heard.word_counts(_stage_heard(trained)))
+        for value, right in _accuracies(result.items, column).items() if column else ():
+            result.add(f"{options.by}:{value}", "accuracy", float(np.mean(right)), len(right))
         yield result
 
 
-def credit(good: np.ndarray, bad: np.ndarray) -> np.ndarray:
-    """1 where the good sentence is less surprising, 0 where it is more, and half for a tie."""
-    return np.where(abs(good - bad) <= TIE, 0.5, good < bad)
+def _marks_of(trained: Trained | None, request: Request) -> bool | None:
+    """An older checkpoint does not say how its text ended. Without its corpus, assume marks."""
+    if trained is None or trained.origin is None or trained.origin.speech:
+        return _expects_marks(trained)
+    heard = request._heard_if_at_hand(trained)
+    return _expects_marks(trained, heard.data.about["final_marks"] if heard and heard.data else 1)
 
 
-def score_pairs(trained: Trained, suite: Suite, scoring: str) -> list[Row]:
+def _score(learner: Learner, suite: Suite, marks: bool | None = None) -> tuple[list[Row], int]:
+    """A row for each pair, and how many sentences had their final mark changed."""
     listed = [(name, index, pair) for name in suite for index, pair in enumerate(suite[name], 1)]
-    texts = [text for _, _, pair in listed for text in (pair.good, pair.bad)]
-    goods, bads = text_surprisals(trained, texts, scoring).reshape(-1, 2).T
-    items = []
-    for (name, index, pair), good, bad, right in zip(
-        listed, goods, bads, credit(goods, bads), strict=True
-    ):
+    typed = [two for _, _, p in listed for two in ((p.good, p.bad), (p.bad, p.good))]
+    texts = [_as_heard(text, twin, marks) for text, twin in typed]
+    goods, bads = _ask(learner, texts).reshape(-1, 2).T
+    items, credits = [], credit(goods, bads).tolist()
+    for at, (name, index, pair) in enumerate(listed):
+        good, bad, right = float(goods[at]), float(bads[at]), credits[at]
         item: Row = {"paradigm": name, "pair": index}
         item |= {"sentence_good": pair.good, "sentence_bad": pair.bad}
         if np.isnan(good + bad):
             item.update(surprisal_good=None, surprisal_bad=None, correct=None, flag="too_long")
         else:
-            same = right == 0.5 and normal_form(pair.good) == normal_form(pair.bad)
-            item.update(surprisal_good=float(good), surprisal_bad=float(bad), correct=float(right))
+            same = right == 0.5 and normal_form(texts[2 * at]) == normal_form(texts[2 * at + 1])
+            item.update(surprisal_good=good, surprisal_bad=bad, correct=right)
             item["flag"] = "identical" if same else "tie" if right == 0.5 else ""
-        items.append(item | {f"user_{k}" if k in item else k: v for k, v in pair.extra.items()})
-    return items
+        items.append(item | {_item_column(key): value for key, value in pair.extra.items()})
+    return items, sum(text != was for text, (was, _) in zip(texts, typed, strict=True))
+
+
+_OURS = """paradigm pair sentence_good sentence_bad surprisal_good surprisal_bad correct flag
+    rarest_word rarest_word_count""".split()  # noqa: SIM905
+
+
+def _item_column(name: str) -> str:
+    return f"user_{name}" if name in _OURS else name
+
+
+def _column(name: str, suite: Suite) -> str:
+    there = dict.fromkeys(key for found in suite.values() for pair in found for key in pair.extra)
+    for key in there:
+        if column_name(key) == column_name(name):
+            return _item_column(key)
+    raise UserError(f"The pairs have no column {name!r} to go by. {suggest(name, there)}")
+
+
+def _words(*texts: str) -> list[str]:
+    return [item for text in texts for item in normal_form(text).split() if is_word(item)]
 
 
 def coverage(tokenizer: Tokenizer, suite: Suite) -> tuple[float, int]:
     """The share of the suite's distinct words that are one token, and how many words there are."""
-    texts = (
-        normal_form(text) for found in suite.values() for p in found for text in (p.good, p.bad)
-    )
-    words = sorted(filter(is_word, {item for text in texts for item in text.split()}))
+    words = {word for found in suite.values() for p in found for word in _words(p.good, p.bad)}
     whole = sum(tokenizer.word_id(word) is not None for word in words)
     return whole / len(words) if words else np.nan, len(words)
 
 
-def _scored_by_paradigm(result: Result) -> dict[str, list[float]]:
-    scored = defaultdict(list)
+def _add_heard(result: Result, counts: Counter[str]) -> None:
+    """A model cannot be blamed for a pair with a word that it never heard."""
     for item in result.items:
+        words = _words(item["sentence_good"], item["sentence_bad"])
+        rarest = min(words, key=counts.__getitem__, default="")
+        item.update(rarest_word=rarest, rarest_word_count=counts[rarest])
+    scored = [item for item in result.items if item["correct"] is not None]
+    right = [item["correct"] for item in scored if item["rarest_word_count"]]
+    result.add("all", "heard", len(right) / len(scored), len(scored))
+    result.add("all", "heard_accuracy", float(np.mean(right)) if right else np.nan, len(right))
+
+
+def _accuracies(items: list[Row], column: str) -> dict[str, list[float]]:
+    """Each scored pair's credit, by its value in a column."""
+    scored = defaultdict(list)
+    for item in items:
         if item["correct"] is not None:
-            scored[item["paradigm"]].append(item["correct"])
+            value = item.get(column)
+            scored["" if value is None else str(value).strip()].append(item["correct"])
     return scored
 
 
 def _summarise(result: Result, suite: Suite) -> None:
     """A category and `all` are means over paradigms, whatever the paradigms' sizes."""
-    scored = _scored_by_paradigm(result)
+    scored = _accuracies(result.items, "paradigm")
     if not scored:
         raise UserError("Every pair is longer than the model's limit. Give shorter sentences.")
     groups = {name: [name] for name in scored}

@@ -1,4 +1,4 @@
-"""The quick grammar score that a run takes after each stage."""
+"""The quick grammar score that a run takes after each stage, beside the n-grams'."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,19 +7,27 @@ from typing import Any
 from babylm.config import Config
 from babylm.data import synthetic
 from babylm.data.downloads import locate
-from babylm.evaluation.pair_files import read_suite
-from babylm.evaluation.pairs import built_in_suite, evaluate_suite
+from babylm.evaluation.heard import Heard
+from babylm.evaluation.pairs import built_in_suite
+from babylm.evaluation.readers.pairs import read_suite
 from babylm.evaluation.request import Request
+from babylm.evaluation.runner import _run
 from babylm.messages import UserError, notice
 from babylm.runs.folder import Run
-from babylm.runs.results import save_result
+from babylm.runs.results import Row
+from babylm.runs.store import Store
 from babylm.runs.trained import Trained
 
 
-def quick_score(run: Run, config: Config) -> Callable[[Trained], dict[str, Any]] | None:
+def quick_score(
+    run: Run, config: Config, heard: Heard | None = None, language: str = "eng"
+) -> Callable[[Trained], dict[str, Any]] | None:
     """The trainer's callback: the built-in pairs for the built-in corpus, and otherwise Zorro."""
     limit = config.training.quick_pairs
     if not limit:
+        return None
+    if language not in ("eng", "en", "english"):
+        notice(f"The corpus is not in English ({language}), so it gets no English grammar score.")
         return None
     task = "pairs" if config.data.corpus == synthetic.NAME else "zorro"
     try:
@@ -28,15 +36,19 @@ def quick_score(run: Run, config: Config) -> Callable[[Trained], dict[str, Any]]
         notice(f"Zorro cannot be had, so training goes on without a grammar score. {error}")
         return None
     whole = all(len(paradigm) <= limit for paradigm in suite.values())
+    memo = {"heard": heard} if heard else {}
+
+    def overall(request: Request, store: Store) -> Row:
+        outcome = _run(task, request, store)
+        if outcome.unsaved:  # on Windows, while a spreadsheet has the file open
+            notice(f"Warning: this stage's {task} results are not saved ({outcome.unsaved}).")
+        return next(row for row in outcome.rows if row["subset"] == "all")
 
     def evaluate(trained: Trained) -> dict[str, Any]:
-        request = replace(Request.of(trained), limit=None if whole else limit)
-        [result] = evaluate_suite(task, suite, request)
-        try:
-            save_result(run.path / "results", result)
-        except OSError as error:  # on Windows, while a spreadsheet has the file open
-            notice(f"Warning: this stage's {task} results are not saved ({error}).")
-        row = next(row for row in result.rows if row["subset"] == "all")
-        return {"grammar": row["value"], "grammar_test": f"{row['data']}, {row['scoring']}"}
+        request = replace(Request.of(trained), limit=None if whole else limit, memo=memo)
+        row = overall(request, Store.of(run))
+        trigram = overall(replace(request, baseline="trigram"), Store._of_baselines(run))
+        test = f"{row['data']}, {row['scoring']}"
+        return {"grammar": row["value"], "grammar_test": test, "trigram": trigram["value"]}
 
     return evaluate

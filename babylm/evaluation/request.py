@@ -1,19 +1,19 @@
 """What a task is asked. A task is a function from a Request to Results; tasks.py lists them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import torch
 
-from babylm.data.corpus import pinned
-from babylm.data.downloads import TERMS, locate
-from babylm.data.prepare import prepare
-from babylm.data.stages import Split, Stage, make_stages
-from babylm.files import File
+from babylm.data.downloads import TERMS, data_home
+from babylm.data.stages import Stage
+from babylm.evaluation import held_out, inputs
+from babylm.evaluation.heard import Heard
+from babylm.evaluation.learner import Learner, Scorer, _default_scoring
 from babylm.messages import UserError, notice
 from babylm.runs.folder import Run
+from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 from babylm.settings import flatten, override
 
@@ -26,6 +26,16 @@ class NoOptions:
 
 
 @dataclass(frozen=True)
+class Subject:
+    """Who takes a test at one stage."""
+
+    learner: Learner
+    stage: int | None = None
+    method: dict[str, Any] = field(default_factory=dict)  # its scoring, and which baseline it is
+    trained: Trained | None = None  # the model that it is, or stands in for
+
+
+@dataclass(frozen=True)
 class Request:
     load: Callable[[int | None], Trained]
     stages: Sequence[int | None] = (None,)  # None: a model that is not from a run
@@ -35,6 +45,12 @@ class Request:
     limit: int | None = None
     seed: int = 0
     settings: Mapping[str, str] = field(default_factory=dict)  # from --set
+    baseline: str | None = None  # an n-gram, in each model's place
+    learner: Learner | None = None  # the student's own, in place of any model
+    # Filled in by runner.py:
+    name: str | None = None  # of `data`, where its usual name is taken
+    saved: Callable[[Result], list[Row]] = field(default=lambda result: [])  # its rows, if done
+    memo: dict[str, Any] = field(default_factory=dict)  # what need not be made for every stage
 
     @classmethod
     def of(cls, trained: Trained) -> "Request":
@@ -46,7 +62,27 @@ class Request:
 
     def models(self) -> Iterator[Trained]:
         """One at a time, since a run's stages may not fit in memory together."""
+        if self.baseline:
+            raise UserError("This task looks inside a Transformer. Drop --baseline.")
         return map(self.load, self.stages)
+
+    def subjects(self, task: str = "") -> Iterator[Subject]:
+        """For a task that only needs surprisals: each stage's model, its baseline, or `learner`."""
+        if self.learner is not None:
+            yield Subject(self.learner)
+            return
+        if self.baseline and self.scoring not in (None, "causal"):
+            raise UserError(f"An n-gram cannot be scored by {self.scoring}. Drop --scoring.")
+        for trained in map(self.load, self.stages):
+            if self.baseline:
+                ngram = self.heard(trained).baseline(self.baseline, _stage_heard(trained))
+                method = {"scoring": "causal", "baseline": self.baseline}
+                yield Subject(ngram, trained.stage, method, trained)
+            else:
+                scoring = self.scoring or _default_scoring(trained, task)
+                yield Subject(
+                    Scorer(trained, scoring), trained.stage, {"scoring": scoring}, trained
+                )
 
     def options(self, defaults: Options) -> Options:
         return override(defaults, self.settings)
@@ -57,22 +93,38 @@ class Request:
         return "; ".join(f"{k}={v}" for k, v in chosen.items() if v != before[k]) or None
 
     def texts(self, text: str | None, default: str | None = None) -> list[str]:
-        """The lines of --data, or else the text from --set."""
-        if self.data and text:
-            raise UserError("Give --data or --set text=, but not both.")
-        texts = list(File.at(locate(self.data)).lines()) if self.data else [text or default or ""]
-        if not "".join(texts).strip():
-            raise UserError(
-                "There is no text. Give --data FILE, a text a line, or --set text='...'."
-            )
-        return texts[: self.limit]
+        """The texts of --data, or else the one from --set."""
+        return inputs._texts(self.data, text, default)[: self.limit]
 
     def data_name(self) -> str | None:
         """--data as it is recorded in a result: a data set's name, or `folder/file`."""
-        if not self.data or self.data in TERMS or not Path(self.data).expanduser().exists():
-            return self.data
-        path = Path(self.data).expanduser().resolve()
-        return f"{path.parent.name}/{path.name}"
+        return self.name or inputs._short_name(self.data)
+
+    def heard(self, trained: Trained) -> Heard:
+        """The model's training and held-out text, prepared again from its corpus."""
+        if trained.origin is None:
+            raise UserError(
+                "This needs the text that the model trained on, or held out. Give a --run-dir, or, "
+                "if the task takes one, a corpus as --data."
+            )
+        if "heard" not in self.memo:
+            config = self.run.config() if self.run else trained.origin.config  # it may have moved
+            self.memo["heard"] = Heard._again(config, trained.tokenizer, trained.origin.data_digest)
+        return self.memo["heard"]
+
+    def _heard_if_at_hand(self, trained: Trained | None) -> Heard | None:
+        """For extras, which are worth neither a download nor an error."""
+        if not (trained and trained.origin) or trained.origin.stage is None or "lost" in self.memo:
+            return None
+        corpus = (self.run.config() if self.run else trained.origin.config).data.corpus
+        try:
+            if corpus in TERMS and not (data_home() / corpus).exists():
+                raise UserError(f"{corpus} has not been fetched.")
+            return self.heard(trained)
+        except UserError as error:
+            self.memo["lost"] = True
+            notice(f"Which words the model had heard cannot be counted. {error}")
+            return None
 
     def held_out(
         self,
@@ -81,34 +133,13 @@ class Request:
         format: str | None = None,  # of `corpus`; None: as the run's
         halve: bool = True,
     ) -> Stage:
-        """All ages of the run's corpus (or of another) as one stage, split as for training.
+        """All ages of the run's held-out text as one stage, or the whole of another corpus."""
+        if corpus:
+            return held_out._from_corpus(trained, corpus, format, halve)
+        return held_out._as_one_stage(self.heard(trained).stages, halve)
 
-        Where the run has no test split, validation stands in: the second half of it if `halve`.
-        """
-        if self.run is None and corpus is None:
-            raise UserError(
-                "This task needs held-out text. Give a --run-dir, or a corpus as --data."
-            )
-        data = (self.run.config() if self.run else trained.config).data  # the corpus may have moved
-        if corpus:
-            format = format or pinned(data).format
-            data = replace(data, corpus=corpus, format=format, train_tokens=None)
-        prepared = prepare(data, trained.tokenizer)
-        if corpus:
-            for note in prepared.about["notes"]:
-                notice(note)
-        elif self.run and self.run.meta().get("data_digest") not in (None, prepared.digest()):
-            raise UserError(
-                f"The corpus in {data.corpus} has changed since {self.run.path} trained on it, so "
-                "the test could hold training text. Undo the change, or train a new run."
-            )
-        stages, _ = make_stages(prepared, replace(trained.config, data=data))
-        train = Split.join([stage.train for stage in stages])
-        validation = Split.join([stage.validation for stage in stages])
-        test = Split.join([stage.test for stage in stages])
-        if not len(test.sequences):
-            halves = [stage.validation.halves() for stage in stages]
-            validation, test = (
-                map(Split.join, zip(*halves, strict=True)) if halve else [validation] * 2
-            )
-        return Stage(0, train, validation, test)
+
+def _stage_heard(trained: Trained) -> int:
+    if trained.origin is None or trained.origin.stage is None:
+        raise UserError("This model was saved in mid-stage. Use a stage-N.pt, or its --run-dir.")
+    return trained.origin.stage

@@ -1,36 +1,35 @@
-"""How surprising a model finds a text, in nats: lower is better.
-
-holistic   the unmasked text in one pass, <s> and </s> included (Shah; Huebner et al. 2021).
-           It only suits models trained without unmasking, which cannot have learned to copy.
-pll        each token masked in turn (Salazar et al. 2020)
-pll-word   as pll, with the rest of the token's word masked too (Kauf and Ivanova 2023)
-"""
+"""plain_scoring.py's surprisals, quickly: by length, and with each distinct input run once."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from babylm.data.sequences import Sequences, with_ends
+from babylm.data.masking import next_tokens
+from babylm.data.sequences import Sequences, enclose
 from babylm.messages import UserError, progress, suggest
-from babylm.model.inference import TOKENS_AT_ONCE, surprisals
+from babylm.model.inference import TOKENS_AT_ONCE, _label_surprisals, surprisals
 from babylm.runs.trained import Trained
 
-SCORINGS = ("holistic", "pll", "pll-word")
+SCORINGS = ("holistic", "pll", "pll-word")  # of masked models; the other is "causal"
 IDS_AT_ONCE = 4_000_000  # in the masked copies that are held in memory
 
 
 def token_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[np.ndarray | None]:
     """For each text, a value per position scored, or None if it is over the model's limit."""
-    if scoring not in SCORINGS:
-        raise UserError(f"There is no scoring {scoring!r}. {suggest(scoring, SCORINGS)}")
+    _require_trained_for(trained, scoring)
     results: list[np.ndarray | None] = [None] * len(texts)
     lengths, tokenizer = texts.lengths, trained.tokenizer
     for length in progress(np.unique(lengths[lengths <= trained.max_length]), "scoring"):
         which = np.flatnonzero(lengths == length)  # one length at a time, so grids are exact
-        ids = with_ends(texts.take(which), tokenizer.bos, tokenizer.eos).reshape(len(which), -1)
+        ids = enclose(texts.take(which), tokenizer)[0].reshape(len(which), -1)
         distinct, copy_of = np.unique(ids, axis=0, return_inverse=True)
         blocks = np.array_split(distinct, 1 + distinct.size * length // IDS_AT_ONCE)
         values = np.concatenate([_score_grid(trained, block, scoring) for block in blocks])
+        if not np.isfinite(values).all():
+            raise UserError(
+                "The model's scores are not finite numbers (NaN or infinity). Its weights have "
+                "diverged or been damaged. Use an earlier stage, or train again."
+            )
         for index, row in zip(which, values[copy_of.ravel()], strict=True):
             results[index] = row
     return results
@@ -42,14 +41,28 @@ def text_surprisals(trained: Trained, texts: Sequence[str], scoring: str) -> np.
     return np.array([np.nan if v is None else v.sum(dtype=np.float64) for v in values])
 
 
+def _require_trained_for(trained: Trained, scoring: str) -> None:
+    if scoring == "causal":
+        trained._require_next_tokens("Scoring `causal`")
+    elif scoring in SCORINGS:
+        trained._require_masks(f"Scoring `{scoring}`")
+    else:
+        raise UserError(
+            f"There is no scoring {scoring!r}. {suggest(scoring, [*SCORINGS, 'causal'])}"
+        )
+
+
 def _score_grid(trained: Trained, ids: np.ndarray, scoring: str) -> np.ndarray:
-    """[B, L] ids of one length -> [B, L] surprisals, or [B, L - 2] with masks."""
+    """[B, L] ids of one length -> a row of surprisals each, for the places that are scored."""
     count, length = ids.shape
     columns = np.arange(length)
     if scoring == "holistic":
         return _ask(trained, ids, np.broadcast_to(columns, ids.shape), ids)
-    sentence, place = (index.ravel() for index in np.indices((count, length - 2)))
-    place = place[:, None] + 1  # [B * (L - 2), 1]: one copy of a sentence for each of its tokens
+    if scoring == "causal":
+        examples = next_tokens(Sequences.from_lists(ids[:, 1:-1].tolist()), trained.tokenizer)
+        return _label_surprisals(trained.model, examples).reshape(ids.shape)[:, :-1]
+    inner = columns[1:-1]  # a copy of each sentence for each of its tokens
+    sentence, place = np.repeat(np.arange(count), len(inner)), np.tile(inner, count)[:, None]
     hidden = columns == place
     if scoring == "pll-word":
         starts = trained.tokenizer.starts_item[ids] | (columns == length - 1)
@@ -57,7 +70,7 @@ def _score_grid(trained: Trained, ids: np.ndarray, scoring: str) -> np.ndarray:
         hidden = (columns >= place) & (word == np.take_along_axis(word, place, axis=1))
     inputs = np.where(hidden, trained.tokenizer.mask, ids[sentence])
     targets = np.take_along_axis(ids[sentence], place, axis=1)
-    return _ask(trained, inputs, place, targets).reshape(count, length - 2)
+    return _ask(trained, inputs, place, targets).reshape(count, len(inner))
 
 
 def _ask(

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from babylm.data.sequences import Sequences, with_ends
+from babylm.data.sequences import Sequences, enclose
+from babylm.evaluation.learner import Scorer
+from babylm.evaluation.marks import _as_heard, _expects_marks
+from babylm.evaluation.ngrams import NGram
+from babylm.evaluation.pairs import _marks_of
 from babylm.evaluation.request import Request
-from babylm.evaluation.scoring import token_surprisals
 from babylm.messages import UserError, notice
 from babylm.model.batch import make_batch
 from babylm.model.inference import evaluating
@@ -29,11 +32,14 @@ class FillOptions(ScoreOptions):
 
 
 def score(request: Request) -> Iterator[Result]:
-    texts, scoring = request.texts(request.options(ScoreOptions()).text), request.scoring or "pll"
-    for trained in request.models():
-        rows = score_texts(trained, texts, scoring)
-        named = [row | {"stage": trained.stage, "scoring": scoring} for row in rows]
-        yield Result("score", trained.stage, rows=named)
+    texts = request.texts(request.options(ScoreOptions()).text)
+    request.load(request.stages[0])  # a student's learner does not say what each word costs
+    for subject in request.subjects():
+        assert subject.trained and isinstance(subject.learner, Scorer | NGram)
+        marks = _marks_of(subject.trained, request)
+        rows = _by_word(subject.learner, subject.trained, texts, subject.method["scoring"], marks)
+        named = [row | {"stage": subject.stage} | subject.method for row in rows]
+        yield Result("score", subject.stage, rows=named)
 
 
 def fill(request: Request) -> Iterator[Result]:
@@ -46,15 +52,32 @@ def fill(request: Request) -> Iterator[Result]:
 
 def score_texts(trained: Trained, texts: Sequence[str], scoring: str = "pll") -> list[Row]:
     """A row for each text. One that is over the model's limit has a surprisal of None."""
+    return _by_word(Scorer(trained, scoring), trained, texts, scoring, _expects_marks(trained))
+
+
+def _by_word(
+    learner: Scorer | NGram,
+    trained: Trained,
+    texts: Sequence[str],
+    scoring: str,
+    marks: bool | None,
+) -> list[Row]:
     tokenizer, rows = trained.tokenizer, []
     encoded = tokenizer.encode(texts)
-    for index, values in enumerate(token_surprisals(trained, encoded, scoring)):
+    if odd := sum(bool(text.strip()) and _as_heard(text, "", marks) != text for text in texts):
+        notice(
+            f"Texts {'without' if marks else 'with'} a final mark, unlike the training "
+            f"text: {odd:,}. They are scored as typed, which raises their surprisal."
+        )
+    for index, values in enumerate(learner._token_surprisals(encoded)):
         row: Row = {"text": texts[index], "surprisal": None, "tokens": 0, "words": []}
         if values is not None:
             ids, starts = encoded[index], tokenizer.starts_item[encoded[index]]
-            if scoring == "holistic":  # <s> and </s> are scored too
-                ids = np.array([tokenizer.bos, *ids, tokenizer.eos])
-                starts = np.array([True, True, *starts[1:], True])[: len(ids)]
+            starts[:1] = True
+            if scoring in ("holistic", "causal"):  # </s> is scored too
+                ids, starts = np.append(ids, tokenizer.eos), np.append(starts, True)
+            if scoring == "holistic":  # and <s>
+                ids, starts = np.append(tokenizer.bos, ids), np.append(True, starts)
             cuts = np.flatnonzero(starts[1:]) + 1
             row |= {"surprisal": float(values.sum(dtype=np.float64)), "tokens": len(values)}
             row["words"] = [
@@ -82,6 +105,7 @@ def encode_with_masks(trained: Trained, text: str) -> list[int]:
 
 def fill_masks(trained: Trained, text: str, top: int = 5) -> list[Row]:
     """The likeliest tokens for each <mask> in the text."""
+    trained._require_masks("fill")
     if MASK not in text:
         raise UserError(f"{text[:60]!r} has no {MASK}. Write one in place of a word.")
     if top < 1:
@@ -89,14 +113,14 @@ def fill_masks(trained: Trained, text: str, top: int = 5) -> list[Row]:
     model, tokenizer = trained.model, trained.tokenizer
     sequence = Sequences.from_lists([encode_with_masks(trained, text)])
     trained.require_fit(len(sequence[0]))
-    ids = with_ends(sequence, tokenizer.bos, tokenizer.eos)
+    ids, lengths = enclose(sequence, tokenizer)
     with evaluating(model):
         keep = np.flatnonzero(ids == tokenizer.mask)
-        logits = model.word_logits(make_batch(ids, sequence.lengths + 2, keep, model.device))
+        logits = model(make_batch(ids, lengths, keep, model.device))
     best = logits.softmax(dim=-1).topk(min(top, tokenizer.size))
     return [
         {"text": text, "mask": mask + 1, "rank": rank + 1}
-        | {"word": tokenizer.decode([token]), "probability": best.values[mask, rank].item()}
+        | {"word": tokenizer._spell(token), "probability": best.values[mask, rank].item()}
         for mask, tokens in enumerate(best.indices.tolist())
         for rank, token in enumerate(tokens)
     ]

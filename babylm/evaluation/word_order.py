@@ -12,15 +12,15 @@ from typing import Literal
 import numpy as np
 
 from babylm.data.normal_form import count_words
-from babylm.data.sequences import Sequences, with_ends
+from babylm.data.sequences import Sequences, enclose
 from babylm.data.swaps import CORRUPTIONS
-from babylm.evaluation.pairs import credit
+from babylm.evaluation.learner import _ask
+from babylm.evaluation.plain_scoring import credit
 from babylm.evaluation.request import Request
-from babylm.evaluation.scoring import text_surprisals
 from babylm.messages import UserError, notice, suggest
 from babylm.model.batch import make_batch
 from babylm.model.inference import evaluating
-from babylm.runs.results import Result
+from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
 
@@ -36,21 +36,22 @@ class Options:
 
 
 def word_order(request: Request) -> Iterator[Result]:
-    options, scoring = request.options(Options()), request.scoring or "pll"
+    options = request.options(Options())
     if options.corruption not in CORRUPTIONS:
         raise UserError(f"No such corruption. {suggest(options.corruption, CORRUPTIONS)}")
-    method = {"scoring": scoring, "limit": request.limit, "seed": request.seed}
+    method: Row = {"limit": request.limit, "seed": request.seed}
     method |= {"data": request.data_name(), "options": request.changed(Options())}
     benchmark = None
-    for trained in request.models():
-        has_head = trained.model.order_head is not None
+    for subject in request.subjects():
+        trained = subject.trained or request.load(subject.stage)
+        has_head = trained.model.order_head is not None and not request.baseline
         if options.method == "head" and not has_head:
             raise UserError(
                 "This model has no word-order head. Use --set method=surprisal, or train with "
                 "--set word_order.enabled=true."
             )
         benchmark = benchmark or build_benchmark(trained, request, options)
-        result = Result("word-order", trained.stage, method)
+        result = Result("word-order", trained.stage, subject.method | method)
         for length, (validation, test) in benchmark.items():
             subset = f"{length} words"
             items = [{"subset": subset, "original": good, "swapped": bad} for good, bad in test]
@@ -58,8 +59,8 @@ def word_order(request: Request) -> Iterator[Result]:
             if has_head and options.method != "surprisal":
                 measures["head"] = head_log_odds(trained, _flat(test)).reshape(-1, 2), 0.0
             if options.method != "head":
-                fitting = text_surprisals(trained, _flat(validation), scoring).reshape(-1, 2)
-                values = text_surprisals(trained, _flat(test), scoring).reshape(-1, 2)
+                fitting = _ask(subject.learner, _flat(validation)).reshape(-1, 2)
+                values = _ask(subject.learner, _flat(test)).reshape(-1, 2)
                 measures["surprisal"] = values, fit_threshold(*fitting.T)
                 result.add(subset, "threshold", measures["surprisal"][1], len(validation))
             for name, (values, threshold) in measures.items():
@@ -70,6 +71,7 @@ def word_order(request: Request) -> Iterator[Result]:
                     item |= {f"{name}_original": good, f"{name}_swapped": bad}
             result.items += items
         result.add_means(lambda metric: metric != "threshold")
+        result.add("all", "sentences_used", len(result.items), request.memo["sentences"])
         yield result
 
 
@@ -80,6 +82,8 @@ def build_benchmark(
     held_out = request.held_out(trained, request.data, options.format)
     validation = _by_length(trained, held_out.validation.utterances)
     test = _by_length(trained, held_out.test.utterances)
+
+    request.memo["sentences"] = sum(map(len, test.values()))  # distinct ones, of any length
 
     def swapped(texts: list[str], length: int, split: str) -> TextPairs:
         rng = generator(request.seed, length, split)
@@ -115,10 +119,9 @@ def head_log_odds(trained: Trained, texts: Sequence[str]) -> np.ndarray:
     model, tokenizer, odds = trained.model, trained.tokenizer, []
     with evaluating(model):
         for start in range(0, len(texts), 128):
-            sequences = tokenizer.encode(texts[start : start + 128])
-            ids = with_ends(sequences, tokenizer.bos, tokenizer.eos)
+            ids, lengths = enclose(tokenizer.encode(texts[start : start + 128]), tokenizer)
             keep = np.flatnonzero(ids == tokenizer.bos)
-            logits = model.order_logits(make_batch(ids, sequences.lengths + 2, keep, model.device))
+            logits = model.order_logits(make_batch(ids, lengths, keep, model.device))
             odds += (logits[:, 1] - logits[:, 0]).tolist()
     return np.array(odds)
 

@@ -6,11 +6,14 @@ from contextlib import contextmanager, nullcontext
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 
-from babylm.model import onednn
+from babylm.data.sequences import IGNORE, Examples
+from babylm.hardware import _keep_freed_memory
 from babylm.model.batch import make_batch, to_device
-from babylm.model.heads import Model
+from babylm.model.kernels import _QuickOnCpu
+from babylm.model.shapes import round_sizes
+from babylm.model.transformer import Model
 
 TOKENS_AT_ONCE = 2048  # enough to fill a CPU's matrix units, and few enough to stay in its cache
 
@@ -27,12 +30,41 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 
 
 def surprisals(
-    model: Model, ids: np.ndarray, lengths: np.ndarray, keep: np.ndarray, targets: np.ndarray
+    model: Model,
+    ids: np.ndarray,
+    lengths: np.ndarray,
+    keep: np.ndarray,
+    targets: np.ndarray,
+    causal: bool = False,
 ) -> np.ndarray:
     """[K]: -log p(target) at each kept token, in nats."""
-    batch = make_batch(ids, lengths, keep, model.device)
-    quick = model.device.type == "cpu" and onednn.available()
-    with evaluating(model), onednn.OneDnnLinear() if quick else nullcontext():
-        logits = model.word_logits(batch)
-        values = F.cross_entropy(logits, to_device(targets, model.device), reduction="none")
-    return values.cpu().numpy()
+    return _surprisals(model, ids, lengths, keep, targets, causal).cpu().numpy()
+
+
+def _surprisals(
+    model: Model,
+    ids: np.ndarray,
+    lengths: np.ndarray,
+    keep: np.ndarray,
+    targets: np.ndarray,
+    causal: bool,
+) -> Tensor:
+    _keep_freed_memory()
+    device, wanted = model.device, len(keep)
+    if device.type == "mps":
+        ids, lengths, keep, targets = round_sizes(ids, lengths, keep, targets, sizes=8)
+    with evaluating(model), _QuickOnCpu() if device.type == "cpu" else nullcontext():
+        logits = model(make_batch(ids, lengths, keep, device, causal))
+        return F.cross_entropy(logits, to_device(targets, device), reduction="none")[:wanted]
+
+
+def _label_surprisals(model: Model, examples: Examples) -> np.ndarray:
+    """[T]: the surprisal of each token's label, and 0 where it has none."""
+    values, edges = np.zeros(len(examples.ids), np.float32), np.append(0, examples.lengths.cumsum())
+    parts = min(len(examples.lengths), 1 + len(examples.ids) // TOKENS_AT_ONCE)
+    for part in np.array_split(np.arange(len(examples.lengths)), parts) if parts else ():
+        tokens = slice(edges[part[0]], edges[part[-1] + 1])
+        ids, lengths, labels = examples.ids[tokens], examples.lengths[part], examples.labels[tokens]
+        keep = np.flatnonzero(labels != IGNORE)
+        values[tokens][keep] = surprisals(model, ids, lengths, keep, labels[keep], examples.causal)
+    return values

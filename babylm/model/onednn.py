@@ -1,33 +1,49 @@
-"""Linear layers through oneDNN, for scoring. On AMD's AVX-512 cores, twice the default's speed."""
+"""Matrix products through oneDNN. On AMD's AVX-512 cores, twice the default's speed in float32."""
 
-from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
-ROWS = 128  # oneDNN compiles a kernel for every new shape, so rows are rounded up to this
+ROWS = 32  # with fewer rows than this, the default is as quick
 
 
 def available() -> bool:
-    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return wide and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    """The op is private to torch. Without it, everything here takes the plain path."""
+    return _is_wide() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+@cache
+def _is_wide() -> bool:
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def _times(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """a @ b + bias without gradients."""
+    if a.ndim == 2 and a.is_cpu and a.dtype == torch.float32 and len(a) >= ROWS and available():
+        return torch.ops.mkldnn._linear_pointwise(a, b.T, bias, "none", [], "")
+    return a @ b if bias is None else torch.addmm(bias, a, b)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _times(x, weight.T, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        (x, weight), grad = ctx.saved_tensors, grads[0].contiguous()
+        # A transposed left side is copied, and so is a transposed result. Copy the least.
+        flip = grad.numel() > x.numel() + weight.numel()
+        of_weight = _times(x.T, grad).T if flip else _times(grad.T, x)
+        return _times(grad, weight), of_weight, grad.sum(0) if ctx.needs_input_grad[2] else None
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """F.linear of [T, D] in float32, without gradients."""
-    if len(x) < ROWS:
+    """F.linear. In 16 bits, torch uses oneDNN itself."""
+    if x.ndim != 2 or len(x) < ROWS or torch.is_autocast_enabled("cpu") or not available():
         return F.linear(x, weight, bias)
-    rounded = F.pad(x, (0, 0, 0, -len(x) % ROWS))
-    return torch.ops.mkldnn._linear_pointwise(rounded, weight, bias, "none", [], "")[: len(x)]
-
-
-class OneDnnLinear(TorchFunctionMode):
-    """Inside this context, every F.linear is the function above."""
-
-    def __torch_function__(
-        self, func: Callable, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        return (linear if func is F.linear else func)(*args, **(kwargs or {}))
+    return _Linear.apply(x, weight, bias)

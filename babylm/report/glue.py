@@ -5,7 +5,7 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from babylm.evaluation.glue_files import TASKS
+from babylm.evaluation.readers.glue import TASKS
 from babylm.report.chart import GREY, INTERVALS, Chart, draw_by_stage, stage_axis
 from babylm.report.groups import Group, by_stage, mean_and_interval, method_text
 

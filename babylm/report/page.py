@@ -28,7 +28,7 @@ CREDIT = """Published values: Shah's from his plotting script (one run on AO-CHI
 BabyBERTa's from Huebner et al. 2021 (10 seeds on AO-CHILDES). Your corpus may differ."""
 
 
-def write_report(runs: Sequence[Run], path: Path) -> Path:
+def write_report(runs: Sequence[Run], path: Path, options=None) -> Path:
     groups, folder = group_runs(runs), path.with_name(f"{path.stem}-figures")
     names: Counter[str] = Counter()
     links, body = [], []

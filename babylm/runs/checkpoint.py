@@ -37,6 +37,7 @@ class Checkpoint:
     optimizer: dict[str, Any] | None = None  # if training goes on with it
     metrics: list[dict[str, Any]] = field(default_factory=list)  # metrics.jsonl up to this step
     unlogged: Tensor = field(default_factory=lambda: torch.zeros(0))  # summed since the last row
+    speech: dict[str, Any] = field(default_factory=dict)  # its corpus's language and final_marks
 
     def save(self, path: Path, keep_as: Path | None = None) -> None:
         content = {entry.name: getattr(self, entry.name) for entry in fields(self)}
@@ -78,7 +79,7 @@ def config_from_json(text: str, path: Path) -> Config:
     except (ValueError, KeyError, TypeError, AttributeError):
         raise Damaged(f"{path} is damaged, or is not a run's settings.") from None
     _check_version(version, path)
-    return override(Config(), flatten(values))
+    return override(Config(), {"data.reading_rules": 1} | flatten(values))
 
 
 def _check_version(version: Any, path: Path) -> None:

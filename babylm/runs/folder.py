@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -125,14 +126,25 @@ class Run:
             except Damaged:
                 start.save(path)
 
+    def _set_aside_leftovers(self) -> None:
+        """Results and snapshots that another model left here must not pass for the new one's."""
+        for folder in (self.path / "results", self.path / "snapshots"):
+            if folder.is_dir() and any(folder.iterdir()):
+                names = (folder.with_name(f"{folder.name}-earlier-{n}") for n in count(1))
+                moved = folder.rename(next(name for name in names if not name.exists()))
+                notice(f"{folder} is from another model, and is now {moved}.")
+
     def append_metrics(self, row: dict[str, Any]) -> None:
         with suppress(OSError), (self.path / "metrics.jsonl").open("ab") as file:
             file.write(json.dumps(row).encode() + b"\n")  # if this fails, the next save mends it
 
-    def save_last(self, checkpoint: Checkpoint) -> None:
+    def save_last(self, checkpoint: Checkpoint) -> bool:
+        """Was it saved? If not, there has been a warning."""
         with _warn_if_unsaved(self.path / "last.pt"):
             checkpoint.save(self.path / "last.pt", keep_as=self.path / "last-previous.pt")
             self._write_metrics(checkpoint)
+            return True
+        return False
 
     def save_snapshot(self, checkpoint: Checkpoint) -> None:
         path = self.path / "snapshots" / f"step-{checkpoint.step}.pt"
@@ -148,7 +160,8 @@ class Run:
                 f"Could not save {path} ({error.strerror}). Make room, then --resume from the "
                 "previous checkpoint."
             ) from None
-        self.save_last(checkpoint)
+        if not self.save_last(checkpoint):
+            raise UserError(f"Could not save {self.path / 'last.pt'}. Make room, then --resume.")
 
     def _write_metrics(self, checkpoint: Checkpoint) -> None:
         text = "".join(json.dumps(row) + "\n" for row in checkpoint.metrics)

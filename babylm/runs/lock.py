@@ -1,7 +1,8 @@
-"""One trainer per run folder. The system holds the lock, so it ends with the process."""
+"""One writer at a time. The system holds each lock, so it ends with the process."""
 
 import errno
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,4 +35,20 @@ def locked(folder: Path) -> Iterator[None]:
                     f"Another trainer is using {folder}. Stop it, or choose another --run-dir."
                 ) from None
             notice(f"Warning: this drive has no locks, so run only one trainer in {folder}.")
+        yield
+
+
+@contextmanager
+def _in_turn(path: Path) -> Iterator[None]:
+    """Wait for whoever holds this file. On a drive that has no locks, go ahead."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        while True:
+            try:
+                _lock(file)
+            except OSError as error:
+                if error.errno in (errno.EAGAIN, errno.EACCES):
+                    time.sleep(0.02)
+                    continue
+            break
         yield

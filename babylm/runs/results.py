@@ -3,22 +3,35 @@
 import csv
 import hashlib
 import io
-import json
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from babylm.files import atomic_write, write_text
+from babylm.messages import UserError
+from babylm.runs.lock import _in_turn
+from babylm.spreadsheets import _as_typed, to_csv
 
-Row = dict[str, Any]
-COLUMNS = ("stage", "task", "subset", "metric", "value", "n")  # any further column names the method
-FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")  # how a cell starts if a spreadsheet would run it
+
+class ResultRow(TypedDict):
+    """The columns of every result. Further ones name its method, its weights and its data."""
+
+    stage: int | None
+    task: str
+    subset: str  # `all` is the summary
+    metric: str
+    value: float | None  # None: it cannot be computed
+    n: int
+
+
+Row = dict[str, Any]  # a ResultRow with its further columns, or a row about one item
+COLUMNS = tuple(ResultRow.__annotations__)
+_IDENTITY = ("weights", "data_digest")  # which runner.py adds
 
 
 @dataclass
@@ -33,9 +46,11 @@ class Result:
     arrays: dict[str, Any] = field(default_factory=dict)
 
     def add(self, subset: str, metric: str, value: float, n: int) -> None:
-        number = None if math.isnan(value) else value if isinstance(value, int) else float(value)
-        values = self.stage, self.task, subset, metric, number, int(n)
-        self.rows.append(dict(zip(COLUMNS, values, strict=True)) | self.method)
+        number = value if isinstance(value, int) else float(value) if math.isfinite(value) else None
+        row = ResultRow(
+            stage=self.stage, task=self.task, subset=subset, metric=metric, value=number, n=int(n)
+        )
+        self.rows.append({**row, **self.method})
 
     def add_means(self, wanted: Callable[[str], bool]) -> None:
         """Subset `all`: each wanted metric's mean over the subsets."""
@@ -46,7 +61,7 @@ class Result:
 
 
 def method_of(row: Row) -> dict[str, str]:
-    named = {key: value for key, value in row.items() if key not in COLUMNS}
+    named = {key: value for key, value in row.items() if key not in COLUMNS + _IDENTITY}
     return {key: str(value) for key, value in named.items() if value not in (None, "")}
 
 
@@ -60,25 +75,32 @@ def describe_method(row: Row) -> str:
 def format_value(metric: str, value: float | None) -> str:
     if value is None:
         return "-"
-    if metric.endswith(("accuracy", "majority", "coverage")):
+    if metric.endswith(("accuracy", "majority", "coverage", "heard", "share_new", "rate")):
         return f"{value:.1%}"
     return f"{value:,.0f}" if value == round(value) else f"{value:.3f}"
 
 
 def save_result(folder: Path, result: Result) -> None:
     """Replaces earlier rows of the same stage and method, and keeps all others."""
-    method = method_of(result.method)
-    path = detail_path(folder, result.task, result.stage, method)
-    if result.items:
-        write_text(path.with_suffix(".csv"), to_csv(result.items))
-    if result.arrays:
-        with atomic_write(path.with_suffix(".npz")) as stream:
-            np.savez(stream, **result.arrays)
-    place = _place(result.stage, method)
-    earlier = read_rows(folder, result.task)
-    rows = [row for row in earlier if _place(row["stage"], method_of(row)) != place]
-    rows = sorted(rows + result.rows, key=lambda row: row["stage"] or 0)
-    write_text(folder / f"{result.task}.csv", to_csv(rows))
+    method, summary = method_of(result.method), folder / f"{result.task}.csv"
+    path, place = (
+        detail_path(folder, result.task, result.stage, method),
+        _place(result.stage, method),
+    )
+    with _in_turn(folder / ".store" / "lock"):  # other evaluations may be saving too
+        earlier, whole = _read_summary(summary)
+        if not whole:
+            raise UserError(
+                f"{summary} has rows that cannot be read, so it is left as it is. Save it as "
+                "CSV (UTF-8) with its columns and numbers as they were, or move it away."
+            )
+        if result.items:
+            write_text(path.with_suffix(".csv"), to_csv(result.items))
+        if result.arrays:
+            with atomic_write(path.with_suffix(".npz")) as stream:
+                np.savez(stream, **result.arrays)
+        rows = [row for row in earlier if _place(row["stage"], method_of(row)) != place]
+        write_text(summary, to_csv(sorted(rows + result.rows, key=lambda row: row["stage"] or 0)))
 
 
 def _place(stage: int | None, method: dict[str, str]) -> tuple[int | None, dict[str, str]]:
@@ -89,45 +111,48 @@ def _place(stage: int | None, method: dict[str, str]) -> tuple[int | None, dict[
 def detail_path(folder: Path, task: str, stage: int | None, method: dict[str, str]) -> Path:
     """Where a result's items and arrays are, without the extension: zorro/stage-3-pll-5c1f0a."""
     digest = hashlib.sha256(repr(sorted(method.items())).encode()).hexdigest()[:6]
-    parts = ["model" if stage is None else f"stage-{stage}", method.get("scoring"), digest]
+    whose = method.get("baseline"), "model" if stage is None else f"stage-{stage}"
+    parts = [*whose, method.get("scoring"), digest]
     return folder / task / "-".join(filter(None, parts))
 
 
 def read_rows(folder: Path, task: str) -> list[Row]:
+    return _read_summary(folder / f"{task}.csv")[0]
+
+
+def _read_summary(path: Path) -> tuple[list[Row], bool]:
+    """The rows that can be read, and whether that is all of them."""
+    found, whole = _read_table(path)
     rows = []
-    for row in read_csv(folder / f"{task}.csv"):
+    for row in found:
         with suppress(KeyError, ValueError):
             stage = int(row["stage"]) if row["stage"] else None
-            value = float(row["value"]) if row["value"] else None
+            value = float(row["value"].replace(",", ".")) if row["value"] else None
             names = {key: row[key] for key in ("task", "subset", "metric")}
             rows.append(row | names | {"stage": stage, "value": value, "n": int(row["n"])})
-    return rows
-
-
-def to_csv(rows: Sequence[Row]) -> str:
-    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, list):
-            return json.dumps(value, ensure_ascii=False)
-        return "'" + value if isinstance(value, str) and FORMULA.match(value) else value
-
-    columns = list(dict.fromkeys(key for row in rows for key in row))
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(cell, columns))
-    writer.writerows([cell(row.get(column)) for column in columns] for row in rows)
-    return text.getvalue()
+    return rows, whole and len(rows) == len(found)
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:
     """The rows of a file that to_csv wrote. Of a torn file, those that are whole."""
-    if not path.exists():
-        return []
-    content = path.read_bytes()
-    text = content[: content.rfind(b"\n") + 1].decode("utf-8-sig", errors="replace")
-    table = []
-    with suppress(csv.Error):
-        for cells in csv.reader(io.StringIO(text, newline="")):
-            table.append([c.removeprefix("'") if FORMULA.match(c) else c for c in cells])
-    return [dict(zip(table[0], row, strict=True)) for row in table[1:] if len(row) == len(table[0])]
+    return _read_table(path)[0]
+
+
+def _read_table(path: Path) -> tuple[list[dict[str, str]], bool]:
+    """A spreadsheet may have saved it again, with semicolons or tabs."""
+    try:
+        text = path.read_bytes().decode("utf-8-sig")
+        separator = max(",;\t", key=text.partition("\n")[0].count)
+        table = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
+    except (FileNotFoundError, NotADirectoryError):
+        return [], True
+    except (UnicodeDecodeError, csv.Error):
+        return [], False
+    header, *body = [list(map(_as_typed, cells)) for cells in table if any(cells)] or [[]]
+    if body and text[-1] not in "\r\n":  # torn, unless it ends as another row does
+        last = body.pop()
+        body += (
+            [last] if any(row[len(header) - 1 :] == last[len(header) - 1 :] for row in body) else []
+        )
+    rows = [dict(zip(header, row, strict=True)) for row in body if len(row) == len(header)]
+    return rows, len(rows) == len(body) and bool(rows or not header or "stage" in header)

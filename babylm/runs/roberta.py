@@ -7,9 +7,11 @@ type: RoBERTa adds the same type vector at every position, so on import it joins
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import tokenizers
 import torch
 from torch import Tensor
 
@@ -17,8 +19,9 @@ from babylm.config import Config, MaskingConfig, ModelConfig
 from babylm.data.tokenizer import Tokenizer
 from babylm.files import File, atomic_write, write_text
 from babylm.messages import UserError, import_extra, notice
-from babylm.model.heads import Model
-from babylm.runs.trained import Trained
+from babylm.model.transformer import Model
+from babylm.runs.checkpoint import config_from_json, config_to_json
+from babylm.runs.trained import Origin, Trained
 
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 NAMES = {  # a part of our name -> theirs, applied in this order
@@ -46,6 +49,7 @@ SIZES = {
 POSITIONS = "roberta.embeddings.position_embeddings.weight"
 TYPES = "roberta.embeddings.token_type_embeddings.weight"
 NEEDS = {"norm": "post", "positions": "learned", "activation": "gelu", "endings": 0}
+NEEDS |= {"neighbours": False}
 ASSUMES = {"model_type": "roberta", "hidden_act": "gelu", "position_embedding_type": "absolute"}
 ASSUMES_TOO = {"is_decoder": False, "tie_word_embeddings": True}
 
@@ -60,6 +64,7 @@ def their_names(name: str) -> list[str]:
 
 def export_roberta(trained: Trained, folder: Path) -> None:
     config, tokenizer = trained.config.model, trained.tokenizer
+    trained._require_masks("RoBERTa's format")
     if odd := [f"model.{k}={vars(config)[k]}" for k, v in NEEDS.items() if vars(config)[k] != v]:
         raise UserError(
             f"RoBERTa's format cannot express {', '.join(odd)}. Share the stage-N.pt file instead."
@@ -103,20 +108,21 @@ def export_roberta(trained: Trained, folder: Path) -> None:
         stream.write(safetensors.save(weights, metadata={"format": "pt"}))
     write_text(folder / "tokenizer.json", tokenizer.json)
     write_text(folder / "tokenizer_config.json", json.dumps(conventions, indent=2) + "\n")
+    if trained.origin:  # so that it is tested as its run is
+        origin = vars(trained.origin) | {"config": config_to_json(trained.origin.config)}
+        write_text(folder / "babylm.json", json.dumps(origin, indent=2) + "\n")
     write_text(folder / "config.json", json.dumps(settings, indent=2) + "\n")
 
 
 def import_roberta(name: str, device: torch.device) -> Trained:
     """From a folder, or by name from the Hugging Face hub. The tokenizer keeps its conventions."""
-    safetensors = import_extra("safetensors.torch", "hub")
     try:
-        settings = json.loads("\n".join(File.at(_find(name, "config.json")).lines()))
+        settings = json.loads(_text(_find(name, "config.json")))
         for key, value in (ASSUMES | ASSUMES_TOO).items():
             if settings.get(key, value) != value:
                 raise UserError(f"{name} has {key}={settings[key]}. Our encoder needs {value}.")
-        tokenizer = Tokenizer("\n".join(File.at(_find(name, "tokenizer.json")).lines()))
-        theirs = safetensors.load_file(_find(name, "model.safetensors"))
-        return Trained(*_convert(settings, theirs, device, tokenizer))
+        converted = _convert(settings, _weights(name), device, _tokenizer(name))
+        return Trained(*converted, origin=_origin(Path(name).expanduser() / "babylm.json"))
     except UserError:
         raise
     except Exception as error:  # safetensors and tokenizers raise no narrower kind
@@ -135,13 +141,64 @@ def _convert(
         model=ModelConfig(**sizes, max_tokens=len(theirs[POSITIONS])),
         masking=MaskingConfig(unchanged=settings.get("babylm_unchanged", 0.1)),
     )
+    theirs.setdefault("lm_head.bias", theirs.get("lm_head.decoder.bias"))  # type: ignore[arg-type]
+    tokenizer.size = max(tokenizer.size, len(theirs["lm_head.bias"]))  # a vocabulary may be padded
     model = Model(config, tokenizer)
     names = model.state_dict()
     model.load_state_dict({n: torch.cat([theirs[part] for part in their_names(n)]) for n in names})
     return model.to(device).eval(), tokenizer, config
 
 
-def _find(name: str, file: str) -> Path:
+def _text(path: Path) -> str:
+    return "\n".join(File.at(path).lines())
+
+
+def _origin(path: Path) -> Origin | None:
+    if not path.is_file():
+        return None
+    values = json.loads(_text(path))
+    return Origin(**values | {"config": config_from_json(values["config"], path)})
+
+
+def _weights(name: str) -> dict[str, Tensor]:
+    """From safetensors or torch's own format, whole or in shards."""
+    kinds = ("model.safetensors", "pytorch_model.bin")
+    paths = [_find(name, *kinds, *(f"{kind}.index.json" for kind in kinds))]
+    if paths[0].suffix == ".json":
+        shards = set(json.loads(_text(paths[0]))["weight_map"].values())
+        paths = [_find(name, Path(shard).name) for shard in sorted(shards)]
+    weights: dict[str, Tensor] = {}
+    for path in paths:
+        if path.suffix == ".safetensors":
+            weights |= import_extra("safetensors.torch", "hub").load_file(path)
+        else:
+            weights |= torch.load(path, map_location="cpu", weights_only=True)  # runs no code
+    return weights
+
+
+def _tokenizer(name: str) -> Tokenizer:
+    path = _find(name, "tokenizer.json", "vocab.json")
+    if path.name == "tokenizer.json":
+        return Tokenizer(_text(path))
+    conventions = {}
+    with suppress(UserError):
+        conventions = json.loads(_text(_find(name, "tokenizer_config.json")))
+    merges, spaced = str(_find(name, "merges.txt")), conventions.get("add_prefix_space", False)
+    return Tokenizer(tokenizers.ByteLevelBPETokenizer(str(path), merges, spaced).to_str())
+
+
+def _find(name: str, *files: str) -> Path:
+    """The first of the files that the folder, or the hub, has."""
+    errors = []
+    for file in files:
+        try:
+            return _find_one(name, file)
+        except UserError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _find_one(name: str, file: str) -> Path:
     folder = Path(name).expanduser()
     if folder.exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
         if not (folder / file).is_file():

@@ -1,14 +1,24 @@
 """A model with all that is needed to use it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 
 from babylm.config import Config
 from babylm.data.tokenizer import Tokenizer
 from babylm.messages import UserError
-from babylm.model.heads import Model
+from babylm.model.transformer import Model
 from babylm.runs.checkpoint import Checkpoint
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a model was trained on: enough to prepare that text again."""
+
+    config: Config
+    data_digest: str
+    stage: int | None  # it had heard all of this stage; None: it was saved in mid-stage
+    speech: dict  # as in Checkpoint
 
 
 @dataclass(frozen=True)
@@ -18,19 +28,43 @@ class Trained:
     config: Config
     stage: int | None = None  # None: imported, not from a run
     step: int | None = None
+    origin: Origin | None = field(default=None, kw_only=True)  # None: a published model
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint, device: torch.device) -> "Trained":
-        config, tokenizer = checkpoint.config, checkpoint.tokenizer
-        model = Model(config, tokenizer)
+        model = Model(checkpoint.config, checkpoint.tokenizer)
         model.load_state_dict(checkpoint.weights)
-        return cls(model.to(device).eval(), tokenizer, config, checkpoint.stage, checkpoint.step)
+        return cls._around(model.to(device).eval(), checkpoint)
+
+    @classmethod
+    def _around(cls, model: Model, saved: Checkpoint) -> "Trained":
+        heard = saved.stage if saved.finished else None
+        origin = Origin(saved.config, saved.data_digest, heard, saved.speech)
+        return cls(model, saved.tokenizer, saved.config, saved.stage, saved.step, origin=origin)
 
     @property
     def max_length(self) -> int:
-        """The most tokens that a text may have, besides <s> and </s>."""
-        return self.config.model.max_tokens - 2
+        return self.config.model.max_length
+
+    @property
+    def causal(self) -> bool:
+        """Is it a pure GPT, which has never seen a mask or a later token?"""
+        return self.config.next_token.share == 1
 
     def require_fit(self, length: int) -> None:
         if length > self.max_length:
             raise UserError(f"The text has {length} tokens. Shorten it to {self.max_length}.")
+
+    def _require_masks(self, what: str) -> None:
+        if self.causal:
+            raise UserError(
+                f"{what} needs a masked model, and this one was trained on next tokens alone "
+                "(next_token.share=1). It can `generate`, and score with --scoring causal."
+            )
+
+    def _require_next_tokens(self, what: str) -> None:
+        if not self.config.next_token.share:
+            raise UserError(
+                f"{what} needs next-token training, and this model was trained on masks alone. "
+                "Train one with --set next_token.share=1."
+            )

@@ -49,6 +49,13 @@ def total(values: Tensor) -> Tensor:
     return values
 
 
+def _total_each(tensors: list[Tensor]) -> None:
+    """Replace each tensor by its sum over processes, in one message."""
+    sums = total(torch.cat([tensor.flatten() for tensor in tensors]))
+    for tensor, summed in zip(tensors, sums.split([t.numel() for t in tensors]), strict=True):
+        tensor.copy_(summed.view_as(tensor))
+
+
 def from_first(compute: Callable[[], Value]) -> Value:
     """Compute in the first process, and give all of them its result or its error."""
     if processes() == 1:

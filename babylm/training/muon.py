@@ -9,17 +9,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from babylm.model.onednn import _times
+
 
 def orthogonalise(update: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-    """For update = U S V', nearly U V': five Newton-Schulz steps push S towards 1."""
-    tall = update.size(0) > update.size(1)
-    x = update.T if tall else update
-    x = (x / (x.norm() + 1e-7)).to(dtype)
+    """For update = U S V', nearly U V': five Newton-Schulz steps push S towards 1.
+
+    It takes one matrix, or a stack of them.
+    """
+    tall = update.size(-2) > update.size(-1)
+    x = update.mT if tall else update
+    x = (x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-7)).to(dtype).contiguous()
     for _ in range(5):
-        gram = x @ x.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
-        x = torch.addmm(x, polynomial, x, beta=3.4445)  # 3.4445 x + polynomial @ x
-    return x.T if tall else x
+        gram = _times(x, x.mT)
+        polynomial = _times(gram, gram).mul_(2.0315).add_(gram, alpha=-4.7750)
+        x = _times(polynomial, x).add_(x, alpha=3.4445)
+    return x.mT if tall else x
 
 
 class Muon(torch.optim.Optimizer):
@@ -32,12 +37,25 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for matrix in group["params"]:
-                if "average" not in self.state[matrix]:
-                    self.state[matrix]["average"] = torch.zeros_like(matrix)
-                average = self.state[matrix]["average"].lerp_(matrix.grad, 1 - group["momentum"])
-                nesterov = matrix.grad.lerp(average, group["momentum"])
-                update = orthogonalise(nesterov, self.dtype)
-                scale = 0.2 * max(matrix.shape) ** 0.5  # to AdamW's update size (Liu et al. 2025)
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.add_(update, alpha=-group["lr"] * scale)
+            for shape in dict.fromkeys(matrix.shape for matrix in group["params"]):
+                self._update([m for m in group["params"] if m.shape == shape], group)
+
+    def _update(self, matrices: list[Tensor], group: dict[str, Any]) -> None:
+        """Matrices of one shape go through as a stack, which takes fewer calls."""
+        nesterov = []
+        for matrix in matrices:
+            if "average" not in self.state[matrix]:
+                self.state[matrix]["average"] = torch.zeros_like(matrix)
+            assert matrix.grad is not None
+            average = self.state[matrix]["average"].lerp_(matrix.grad, 1 - group["momentum"])
+            nesterov.append(matrix.grad.lerp(average, group["momentum"]))
+        if (
+            matrices[0].is_cpu and self.dtype == torch.float32
+        ):  # oneDNN is quicker, but not on stacks
+            updates = [orthogonalise(update) for update in nesterov]
+        else:
+            updates = list(orthogonalise(torch.stack(nesterov), self.dtype))
+        scale = 0.2 * max(matrices[0].shape) ** 0.5  # to AdamW's update size (Liu et al. 2025)
+        for matrix, update in zip(matrices, updates, strict=True):
+            matrix.mul_(1 - group["lr"] * group["weight_decay"])
+            matrix.add_(update, alpha=-group["lr"] * scale)

@@ -1,27 +1,26 @@
 """What the model is asked to do. An objective makes labelled examples, and says which head answers.
 
-The loop sums each objective's mean cross-entropy. To add one, write a class like these two and add
-it to OBJECTIVES.
+A step sums each objective's mean cross-entropy, times its weight. registry.py lists them.
 """
 
 import math
 from functools import lru_cache
 
 import numpy as np
-from torch import Tensor
 
 from babylm.config import Config
-from babylm.data.masking import mask_tokens
-from babylm.data.sequences import IGNORE, Examples, Sequences, with_ends
+from babylm.data.masking import mask_tokens, next_tokens
+from babylm.data.sequences import Examples, Sequences
 from babylm.data.stages import Stage
-from babylm.data.swaps import CORRUPTIONS
 from babylm.data.tokenizer import Tokenizer
-from babylm.model.batch import Batch
-from babylm.model.heads import Model
+from babylm.model.transformer import Model
 from babylm.seeds import generator
 
 
 class Objective:
+    # (model, batch) -> [K, classes], at the tokens that have labels. Override it for another head.
+    logits = staticmethod(Model.forward)
+
     def __init__(self, config: Config, stage: Stage, tokenizer: Tokenizer) -> None:
         self.config, self.stage, self.tokenizer = config, stage, tokenizer
 
@@ -33,60 +32,39 @@ class Objective:
         """The whole batch, for a step counted from the stage's start."""
         raise NotImplementedError
 
-    def logits(self, model: Model, batch: Batch) -> Tensor:
-        """[K, classes], at the tokens that have labels."""
-        return model.word_logits(batch)
-
-
-class MaskedWords(Objective):
-    """Each pass takes every sequence once, in a new order and with fresh masks (Shah, 3.1)."""
-
     def sequences(self, step: int) -> Sequences:
+        """The step's utterances. Each pass takes every one once, in a new order (Shah, 3.1)."""
         sequences, size = self.stage.train.sequences, self.config.training.batch_size
         current_pass, batch = divmod(step, math.ceil(len(sequences) / size))
         order = _shuffle(len(sequences), self.config.seed, self.stage.number, current_pass)
         return sequences.take(order[batch * size : (batch + 1) * size])
 
-    def examples(self, step: int, rng: np.random.Generator) -> Examples:
-        return mask_tokens(self.sequences(step), self.tokenizer, self.config.masking, rng)
+    def _shares(self, step: int) -> tuple[Sequences, Sequences]:
+        """Those for next-token training, and the rest. Fractions carry over from step to step."""
+        sequences = self.sequences(step)
+        each = self.config.next_token.share * len(sequences)
+        cut = int(each * (step + 1)) - int(each * step)
+        return sequences.take(slice(cut)), sequences.take(slice(cut, None))
 
 
-class WordOrder(Objective):
-    """Were words swapped? Half of the texts have swaps, and none has masks (Fung et al.)."""
+class MaskedWords(Objective):
+    """Fill in hidden tokens, seeing both sides. The masks are fresh in every pass."""
 
     def weight(self) -> float:
-        return self.config.word_order.weight if self.config.word_order.enabled else 0.0
+        return 1 - self.config.next_token.share
 
     def examples(self, step: int, rng: np.random.Generator) -> Examples:
-        settings, train = self.config.word_order, self.stage.train
-        size = settings.batch_size or self.config.training.batch_size
-        short, texts, errors = settings.short_tokens, [], []
-        for _ in range(20 * size):  # a batch falls short only if hardly any text can be corrupted
-            chunk = rng.random() < settings.chunk_share or not len(train.utterances)
-            source = train.sequences if chunk else train.utterances
-            ids = source[int(rng.integers(len(source)))]
-            if not chunk and short and rng.random() > short / len(ids):
-                continue  # one swap stands out more in a short sentence, which also costs less
-            text = self.tokenizer.decode(ids)
-            corrupted = CORRUPTIONS[settings.corruption](text, rng, settings.swap_rate)
-            if corrupted is not None:  # otherwise `hi` would be known to be right by its length
-                errors.append(rng.random() < 0.5)
-                texts.append(corrupted if errors[-1] else text)
-            if len(texts) == size:
-                break
-        sequences = self.tokenizer.encode_normal(texts)
-        fits = sequences.lengths + 2 <= self.config.model.max_tokens
-        sequences = sequences.take(fits)
-        ids = with_ends(sequences, self.tokenizer.bos, self.tokenizer.eos)
-        labels = np.full_like(ids, IGNORE)
-        labels[ids == self.tokenizer.bos] = np.array(errors)[fits]
-        return Examples(ids, sequences.lengths + 2, labels)
-
-    def logits(self, model: Model, batch: Batch) -> Tensor:
-        return model.order_logits(batch)
+        return mask_tokens(self._shares(step)[1], self.tokenizer, self.config.masking, rng)
 
 
-OBJECTIVES: dict[str, type[Objective]] = {"masked": MaskedWords, "order": WordOrder}
+class NextToken(Objective):
+    """Predict each token from those before it: a GPT, or a hybrid (Charpentier and Samuel 2024)."""
+
+    def weight(self) -> float:
+        return self.config.next_token.share
+
+    def examples(self, step: int, rng: np.random.Generator) -> Examples:
+        return next_tokens(self._shares(step)[0], self.tokenizer)
 
 
 @lru_cache(maxsize=1)

@@ -1,40 +1,33 @@
-"""One training step, whether on one process or many, and in one piece or accumulated."""
+"""What wraps the plain step: seeds, the schedule, precision, accumulation and processes."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 
-import torch
-from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 
 from babylm.config import Config
-from babylm.data.sequences import IGNORE, Examples
+from babylm.data.sequences import Examples
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
-from babylm.hardware import Hardware
-from babylm.model.heads import Model
+from babylm.hardware import Hardware, _keep_freed_memory, _own_random_state
+from babylm.model.batch import Batch, labelled_batch
+from babylm.model.kernels import _QuickOnCpu
+from babylm.model.shapes import _rounded_batch
+from babylm.model.transformer import Model
 from babylm.seeds import derive_seed, generator
 from babylm.training import distributed
-from babylm.training.loss import summed_loss
-from babylm.training.objectives import OBJECTIVES, Objective
 from babylm.training.optimizer import Optimizer
+from babylm.training.registry import _make_objectives
+from babylm.training.step import train_step
 
 
-class Losses(nn.Module):
-    """Every objective's loss in one forward pass, which is what DistributedDataParallel needs."""
+class _SharedOptimizer(Optimizer):
+    """Each process has the gradient of its own pieces. Their sum is the whole batch's."""
 
-    def __init__(self, model: Model, objectives: dict[str, Objective]) -> None:
-        super().__init__()
-        self.model, self.objectives = model, objectives
-
-    def forward(self, batches: dict[str, Examples], piece: int, pieces: int, seed: int) -> Tensor:
-        """One piece's part of each mean loss. Over all pieces, the parts add up to the mean."""
-        losses = []
-        for name, objective in self.objectives.items():
-            torch.manual_seed(derive_seed(seed, name, piece))  # for dropout
-            loss = summed_loss(self.model, objective, batches[name].part(piece, pieces))
-            # Pieces differ in their counts of labels, so a mean of their means would be wrong.
-            losses.append(loss / max(1, int((batches[name].labels != IGNORE).sum())))
-        return torch.stack(losses)
+    def step(self, factor: float) -> None:
+        distributed._total_each([p.grad for p in self.parameters if p.grad is not None])
+        super().step(factor)
 
 
 class Updater:
@@ -43,37 +36,41 @@ class Updater:
     def __init__(
         self, model: Model, config: Config, stage: Stage, tokenizer: Tokenizer, hardware: Hardware
     ) -> None:
-        self.config, self.stage, self.hardware = config, stage, hardware
-        made = {name: kind(config, stage, tokenizer) for name, kind in OBJECTIVES.items()}
-        self.objectives = {
-            name: objective for name, objective in made.items() if objective.weight()
-        }
-        self.weights = torch.tensor([o.weight() for o in self.objectives.values()]).to(model.device)
-        self.optimizer = Optimizer(model, config.training, hardware)
-        self.losses: nn.Module = Losses(model, self.objectives).train()
-        if distributed.processes() > 1:
-            idle_head = config.word_order.enabled and "order" not in self.objectives
-            self.losses = DistributedDataParallel(self.losses, find_unused_parameters=idle_head)
+        self.model, self.config, self.stage, self.hardware = model.train(), config, stage, hardware
+        self.objectives = _make_objectives(config, stage, tokenizer)
+        shared = distributed.processes() > 1
+        self.optimizer = (_SharedOptimizer if shared else Optimizer)(
+            model, config.training, hardware
+        )
+        _keep_freed_memory()
+        on_cpu, mixed = hardware.device.type == "cpu", hardware.precision != "float32"
+        self._rounds = (on_cpu and mixed) or hardware.device.type == "mps"
+        large = config.model.width >= 96  # a smaller model gains nothing from the CPU's tricks
+        self._kernels = _QuickOnCpu if on_cpu and (mixed or large) else nullcontext
 
     def update(self, step: int) -> Tensor:
         """Take the stage's `step`-th step. Returns each objective's loss, still on the device."""
         place = self.config.seed, self.stage.number, step
-        batches = {
-            name: objective.examples(step, generator(*place, name))
-            for name, objective in self.objectives.items()
-        }
-        processes, accumulate = distributed.processes(), self.config.training.accumulate
-        total = torch.zeros_like(self.weights)
-        for index in range(accumulate):
-            piece = distributed.rank() * accumulate + index
-            postpone = isinstance(self.losses, DistributedDataParallel) and index < accumulate - 1
-            with self.losses.no_sync() if postpone else nullcontext():  # type: ignore[operator]
-                with self.hardware.autocast():
-                    losses = self.losses(
-                        batches, piece, processes * accumulate, derive_seed(*place)
-                    )
-                loss = (losses * self.weights).sum() * processes  # DDP averages; we want the sum
-                self.optimizer.scaler.scale(loss).backward()
-            total += losses.detach()
-        self.optimizer.step(self.stage.schedule.factor(step))
-        return distributed.total(total)
+        rngs = {name: generator(*place, name) for name in self.objectives}
+        factor, pieces = (
+            self.stage.schedule.factor(step),
+            partial(self._pieces, derive_seed(*place)),
+        )
+        with self.hardware.autocast(), self._kernels():
+            losses = train_step(
+                self.model, self.objectives, self.optimizer, step, rngs, factor, pieces
+            )
+        return distributed.total(losses)
+
+    def _pieces(self, seed: int, name: str, examples: Examples) -> Iterator[tuple[Batch, Tensor]]:
+        """This process's share of the batch, in `training.accumulate` pieces."""
+        each, device = self.config.training.accumulate, self.hardware.device
+        for index in range(distributed.rank() * each, (distributed.rank() + 1) * each):
+            piece = examples.part(index, distributed.processes() * each)
+            with _own_random_state(device, derive_seed(seed, name, index)):  # for dropout
+                yield (_rounded_batch if self._rounds else labelled_batch)(piece, device)
+
+    @property
+    def losses(self) -> Model:
+        """The torch module that the losses are taken from."""
+        return self.model

@@ -2,11 +2,11 @@ import random
 from collections import Counter
 
 import pytest
+from babylm.data.chat import parse_age, read_chat
+from babylm.data.chat_words import clean_utterance
 from helpers import SAMPLES, write
 
 from babylm.config import DataConfig
-from babylm.data.chat import parse_age, read_chat
-from babylm.data.chat_words import clean_utterance
 from babylm.data.transcript import LeftOut
 from babylm.files import File
 from babylm.messages import UserError

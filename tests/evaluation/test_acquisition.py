@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from babylm.evaluation.wordbank import read_wordbank
 from helpers import SAMPLES, tiny_model, write
 
 from babylm.evaluation.acquisition import mean_surprisal, model_age
 from babylm.evaluation.scoring import token_surprisals
-from babylm.evaluation.wordbank import read_wordbank
 
 
 def test_a_childs_age_is_when_half_say_the_word(tmp_path):

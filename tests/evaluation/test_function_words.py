@@ -1,8 +1,8 @@
 from dataclasses import replace
 
+from babylm.evaluation.conllu import read_conllu
 from helpers import SAMPLES, tiny_model
 
-from babylm.evaluation.conllu import read_conllu
 from babylm.evaluation.function_words import find_targets, function_words
 from babylm.evaluation.request import Request
 from babylm.files import File

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from babylm.evaluation.pair_files import Pair, read_suite
 from helpers import SAMPLES, real, tiny_model, write
 
-from babylm.evaluation.pair_files import Pair, read_suite
 from babylm.evaluation.pairs import built_in_suite, evaluate_suite
 from babylm.evaluation.request import Request
 from babylm.messages import UserError

@@ -2,9 +2,9 @@ import math
 
 import pytest
 import torch
+from babylm.model.attention import Attention, Rotary, manual_attention, sdpa_attention
 
 from babylm.config import ModelConfig
-from babylm.model.attention import Attention, Rotary, manual_attention, sdpa_attention
 
 
 def inputs():

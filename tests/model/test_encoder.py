@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 import torch
+from babylm.model.heads import Model
 from helpers import CPU, MODERN, batch_of, tiny_model
 from torch import nn
 
 from babylm.config import Config
 from babylm.model.batch import make_batch
-from babylm.model.heads import Model
 from babylm.runs.trained import Trained
 
 TEXTS = ["hi", "the dog is big .", "look " * 50, "we see these cats ."]

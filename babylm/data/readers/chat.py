@@ -1,0 +1,127 @@
+"""CHILDES transcripts in CHAT (`.cha`; MacWhinney 2000): headers, then a line per utterance."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from babylm.config import DataConfig
+from babylm.data.readers.chat_words import clean_utterance
+from babylm.data.roles import _CHILDREN, _role_named
+from babylm.data.transcript import _SWITCHED, DAYS_PER_MONTH, LeftOut, Transcript, Utterance
+from babylm.files import File
+from babylm.messages import UserError
+
+AGE = re.compile(r"(\d{1,3});(\d{1,2})?(?:\.(\d{1,2})?)?")
+_DAMAGED = "damaged tier"
+_MAIN_TIER = re.compile(r"\*[^\s:@*]+")
+_LOST_STAR = re.compile(r"[A-Z][A-Z0-9]{1,6}:\s")
+_ENDED = re.compile(r"[.?!\x15]\s*(\[\+ [^\]]*\]\s*)*$")
+_PRECODE = re.compile(r"\[-\s(\w+)\s*\]")  # [- spa]: the line is in another language
+_MARKED = re.compile(r"\[[*:]|[\s<]0[^\W\d]")  # an error, a replacement or an omitted word
+
+_Tier = tuple[str, str]  # (`*MOT`, `where is it ?`)
+
+
+def chat_transcripts(
+    file: File, settings: DataConfig, left_out: Counter[str]
+) -> Iterator[Transcript]:
+    """A file has one transcript, unless several were joined."""
+    parts: list[list[_Tier]] = [[]]
+    for tier in _tiers(file):
+        if tier[0] in ("@Begin", "@Languages", "@Participants") and any(
+            name.startswith("*") for name, _ in parts[-1]
+        ):
+            parts.append([])
+        parts[-1].append(tier)
+    for number, tiers in enumerate(parts, 1):
+        yield _transcript(file.name + f"#{number}" * (number > 1), tiers, settings, left_out)
+
+
+def _transcript(
+    title: str, tiers: list[_Tier], settings: DataConfig, left_out: Counter[str]
+) -> Transcript:
+    roles, ages, language = _headers(tiers)
+    if not roles:
+        raise UserError(f"{title} is not CHAT: it needs an @Participants or @ID header.")
+    utterances = []
+    for name, content in tiers:
+        if name == _DAMAGED:
+            left_out[_DAMAGED] += 1
+        elif name.startswith("*") and name[1:] not in roles:
+            left_out["undeclared speaker"] += 1
+        elif name.startswith("*"):
+            utterances.append(_utterance(content, roles[name[1:]], language, settings.as_spoken))
+
+    targets = [code for code in ages if roles.get(code) == "Target_Child"]
+    targets = targets or [code for code in ages if code == "CHI" and roles.get(code) == "Child"]
+    child = "CHI" if "CHI" in targets else next(iter(targets), "")
+    if ages.get(child) and not re.fullmatch(rf"{AGE.pattern}(\s*[-?].*)?|NA", ages[child]):
+        flaw = f"age written as {ages[child][:12]!r}, and not as years;months.days"
+        return Transcript(title, [u._replace(flaw=flaw) for u in utterances])
+    others = (parse_age(ages[code]) for code in targets if code != child)
+    other_ages = tuple(age for age in others if age is not None)
+    return Transcript(title, utterances, parse_age(ages.get(child, "")), other_ages=other_ages)
+
+
+def _headers(tiers: list[_Tier]) -> tuple[dict[str, str], dict[str, str], str]:
+    """Roles and ages by speaker's code, and the transcript's first language."""
+    roles: dict[str, str] = {}
+    ages: dict[str, str] = {}
+    language = ""
+    for name, content in tiers:
+        if name == "@Participants":  # CHI Eve Target_Child, MOT Mother
+            for code, *words in filter(None, map(str.split, content.split(","))):
+                spaced = _role_named(" ".join(words[-2:])) == "Target_Child"
+                roles.setdefault(
+                    code, "Target_Child" if spaced else _role_named([code, *words][-1])
+                )
+        elif name == "@ID" and content.count("|") >= 7:  # eng|Brown|CHI|1;06.00|||MC|Target_Child|
+            fields = [field.strip() for field in content.split("|")]
+            ages[fields[2]], language = fields[3], language or fields[0]
+            if fields[7]:
+                roles[fields[2]] = _role_named(fields[7])
+        elif name == "@Languages":
+            language = content
+    return roles, ages, re.split(r"[,\s]", language.strip().lower())[0]
+
+
+def _utterance(line: str, role: str, language: str, as_spoken: bool) -> Utterance:
+    precode = _PRECODE.search(line) if "[-" in line else None
+    spoken = precode[1] if precode else language
+    try:
+        text = clean_utterance(line, as_spoken, spoken or "eng")
+    except LeftOut as reason:
+        return Utterance("", role, spoken, str(reason))
+    annotated = line.strip() if role in _CHILDREN and _MARKED.search(line) else ""
+    switched = precode and spoken != (language or "eng")
+    return Utterance(text, role, spoken, _SWITCHED if switched else "", annotated)
+
+
+def parse_age(text: str) -> float | None:
+    """Months from `years;months.days`; of a range, its start."""
+    match = AGE.match(text)
+    if not match:
+        return None
+    years, months, days = (int(part or 0) for part in match.groups())
+    return 12 * years + months + min(days, 30) / DAYS_PER_MONTH  # day 31 is still in its month
+
+
+def _tiers(file: File) -> Iterator[_Tier]:
+    """Each header and tier, with its continuation lines joined."""
+    name = content = ""
+    for line in file.lines():
+        start = line.lstrip(" \ufeff")
+        if start.startswith(("@", "*", "%")):
+            yield name, content
+            name, colon, content = start.partition(":")
+            name = name.strip()
+            if name.startswith("*") and not (colon and _MAIN_TIER.fullmatch(name)):
+                name = _DAMAGED
+        elif _LOST_STAR.match(line) or (
+            line[:1].strip() and name.startswith("*") and _ENDED.search(content[-200:])
+        ):  # a continuation is indented, or else carries on a line that has not ended
+            yield name, content
+            name, content = _DAMAGED, ""
+        else:
+            content += " " + line
+    yield name, content

@@ -1,0 +1,65 @@
+"""One utterance a line. `age_N` in the file's name means ages N to N + 1, as in Shah's files.
+
+The BabyLM challenge's files are lines too, with CHAT's speakers and a title for each transcript.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from babylm.config import DataConfig
+from babylm.data.readers.chat import _utterance, chat_transcripts
+from babylm.data.roles import _role_named
+from babylm.data.transcript import DAYS_PER_MONTH, Transcript, Utterance
+from babylm.files import File
+from babylm.messages import UserError
+
+AGE = re.compile(r"(?<![a-z])age_(\d+)", re.IGNORECASE)  # but not page_3
+_AND_MONTHS = re.compile(r"(?:;|_?y(?:ears?|rs?)?_?(?=\d+_?m))(\d+)")  # 2;06, 2y6m
+_UNIT = re.compile(r"(\.\d+)?(?:(?:-|_|_to_)\d+)?[ _-]?([a-z]*)(?![a-z]|[ _-]?\d)")  # 3-6_months
+_MONTHS_IN = dict.fromkeys(["month", "months", "mo", "mos", "mth", "mths"], 1.0)
+_MONTHS_IN |= dict.fromkeys(["week", "weeks", "wk", "wks"], 7 / DAYS_PER_MONTH)
+_MONTHS_IN |= dict.fromkeys(["day", "days"], 1 / DAYS_PER_MONTH)
+_TITLE = re.compile(r"(?:= ){3}(.*)(?: =){3}")
+_SPEAKER = re.compile(r"\*(\w+):\s*(.*)")
+
+
+def lines_transcripts(
+    file: File, settings: DataConfig, left_out: Counter[str]
+) -> Iterator[Transcript]:
+    lines = [line.strip() for line in file.lines() if line.strip()]
+    if any(line.startswith(("@Participants:", "@ID:")) for line in lines[:20]):
+        yield from chat_transcripts(file, settings, left_out)  # saved as .txt
+        return
+    marked_up = any(_SPEAKER.match(line) or _TITLE.fullmatch(line) for line in lines)
+    parts: dict[str, list[Utterance | str]] = {}
+    name, age = file.name, _age_in_name(file)
+    for line in lines:
+        if marked_up and (title := _TITLE.fullmatch(line)):
+            name = f"{file.name}/{title[1]}"
+        elif marked_up and line.startswith(("[", "%", "@")):
+            left_out["not speech"] += 1
+        elif marked_up and (said := _SPEAKER.match(line)):
+            utterance = _utterance(said[2], _role_named(said[1]), "", settings.as_spoken)
+            parts.setdefault(name, []).append(utterance)
+        else:
+            parts.setdefault(name, []).append(line)
+    for name, utterances in parts.items():
+        yield Transcript(name, utterances, age, "undated" if age is None else "months")
+
+
+def _age_in_name(file: File) -> float | None:
+    """Months. The number is in years unless the name says otherwise; of a range, its start."""
+    match = AGE.search(file.stem)
+    if not match:
+        return None
+    rest = file.stem[match.end() :].lower()
+    if months := _AND_MONTHS.match(rest):
+        return 12 * int(match[1]) + int(months[1])
+    fraction, unit = found.groups("") if (found := _UNIT.match(rest)) else ("", "")
+    if unit in ("m", "w", "d"):
+        raise UserError(
+            f"{file.name} has `{unit}` after its age, which may or may not be a unit. Rename it "
+            f"with `age_{match[1]}_years`, or with `_months`, `_weeks` or `_days`."
+        )
+    return float(match[1] + fraction) * _MONTHS_IN.get(unit, 12)

@@ -1,0 +1,50 @@
+"""Plain tables: `age_months` and `text`, and optionally `transcript`, `role` and `language`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+from babylm.config import DataConfig
+from babylm.data.records import Record, _first_language, _first_of, parse_number, read_records
+from babylm.data.roles import _role_named
+from babylm.data.transcript import Transcript, Utterance
+from babylm.files import File
+from babylm.messages import UserError
+from babylm.spreadsheets import _as_typed
+
+_UNDATED = "undated"  # as an age: the corpus has none, and is one stage
+_TRANSCRIPT = ("transcript", "transcript_id", "transcript_name")
+_ROLE = ("role", "speaker_role", "speaker", "speaker_code")
+
+
+def table_transcripts(
+    file: File, settings: DataConfig, left_out: Counter[str]
+) -> Iterator[Transcript]:
+    rows = (
+        (_as_typed(_first_of(row, _TRANSCRIPT)), _age(row, file, line), _utterance(row))
+        for line, row in read_records(file, ["age_months", "text"])
+    )
+    for (name, age), group in groupby(rows, key=lambda row: row[:2]):
+        title, utterances = f"{file.name}/{name}", [utterance for _, _, utterance in group]
+        if isinstance(age, str):
+            yield Transcript(title, utterances, unit="undated")
+        else:
+            yield Transcript(title, utterances, age)
+
+
+def _utterance(row: Record) -> Utterance:
+    role, language = _as_typed(_first_of(row, _ROLE)), _as_typed(_first_of(row, ("language",)))
+    return Utterance(_as_typed(row["text"]), _role_named(role), _first_language(language))
+
+
+def _age(row: Record, file: File, line: int) -> float | str | None:
+    age, text, where = row["age_months"].strip(), row["text"].strip(), f"{file.name}, line {line}:"
+    if age.isdecimal() and re.fullmatch(r"(0?\d|1[01])(\.\d{0,2})?", text):
+        columns = list(row)[list(row).index("age_months") :]
+        if columns[1:2] == ["text"] and any(row[later] for later in columns[2:]):
+            raise UserError(
+                f"{where} the age is {age} and the text is {text}, as if {age};{text} had been "
+                "split in two. Give age_months as one number of months, such as 30."
+            )
+    return _UNDATED if age.lower() == _UNDATED else parse_number(age, f"{where} age_months")

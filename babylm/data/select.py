@@ -1,0 +1,162 @@
+"""Which utterances the child hears, and in which stage (Shah, section 3.1)."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from babylm.config import DataConfig
+from babylm.data.corpus import pinned
+from babylm.data.roles import _roles_meant
+from babylm.data.speech import Speech
+from babylm.data.transcript import _SWITCHED, DAYS_PER_MONTH, NO_WORDS, ROLE
+from babylm.messages import UserError
+
+_HOW = "To give ages, put age_N in a file's name (N in years), or use a table with age_months."
+
+
+@dataclass(frozen=True)
+class Selection:
+    speech: Speech
+    rows: np.ndarray  # of the speech, youngest first
+    stage: np.ndarray  # of each of those
+    months: np.ndarray  # the age of each of the speech's transcripts; NaN: it has none
+    stage_count: int  # empty ones included
+    left_out: Counter[str]  # utterances (or files), by reason
+    notes: list[str]  # what the user should be told
+
+    def transcript(self) -> np.ndarray:
+        """Each row's transcript, numbered from 0 as they come. Pieces with one name are one."""
+        pieces, numbers = self.speech.transcript[self.rows], dict[str, int]()
+        number = np.zeros(len(self.months), np.int32)
+        for piece in pieces[np.flatnonzero(np.diff(pieces, prepend=-1))]:
+            number[piece] = numbers.setdefault(self.speech.transcripts[piece].name, len(numbers))
+        return number[pieces]
+
+
+def select(speech: Speech, settings: DataConfig) -> Selection:
+    left_out, notes = Counter[str](), list(speech.notes)
+    kept = _choose(speech, settings, left_out)
+    months = _ages_in_months(speech, pinned(settings), notes)
+    present = np.bincount(speech.transcript[kept], minlength=len(months)) > 0
+    undated = [
+        t.name
+        for t, p in zip(speech.transcripts, present, strict=True)
+        if p and t.unit == "undated"
+    ]
+    if undated and len(undated) == present.sum():
+        stage, stage_count = np.ones(len(months), np.int32), 1
+        if pinned(settings).format != "prose":
+            notes.append(f"The files have no ages, so they form one stage. {_HOW}")
+    else:
+        if undated:
+            notes.append(f"Left out {len(undated)} undated, such as {undated[0]}. {_HOW}")
+        stage, stage_count = _stages_of(months, settings), len(settings.age_edges) - 1
+        _drop(kept, np.isnan(months)[speech.transcript], "no age", left_out)
+        outside = (stage < 1) | (stage > stage_count)
+        _drop(kept, outside[speech.transcript], "age out of range", left_out)
+    left_out += speech.left_out
+    if not kept.any():
+        reasons = ", ".join(f"{reason}: {count}" for reason, count in left_out.items())
+        raise UserError(
+            f"{settings.corpus} has no utterances to train on ({reasons or 'it is empty'}). "
+            "Check its text, its speakers and its ages."
+        )
+    rank = np.lexsort((np.nan_to_num(months), stage)).argsort().astype(np.int32)  # of transcripts
+    rows = np.flatnonzero(kept)
+    rows = rows[np.argsort(rank[speech.transcript[rows]], kind="stable")]
+    stage = stage[speech.transcript[rows]]
+    return Selection(speech, rows, stage, months, stage_count, left_out, notes)
+
+
+def _select_any_age(speech: Speech, settings: DataConfig) -> Selection:
+    """For a corpus to test on: one stage, in the order of the files."""
+    undated = [replace(t, age=None, unit="undated") for t in speech.transcripts]
+    return replace(select(replace(speech, transcripts=undated), settings), notes=speech.notes)
+
+
+def _stages_of(months: np.ndarray, settings: DataConfig) -> np.ndarray:
+    """A stage includes its lower edge, and not its upper one. Under the first edge is 0."""
+    return np.searchsorted(12 * np.array(settings.age_edges), months, side="right").astype(np.int32)
+
+
+def _choose(speech: Speech, settings: DataConfig, left_out: Counter[str]) -> np.ndarray:
+    """For each row: is it kept, whatever its age? One that is not counts under its first reason."""
+    kept = np.ones(len(speech.kind), bool)
+    if settings.include:
+        _drop(kept, ~_included(speech, settings.include), "not in data.include", left_out)
+    _drop(kept, ~_by_role(speech, settings, kept), ROLE, left_out)
+    if language := (settings.language or "").lower():
+        spoken = speech.where(lambda kind: kind.language == language)
+        if not spoken[kept].any():
+            there = _listed({speech.kinds[k].language for k in np.unique(speech.kind[kept])})
+            raise UserError(f"data.language is {language}, but the speech is in: {there}.")
+        _drop(kept, ~spoken, _SWITCHED, left_out)
+    for flaw in dict.fromkeys(kind.flaw for kind in speech.kinds):
+        if flaw and not (language and flaw == _SWITCHED):
+            _drop(kept, speech.where(lambda kind: kind.flaw == flaw), flaw, left_out)  # noqa: B023
+    _drop(kept, speech.words == 0, NO_WORDS, left_out)
+    return kept
+
+
+def _drop(kept: np.ndarray, which: np.ndarray, reason: str, left_out: Counter[str]) -> None:
+    if count := np.count_nonzero(kept & which):
+        left_out[reason] += int(count)
+    kept &= ~which
+
+
+def _included(speech: Speech, globs: tuple[str, ...]) -> np.ndarray:
+    """A glob may also name a folder, for all that is in it."""
+    names, included = [t.name for t in speech.transcripts], np.zeros(len(speech.transcripts), bool)
+    for glob in globs:
+        forms = (plain := glob.replace("\\", "/")), plain.rstrip("/") + "/*"
+        found = [any(name == form or fnmatchcase(name, form) for form in forms) for name in names]
+        if not any(found):
+            top = plain.partition("/")[0] + "/"  # if the glob starts well, list what is there
+            near = [name for name in names if name.startswith(top)]
+            depth = 2 if near else 1
+            parts = (name.split("/") for name in near or names)
+            there = _listed({"/".join(p[:depth]) + "/*" * (len(p) > depth) for p in parts})
+            raise UserError(
+                f"data.include has {glob}, which matches no transcript. There are: {there}."
+            )
+        included |= found
+    return included[speech.transcript]
+
+
+def _by_role(speech: Speech, settings: DataConfig, kept: np.ndarray) -> np.ndarray:
+    if settings.reading_rules == 1 and not settings.roles:
+        return kept  # those readers have chosen already
+    roles = {kind.role for kind in speech.kinds}
+    if not settings.roles:
+        excluded = _roles_meant("data.exclude_roles", settings.exclude_roles, roles)
+        return speech.where(lambda kind: kind.role not in excluded)
+    speaking = {speech.kinds[kind].role for kind in np.unique(speech.kind[kept])}
+    for name in settings.roles:
+        if not _roles_meant("data.roles", [name], roles) & speaking:
+            raise UserError(
+                f"data.roles has {name}, who never speaks. There are: {_listed(speaking)}."
+            )
+    wanted = _roles_meant("data.roles", settings.roles, roles)
+    return speech.where(lambda kind: kind.role in wanted)
+
+
+def _listed(names: set[str]) -> str:
+    known = sorted(filter(None, names))
+    more = f" and {len(known) - 40:,} more" if len(known) > 40 else ""
+    return ", ".join(known[:40]) + more or "none that the files name"
+
+
+def _ages_in_months(speech: Speech, settings: DataConfig, notes: list[str]) -> np.ndarray:
+    """childes-db has given ages in days and in months. Decide once, for the whole corpus."""
+    ages = np.array([np.nan if t.age is None else t.age for t in speech.transcripts], float)
+    unsure = np.array([t.unit == "days or months" for t in speech.transcripts], bool) & (ages >= 0)
+    unit = settings.age_unit
+    if unsure.any() and not unit:
+        unit = "days" if ages[unsure].max() > 240 else "months"
+        notes.append(
+            f"Reading target_child_age as {unit}, since its largest value is "
+            f"{ages[unsure].max():g}. To change that, use --set data.age_unit=days or months."
+        )
+    return np.where(unsure & (unit == "days"), ages / DAYS_PER_MONTH, ages)

@@ -1,0 +1,69 @@
+"""A learner is anything that says how surprising texts are. Tests of pairs ask for nothing more."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from babylm.data.sequences import Sequences
+from babylm.evaluation.scoring import _require_trained_for, token_surprisals
+from babylm.messages import UserError
+from babylm.model.batch import make_batch
+from babylm.model.inference import evaluating
+from babylm.runs.trained import Trained
+
+
+@runtime_checkable
+class Learner(Protocol):
+    def surprisal(self, texts: list[str]) -> Iterable[float | None]:
+        """One number of nats per text, lower for a likelier one; None for one that is too long."""
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """One of our models, read by one scoring, as a learner."""
+
+    trained: Trained
+    scoring: str
+
+    def __post_init__(self) -> None:
+        _require_trained_for(self.trained, self.scoring)
+
+    def surprisal(self, texts: Sequence[str]) -> list[float | None]:
+        values = self._token_surprisals(self.trained.tokenizer.encode(texts))
+        return [None if v is None else float(v.sum(dtype=np.float64)) for v in values]
+
+    def _token_surprisals(self, texts: Sequences) -> Sequence[np.ndarray | None]:
+        return token_surprisals(self.trained, texts, self.scoring)
+
+    def _next_logits(self, prefixes: np.ndarray) -> np.ndarray:
+        """[B, L] ids that start with <s> -> [B, V]"""
+        model, lengths = self.trained.model, np.full(len(prefixes), prefixes.shape[1])
+        batch = make_batch(prefixes.ravel(), lengths, lengths.cumsum() - 1, model.device, True)
+        with evaluating(model):
+            return model(batch).cpu().numpy()
+
+
+def _default_scoring(trained: Trained, task: str = "") -> str:
+    like_shah = task == "zorro" and trained.config.masking.unchanged == 0
+    return "causal" if trained.causal else "holistic" if like_shah else "pll"
+
+
+def _ask(learner: Learner, texts: list[str]) -> np.ndarray:
+    """Its answers, checked. NaN stands for a text that is too long, and for nothing else."""
+    name, given = f"{type(learner).__name__}.surprisal", learner.surprisal(list(texts))
+    try:
+        answers = list(given.tolist() if hasattr(given, "tolist") else given)
+        values = np.array([np.nan if answer is None else float(answer) for answer in answers])
+    except (TypeError, ValueError):
+        raise UserError(f"{name} must return one number for each text in its list.") from None
+    if len(values) != len(texts):
+        raise UserError(f"{name} gave {len(values)} values for {len(texts)} texts. Give one each.")
+    for index in np.flatnonzero(~np.isfinite(values)):
+        if answers[index] is not None:
+            raise UserError(
+                f"{name} gave {values[index]} for {texts[index][:60]!r}, which is not a finite "
+                "number. Look for NaN weights, or a probability of 0."
+            )
+    return values

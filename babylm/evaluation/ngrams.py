@@ -1,0 +1,81 @@
+"""N-gram baselines: interpolated Kneser-Ney (Chen and Goodman 1998), with one fixed discount.
+
+    p(w | context) = (max(count(context w) - D, 0) + D * kinds(context) * p(w | shorter context))
+                     / count(context)
+
+kinds(context) is how many distinct tokens have followed it. At the highest order, a count is of
+occurrences. Below it, it is of the distinct tokens that came before. Below unigrams, every token
+is equally likely. Each utterance starts after as many <s> as the order needs, and ends with </s>.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from babylm.data.sequences import Sequences, enclose, positions
+from babylm.data.tokenizer import Tokenizer
+
+BASELINES = {"unigram": 1, "bigram": 2, "trigram": 3}
+_DISCOUNT = 0.75
+
+
+class NGram:
+    """A learner. An n-gram is held as one integer, whose digits in base V are its tokens."""
+
+    def __init__(self, order: int, heard: Sequences, tokenizer: Tokenizer) -> None:
+        self.order, self.tokenizer, self._base = order, tokenizer, tokenizer.size
+        self._tables = []  # from the highest order down
+        grams = self._grams(heard)
+        for n in range(order, 0, -1):
+            grams, counts = np.unique(grams, return_counts=True)
+            contexts, context_of, kinds = np.unique(
+                grams // self._base, return_inverse=True, return_counts=True
+            )
+            self._tables.append((grams, counts, contexts, np.bincount(context_of, counts), kinds))
+            grams = grams % self._base ** (n - 1)  # each distinct one, without its first token
+
+    def surprisal(self, texts: Sequence[str]) -> list[float]:
+        return [float(v.sum()) for v in self._token_surprisals(self.tokenizer.encode(texts))]
+
+    def distribution(self, before: Sequence[int]) -> np.ndarray:
+        """[V]: each token's probability, after an utterance's first tokens."""
+        context = 0
+        for token in [*[self.tokenizer.bos] * self.order, *before][len(before) + 1 :]:
+            context = context * self._base + int(token)
+        return self._probabilities(context * self._base + np.arange(self._base))
+
+    def _grams(self, texts: Sequences) -> np.ndarray:
+        """The n-gram that ends at each token, and at each </s>."""
+        ids, lengths = enclose(texts, self.tokenizer)
+        place, grams = positions(lengths), ids.astype(np.int64)
+        for back in range(1, self.order):
+            earlier = np.where(place >= back, np.roll(ids, back), self.tokenizer.bos)
+            grams += earlier.astype(np.int64) * self._base**back
+        return grams[place > 0]
+
+    def _probabilities(self, asked: np.ndarray) -> np.ndarray:
+        p = np.full(len(asked), 1 / self._base)
+        for n, (grams, counts, contexts, totals, kinds) in enumerate(reversed(self._tables), 1):
+            gram = asked % self._base**n
+            count, total = (
+                _look_up(grams, counts, gram),
+                _look_up(contexts, totals, gram // self._base),
+            )
+            spared = _DISCOUNT * _look_up(contexts, kinds, gram // self._base)
+            p = np.where(total > 0, ((count - _DISCOUNT).clip(0) + spared * p) / total.clip(1), p)
+        return p
+
+    def _token_surprisals(self, texts: Sequences) -> list[np.ndarray]:
+        values = -np.log(self._probabilities(self._grams(texts)))
+        return np.split(values, (texts.lengths + 1).cumsum())[:-1]
+
+    def _next_logits(self, prefixes: np.ndarray) -> np.ndarray:
+        return np.log([self.distribution(prefix[1:].tolist()) for prefix in prefixes])
+
+
+def _look_up(keys: np.ndarray, values: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """In sorted keys; 0 for one that is not there."""
+    if not len(keys):
+        return np.zeros(len(asked))
+    place = np.searchsorted(keys, asked).clip(max=len(keys) - 1)
+    return np.where(keys[place] == asked, values[place], 0)

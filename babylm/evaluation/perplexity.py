@@ -1,0 +1,40 @@
+"""Perplexity on a run's held-out text: all of it, what is new in it, and its short utterances."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from babylm.data.sequences import Sequences
+from babylm.evaluation.request import NoOptions, Request
+from babylm.messages import UserError
+from babylm.runs.perplexity import _are_new, _losses, _sample
+from babylm.runs.results import Result
+from babylm.seeds import generator
+
+_SHORT = 5  # an utterance of under this many tokens, which `fast` never hears
+
+
+def perplexity(request: Request) -> Iterator[Result]:
+    """--limit is the utterances per age. Subset `all` pools the ages."""
+    request.options(NoOptions())
+    if request.data:
+        raise UserError("perplexity is of the run's held-out text. For your own, use `score`.")
+    for trained in request.models():
+        stages, causal = (
+            request.heard(trained).stages,
+            trained.causal or request.scoring == "causal",
+        )
+        if causal:
+            trained._require_next_tokens("--scoring causal")
+        texts = Sequences.join([_sample(stage, request.limit)[0] for stage in stages])
+        if not len(texts):
+            raise UserError("The run held out no text. Give it a larger corpus.")
+        [new] = _are_new([texts], stages)
+        losses = _losses(trained.model, trained.tokenizer, texts, generator("perplexity"), causal)
+        method = {"scoring": "causal" if causal else "masked", "limit": request.limit}
+        result = Result("perplexity", trained.stage, method)
+        for subset, among in (("all", texts.lengths > 0), ("short", texts.lengths < _SHORT)):
+            for metric, which in (("perplexity", among), ("perplexity_new", among & new)):
+                result.add(subset, metric, losses.perplexity(which) or np.nan, which.sum())
+        result.add("all", "share_new", new.mean(), len(new))
+        yield result

@@ -1,0 +1,122 @@
+"""Reading minimal pairs: text files, and JSON Lines, CSV or TSV. A file is a paradigm."""
+
+import csv
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from babylm.data import records
+from babylm.files import File, find_files
+from babylm.messages import UserError
+
+COLUMNS = ["sentence_good", "sentence_bad"]
+_LABELS = dict.fromkeys(["true", "good", "grammatical", "1"], True)
+_LABELS |= dict.fromkeys(["false", "bad", "ungrammatical", "0"], False)
+_LABELLED = re.compile(rf"({'|'.join(_LABELS)}) *[\t,;]\s*(.+)|(true|false) +(.+)", re.I)
+
+
+@dataclass(frozen=True)
+class Pair:
+    good: str
+    bad: str
+    extra: records.Record = field(default_factory=dict)  # the file's other columns
+
+
+Suite = dict[str, list[Pair]]  # by paradigm
+
+
+def read_suite(path: Path, first: str | None = None) -> Suite:
+    """`first` says which of two bare lines comes first. In Zorro's .txt files, the bad one does."""
+    first = first or ("good" if "fit-clams-fr" in path.parts[-2:] else None)
+    files = [file for file in find_files(path) if file.suffix in (".txt", *records.SUFFIXES)]
+    if not files:
+        raise UserError(f"{path} has no minimal pairs. Give .txt, .jsonl, .csv or .tsv files.")
+    uses = Counter(["all", *(file.stem for file in files)])  # `all` is the summary's name
+    suite = {}
+    for file in files:
+        pairs = _table_pairs(file) if _is_table(file, first) else _line_pairs(file, first)
+        if not pairs:
+            raise UserError(f"{file.name} has no minimal pairs. Fill it, or remove it.")
+        suite[file.stem if uses[file.stem] == 1 else file.name] = pairs
+    return suite
+
+
+def _is_table(file: File, first: str | None) -> bool:
+    if file.suffix in (".jsonl", ".ndjson") or records.has_columns(file, COLUMNS):
+        return True
+    if file.suffix != ".txt" and not first and not _labels(_lines(file)):
+        raise UserError(
+            f"{file.name} needs a header row with the columns {', '.join(COLUMNS)}. If it has a "
+            "bare sentence a line, say which of a pair is first: --set first=good, or first=bad."
+        )
+    return False
+
+
+def _lines(file: File) -> list[str]:
+    return [line.strip() for line in file.lines() if line.strip(" \t,;")]
+
+
+def _labels(lines: list[str]) -> list[tuple[bool | None, str]]:
+    """(is it good?, sentence) if the lines say, by CLAMS's `True<TAB>` or a linguist's `*`."""
+    matches = [_LABELLED.fullmatch(line) for line in lines]
+    if 2 * sum(map(bool, matches)) > len(lines):
+        return [
+            (_LABELS[(m[1] or m[3]).lower()], m[2] or m[4]) if m else (None, line)
+            for m, line in zip(matches, lines, strict=True)
+        ]
+    starred = sum(line.startswith("*") for line in lines)
+    return (
+        [(line[0] != "*", line.lstrip("* ")) for line in lines] if 4 * starred > len(lines) else []
+    )
+
+
+def _line_pairs(file: File, first: str | None) -> list[Pair]:
+    def plain(text: str) -> str:  # a spreadsheet quotes a sentence that has a comma
+        return next(csv.reader([text]))[0] if file.suffix == ".csv" and text[0] == '"' else text
+
+    lines = _lines(file)
+    if labelled := _labels(lines):
+        labelled = labelled[1:] if labelled[0][0] is None else labelled  # a header
+        return _by_labels(file, [(label, plain(text)) for label, text in labelled])
+    if len(lines) % 2:
+        raise UserError(
+            f"{file.name} has an odd number of lines ({len(lines)}). Each pair needs two: "
+            + (
+                "the good sentence, then the bad one."
+                if first == "good"
+                else "the bad sentence, then the good one."
+            )
+        )
+    good, bad = (lines[::2], lines[1::2]) if first == "good" else (lines[1::2], lines[::2])
+    return [Pair(plain(a), plain(b)) for a, b in zip(good, bad, strict=True)]
+
+
+def _by_labels(file: File, labelled: list[tuple[bool | None, str]]) -> list[Pair]:
+    """Two lines at a time, in either order. Or each good line, with the bad ones that follow it."""
+    marks = "".join({True: "G", False: "B", None: "?"}[label] for label, _ in labelled)
+    texts = [text for _, text in labelled]
+    if re.fullmatch("(GB|BG)+", marks):
+        starts = range(0, len(marks), 2)
+        return [Pair(*texts[at : at + 2][:: 1 if marks[at] == "G" else -1]) for at in starts]
+    paired = re.match("(GB+)*", marks).end()  # type: ignore[union-attr]
+    if paired < len(marks):
+        raise UserError(
+            f"{file.name} labels its lines, but not as pairs, from {texts[paired][:50]!r} on. Give "
+            "each good sentence, then its bad one, and a label to every line."
+        )
+    return [
+        Pair(texts[marks.rindex("G", 0, at)], texts[at]) for at, m in enumerate(marks) if m == "B"
+    ]
+
+
+def _table_pairs(file: File) -> list[Pair]:
+    pairs = []
+    for line, row in records.read_records(file, COLUMNS):
+        good, bad = (row.pop(column).strip() for column in COLUMNS)
+        if not good or not bad:
+            raise UserError(f"{file.name}, line {line} lacks a sentence. Give both, or remove it.")
+        extra = {k: json.dumps(v) if isinstance(v, list | dict) else v for k, v in row.items()}
+        pairs.append(Pair(good, bad, extra))
+    return pairs

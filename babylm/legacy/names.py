@@ -1,0 +1,112 @@
+"""Functions of earlier releases that the package no longer calls, written on today's code."""
+
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from babylm import api
+from babylm.config import Config, DataConfig
+from babylm.data.corpus import Reader
+from babylm.data.readers.chat import chat_transcripts
+from babylm.data.readers.childes_db import childes_db_transcripts
+from babylm.data.readers.lines import lines_transcripts
+from babylm.data.readers.table import table_transcripts
+from babylm.data.roles import _key
+from babylm.data.sequences import IGNORE, Examples
+from babylm.data.transcript import ROLE, Transcript, Utterance
+from babylm.evaluation.learner import Scorer
+from babylm.evaluation.pairs import _score
+from babylm.evaluation.readers.pairs import Suite
+from babylm.files import File
+from babylm.hardware import _own_random_state
+from babylm.model.batch import labelled_batch
+from babylm.model.kernels import _QuickOnCpu
+from babylm.model.shapes import _rounded_batch
+from babylm.model.transformer import Model
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.folder import Run
+from babylm.runs.results import Row
+from babylm.runs.trained import Trained
+from babylm.seeds import derive_seed
+from babylm.settings import parse_assignments
+from babylm.training import choose, summaries
+from babylm.training.objectives import Objective
+from babylm.training.start import Start
+
+LAST_STAGE_BY_DEFAULT = ("glue", "score", "fill", "export")
+NOT_KEPT = ("score", "fill")
+FLAGS = {"corpus": "data.corpus", "format": "data.format", "tokenizer": "data.tokenizer"}
+FLAGS |= {"order": "data.order", "seed": "seed", "init_from": "init_from", "recipe": "recipe"}
+
+
+def _as_texts(reader: Reader) -> Callable[[File, DataConfig, Counter[str]], Iterator[Transcript]]:
+    """A reader that leaves out the excluded speakers itself, and gives bare texts."""
+
+    def read(file: File, settings: DataConfig, left_out: Counter[str]) -> Iterator[Transcript]:
+        excluded = set(map(_key, settings.exclude_roles))
+        for transcript in reader(file, settings, left_out):
+            said = [Utterance(u) if isinstance(u, str) else u for u in transcript.utterances]
+            reasons = [ROLE if _key(u.role) in excluded else u.flaw for u in said]
+            left_out.update(filter(None, reasons))
+            texts = [u.text for u, reason in zip(said, reasons, strict=True) if not reason]
+            yield replace(transcript, utterances=texts)
+
+    return read
+
+
+read_chat, read_childes_db = _as_texts(chat_transcripts), _as_texts(childes_db_transcripts)
+read_table, read_lines = _as_texts(table_transcripts), _as_texts(lines_transcripts)
+
+
+def sdpa_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, rate: float = 0.0) -> Tensor:
+    return F.scaled_dot_product_attention(q, k, v, mask[:, None], dropout_p=rate)
+
+
+def summed_loss(model: Model, objective: Objective, examples: Examples) -> Tensor:
+    rounds = model.device.type == "cpu" and torch.is_autocast_enabled("cpu")
+    batch, targets = (_rounded_batch if rounds else labelled_batch)(examples, model.device)
+    return F.cross_entropy(objective.logits(model, batch).float(), targets, reduction="sum")
+
+
+class Losses(nn.Module):
+    def __init__(self, model: Model, objectives: dict[str, Objective]) -> None:
+        super().__init__()
+        self.model, self.objectives = model, objectives
+
+    def forward(self, batches: dict[str, Examples], piece: int, pieces: int, seed: int) -> Tensor:
+        losses = []
+        for name, objective in self.objectives.items():
+            with _own_random_state(self.model.device, derive_seed(seed, name, piece)):
+                loss = summed_loss(self.model, objective, batches[name].part(piece, pieces))
+            losses.append(loss / max(1, int((batches[name].labels != IGNORE).sum())))
+        return torch.stack(losses)
+
+
+def score_pairs(trained: Trained, suite: Suite, scoring: str) -> list[Row]:
+    return _score(Scorer(trained, scoring), suite)[0]
+
+
+def choose_run(args: Namespace) -> Run:
+    order = choose._Order(args.recipe, args.run_dir, resume=args.resume, dry_run=args.dry_run)
+    return choose._choose_run(order)
+
+
+def choose_config(args: Namespace, saved: Config | None) -> Config:
+    flags = {key: vars(args)[flag] for flag, key in FLAGS.items() if vars(args)[flag] is not None}
+    order = choose._Order(args.recipe, settings=parse_assignments(args.set) | flags)
+    return choose._choose_config(order, saved)
+
+
+def print_ending(run: Run, end: Checkpoint, start: Start, with_report: bool) -> None:
+    summaries._print_table(run, end, start)
+    if with_report:
+        api._write_report(run)
+    summaries._print_next(end)
+
+
+OneDnnLinear = _QuickOnCpu

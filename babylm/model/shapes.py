@@ -1,0 +1,30 @@
+"""Fewer distinct shapes, for devices that compile a kernel for each: MPS, and a CPU in 16 bits."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from babylm.data.sequences import IGNORE, Examples
+from babylm.model.batch import Batch, make_batch, to_device
+
+
+def round_sizes(
+    ids: np.ndarray, lengths: np.ndarray, keep: np.ndarray, labels: np.ndarray, sizes: int = 64
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Add a few ignored tokens, so that only `sizes` sizes lie under the next power of two."""
+    tokens, kept = (-n % max(4, 2 ** n.bit_length() // sizes) for n in (len(ids), len(keep)))
+    return (
+        np.pad(ids, (0, tokens)),
+        np.pad(lengths, (0, tokens), constant_values=1),
+        np.pad(keep, (0, kept)),
+        np.pad(labels, (0, kept), constant_values=IGNORE),
+    )
+
+
+def _rounded_batch(examples: Examples, device: torch.device) -> tuple[Batch, Tensor]:
+    """labelled_batch, with the same loss and gradient."""
+    keep, sizes = np.flatnonzero(examples.labels != IGNORE), 8 if device.type == "mps" else 64
+    ids, lengths, keep, labels = round_sizes(
+        examples.ids, examples.lengths, keep, examples.labels[keep], sizes
+    )
+    return make_batch(ids, lengths, keep, device, examples.causal), to_device(labels, device)

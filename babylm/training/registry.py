@@ -1,0 +1,45 @@
+"""Which objectives a run trains on. To add one, put its class in OPTIONAL (docs/extend.md)."""
+
+from babylm.config import Config
+from babylm.data.stages import Stage
+from babylm.data.tokenizer import Tokenizer
+from babylm.messages import UserError, suggest
+from babylm.training.objectives import MaskedWords, NextToken, Objective
+from babylm.training.sampled import _Sampled
+from babylm.training.word_order import WordOrder
+
+# In every run, unless the settings give them a weight of 0.
+OBJECTIVES: dict[str, type[Objective]] = {
+    "masked": MaskedWords,
+    "order": WordOrder,
+}
+_BUILT_IN = ("masked", "order", "next_token")
+
+# Only in the runs that ask: by next_token.share, or by --set training.objectives=NAME.
+OPTIONAL: dict[str, type[Objective]] = {"next_token": NextToken}
+
+
+def _make_objectives(config: Config, stage: Stage, tokenizer: Tokenizer) -> dict[str, Objective]:
+    known, named = OBJECTIVES | OPTIONAL, config.training.objectives
+    for name in named:
+        if name not in known:
+            raise UserError(
+                f"training.objectives names {name!r}, which this code does not define. Add it to "
+                f"OPTIONAL in babylm/training/registry.py. {suggest(name, OPTIONAL)}"
+            )
+    made = {
+        name: known[name](config, stage, tokenizer) for name in [*OBJECTIVES, "next_token", *named]
+    }
+    sampled = ("masked", "next_token") if config.training.negatives else ()
+    return {
+        name: _Sampled(objective) if name in sampled else objective
+        for name, objective in made.items()
+        if objective.weight()
+    }
+
+
+def _added_objectives(config: Config, stage: Stage, tokenizer: Tokenizer) -> tuple[str, ...]:
+    """Those of the student's own that the run would train on, however they were switched on."""
+    return tuple(
+        name for name in _make_objectives(config, stage, tokenizer) if name not in _BUILT_IN
+    )

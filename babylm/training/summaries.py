@@ -1,0 +1,99 @@
+"""What a run prints before it trains, and after."""
+
+from babylm.config import for_stage
+from babylm.data import synthetic
+from babylm.hardware import Hardware
+from babylm.messages import notice
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.folder import Run
+from babylm.tables import table
+from babylm.training.start import Start
+
+
+def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run: bool) -> None:
+    checkpoint, config = start.checkpoint, start.checkpoint.config
+    for note in start.about["notes"]:
+        notice(note)
+    if left_out := start.about["left_out"] + start.left_out:
+        notice("Left out: " + "; ".join(f"{n:,} {reason}" for reason, n in left_out.items()) + ".")
+    numbers = {stage.number for stage in start.stages}
+    if empty := [str(n) for n in range(1, start.about["stage_count"] + 1) if n not in numbers]:
+        notice(f"Skipping empty stages: {', '.join(empty)}.")
+
+    words = {row["stage"]: row["words"] for row in start.about["audit"]}
+    rows, removing = [], any(stage.removed for stage in start.stages)
+    for stage in start.stages:
+        if last_stage is not None and stage.number > last_stage:
+            break
+        schedule, train = stage.schedule, stage.train.sequences
+        sizes = [words[stage.number], len(train), int(train.lengths.sum())]
+        warmup = min(schedule.steps, max(0, schedule.warmup - schedule.before))
+        rows.append([stage.number, *[stage.removed] * removing, *sizes, schedule.steps, warmup])
+        if stage.unmatched:
+            notice(
+                f"Warning: stage {stage.number} has too few other utterances to match, so the "
+                f"control leaves out {stage.unmatched:,} fewer than the removal does."
+            )
+        if schedule.shortened and not schedule.before:
+            asked = for_stage(config.training.warmup, stage.number)
+            notice(
+                f"Stage {stage.number}'s warm-up of {asked:,.0f} does not fit its "
+                f"{schedule.steps + schedule.after:,} steps, so it becomes 10% of them."
+            )
+    parameters = sum(tensor.numel() for tensor in checkpoint.weights.values())
+    say = print if dry_run else notice
+    header = [
+        "stage",
+        *["utterances removed"] * removing,
+        "words",
+        "train sequences",
+        "train tokens",
+        "steps",
+        "warm-up",
+    ]
+    say(f"\n{config.recipe} on the {config.data.corpus} corpus")
+    say(f"{parameters:,} parameters, on {hardware}\n{table(header, rows)}\n")
+
+
+def _print_table(run: Run, end: Checkpoint, start: Start) -> None:
+    if end.step == start.checkpoint.step and start.checkpoint.finished:
+        notice(f"No steps were taken: {run.path} is already done through stage {end.stage}.")
+    print(_table_by_age(end, dated=start.about["stage_count"] > 1))
+    if not end.finished or end.stage < start.stages[-1].number:
+        where = "after" if end.finished else "in"
+        print(f"\nSaved {where} stage {end.stage}, at step {end.step:,}. To go on:")
+        print(f'  python train.py --resume --run-dir "{run.path}"')
+
+
+def _print_next(end: Checkpoint) -> None:
+    if end.config.data.corpus == synthetic.NAME:
+        print("\nThat corpus was synthetic. For real child-directed speech (it downloads), run:")
+        print("  python train.py --recipe quick")
+
+
+def _table_by_age(end: Checkpoint, dated: bool) -> str:
+    edges, validations = end.config.data.age_edges, [r for r in end.metrics if "perplexity" in r]
+    if not validations:
+        return ""
+
+    def ages(stage: int) -> str:
+        return f"age {edges[stage - 1]:g}-{edges[stage]:g}" if dated else "all"
+
+    held_out = list(validations[0]["perplexity"])
+    test = next((row["grammar_test"] for row in validations if "grammar" in row), "not scored")
+    rows = [
+        [
+            row["stage"],
+            *(f"{row[score]:.1%}" if score in row else None for score in ("grammar", "trigram")),
+            *(value and f"{value:,.1f}" for value in row["perplexity"].values()),
+        ]
+        for row in validations
+    ]
+    if new := validations[-1].get("perplexity_new"):
+        shares = validations[-1]["share_new"].values()
+        rows.append(["new only", "", "", *(value and f"{value:,.1f}" for value in new.values())])
+        rows.append(["share new", "", "", *(s if s is None else f"{s:.0%}" for s in shares)])
+    header = ["stage", "grammar", "trigram", *(ages(int(stage)) for stage in held_out)]
+    title = f"Grammar ({test}) beside a trigram's, and perplexity on held-out text, by stage:\n"
+    note = "\nThe last two lines are for held-out utterances that are not in training too."
+    return title + table(header, rows) + note * bool(new)
