@@ -7,10 +7,10 @@ from babylm.legacy.moved import _install
 from babylm.messages import UserError
 
 if TYPE_CHECKING:
-    from babylm.api import LanguageModel, evaluate, load, load_roberta, train
+    from babylm.api import LanguageModel, evaluate, load, load_roberta, study, train
 
 __version__ = "0.2.0"
-__all__ = ["LanguageModel", "UserError", "evaluate", "load", "load_roberta", "train"]
+__all__ = ["LanguageModel", "UserError", "evaluate", "load", "load_roberta", "study", "train"]
 _install()  # old import paths
 
 

@@ -28,6 +28,9 @@ from babylm.runs.folder import Run
 from babylm.runs.results import Row
 from babylm.runs.roberta import import_roberta
 from babylm.runs.trained import Trained
+from babylm.studies.compare import Comparison
+from babylm.studies.conduct import _conduct
+from babylm.studies.plan import Plan
 from babylm.training.choose import _Order
 from babylm.training.launch import _launch
 from babylm.training.loop import Evaluate
@@ -162,6 +165,52 @@ def evaluate(
     path = None if data is None else str(data)
     asked = replace(request, data=path, scoring=scoring, limit=limit, seed=seed, settings=options)
     return _run(task, asked).rows
+
+
+class _Incomplete(UserError):
+    def __init__(self, message: str, comparison: list[Comparison]) -> None:
+        super().__init__(message)
+        self.comparison = comparison
+
+
+def study(
+    folder: str | Path,
+    recipe: str | None = None,
+    *,
+    corpus: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    conditions: Mapping[str, Mapping[str, Any]] | None = None,  # the first is the reference
+    seeds: int | None = None,
+    tasks: str | Iterable[str] = (),  # each TASK, or TASK=DATA
+    stage: int | str | None = None,
+    scoring: str | None = None,
+    limit: int | None = None,
+    jobs: int = 1,
+    cell: int | None = None,
+    dry_run: bool = False,
+    gather: bool = False,
+    device: str = "auto",
+) -> list[Comparison]:
+    """All that `python -m babylm study` does. Prints the answer, and returns the comparison's rows.
+
+    If a cell fails, the others still run and are compared, and then UserError is raised.
+    """
+    shared = dict(settings or {}) | ({"data.corpus": corpus} if corpus else {})
+    own = {name: dict(changes or {}) for name, changes in (conditions or {}).items()}
+    path, asked = Path(folder).expanduser(), (seeds, _listed(tasks), stage, scoring, limit)
+    answer = _conduct(
+        Plan(path, recipe, shared, own, *asked), jobs, cell, dry_run, gather, str(device)
+    )
+    if answer is None:
+        return []
+    print("\n" + "\n".join(answer.sentences))
+    if answer.missing:
+        names = ", ".join(map(str, answer.missing))
+        raise _Incomplete(
+            f"The comparison lacks {names}. Mend the cause, and run the study again.",
+            answer.comparison,
+        )
+    return answer.comparison
 
 
 def load(

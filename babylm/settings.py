@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from numbers import Integral
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -65,11 +66,14 @@ def override(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     return settings
 
 
+_types_of = cache(get_type_hints)
+
+
 def _replace(settings: Any, key: str, value: Any) -> Any:
     name, _, rest = key.partition(".")
     if rest:
         return replace(settings, **{name: _replace(getattr(settings, name), rest, value)})
-    return replace(settings, **{name: _convert(value, get_type_hints(type(settings))[name])})
+    return replace(settings, **{name: _convert(value, _types_of(type(settings))[name])})
 
 
 def _convert(value: Any, kind: Any) -> Any:

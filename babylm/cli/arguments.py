@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from babylm import __version__
 from babylm.messages import UserError
@@ -34,6 +34,7 @@ def make_parser() -> Parser:
     commands = parser.add_subparsers(dest="command", required=True)
     _train(commands.add_parser("train", help="train a model, one year of age at a time"))
     _evaluate(commands.add_parser("evaluate", help="test a run's stages, or a published model"))
+    _study(commands.add_parser("study", help="compare conditions over several seeds"))
     _data(
         commands.add_parser("data", help="fetch a data set, or inspect, search or export a corpus")
     )
@@ -97,6 +98,44 @@ def _evaluate(parser: Parser) -> None:
     _settings(parser, "tasks=sst2,rte for glue, or text='the <mask> ran .' for fill")
     add("--out", metavar="PATH", help="also write rows here; for report and export, their place")
     add("--json", action="store_true", help="print one JSON array of rows")
+
+
+def _study(parser: Parser) -> None:
+    add = parser.add_argument
+    add("folder", metavar="DIR", help="the study's folder; alone, it resumes the study")
+    add("--recipe", metavar="NAME", help=f"{', '.join(RECIPES)} (default: demo)")
+    add("--corpus", metavar="NAME|PATH", help="a data set's name, a folder, a zip or a file")
+    _settings(parser, "training.passes=2, for every condition")
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add(
+        "--condition",
+        nargs="+",
+        metavar=("NAME", "KEY=VALUE"),
+        help="the first is the reference",
+        **many,
+    )
+    add("--seeds", type=at_least(1), metavar="N", help="how many; they count from 0")
+    add(
+        "--task",
+        dest="tasks",
+        metavar="TASK[=DATA]",
+        help="such as zorro, or pairs=mine.csv",
+        **many,
+    )
+    add("--stage", metavar="N|all", help="the stages to test (default: the last)")
+    add("--scoring", choices=_SCORINGS, help="default: as evaluate.py's")
+    add("--limit", type=at_least(1), metavar="N", help="items per subset")
+    add("--jobs", type=at_least(1), default=1, metavar="N", help="cells to run side by side")
+    _device(parser)
+    part = parser.add_mutually_exclusive_group().add_argument
+    part("--cell", type=at_least(0), metavar="N", help="run only this cell, counted from 0")
+    part(
+        "--dry-run",
+        action="store_true",
+        help="save the plan and a Slurm script, and list the cells",
+    )
+    part("--gather", action="store_true", help="compare the cells that are done, and run none")
+    add("--json", action="store_true", help="print the comparison as one JSON array")
 
 
 def _data(parser: Parser) -> None:

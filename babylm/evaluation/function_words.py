@@ -56,7 +56,9 @@ def _tagged_text(trained: Trained, request: Request) -> list[Tagged]:
     if tagged := [file for file in files if file.suffix in (".conllu", ".conll")]:
         return [[word for sentence in read_conllu(file) for word in sentence] for file in tagged]
     if not request.data:
-        _require_english(trained, "The list of function words", "tagged text as --data FILE.conllu")
+        _require_english(
+            trained, "The list of function words", "Give tagged text as --data FILE.conllu."
+        )
     options = request.options(Options())
     chunks = request.held_out(trained, request.data, options.format, halve=False).test.sequences
     texts = (trained.tokenizer.decode(chunks[index]) for index in range(len(chunks)))

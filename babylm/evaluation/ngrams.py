@@ -9,6 +9,7 @@ is equally likely. Each utterance starts after as many <s> as the order needs, a
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class NGram:
             grams = grams % self._base ** (n - 1)  # each distinct one, without its first token
 
     def surprisal(self, texts: Sequence[str]) -> list[float]:
-        return [float(v.sum()) for v in self._token_surprisals(self.tokenizer.encode(texts))]
+        return [float(v.sum()) for v in self._token_surprisals(_encoded(self.tokenizer, *texts))]
 
     def distribution(self, before: Sequence[int]) -> np.ndarray:
         """[V]: each token's probability, after an utterance's first tokens."""
@@ -71,6 +72,12 @@ class NGram:
 
     def _next_logits(self, prefixes: np.ndarray) -> np.ndarray:
         return np.log([self.distribution(prefix[1:].tolist()) for prefix in prefixes])
+
+
+@lru_cache(maxsize=1)
+def _encoded(tokenizer: Tokenizer, *texts: str) -> Sequences:
+    """Every stage's n-gram takes the same test, and to tokenize it is most of the work."""
+    return tokenizer.encode(texts)
 
 
 def _look_up(keys: np.ndarray, values: np.ndarray, asked: np.ndarray) -> np.ndarray:

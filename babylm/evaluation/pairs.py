@@ -22,6 +22,7 @@ from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 
 PARADIGMS = {"zorro": 23, "blimp": 67}  # in the whole suites
+_ENGLISH = ("eng", "en", "english")
 MERGED = {"s-selection": "argument_structure"}  # categories, as in BLiMP's paper
 
 
@@ -51,7 +52,8 @@ def built_in_suite() -> Suite:
 
 def _suite(task: str, request: Request) -> Suite:
     if not request.data and request.learner is None:
-        _require_english(request.load(request.stages[0]), task, f"--data {task}")
+        fix = f"Give your own to `pairs --data FILE`, or to test it anyway, add --data {task}."
+        _require_english(request.load(request.stages[0]), task, fix)
     key = f"suite {request.data or task} {request.settings}"
     if key not in request.memo:
         first = request.options(Options()).first
@@ -59,13 +61,11 @@ def _suite(task: str, request: Request) -> Suite:
     return request.memo[key]
 
 
-def _require_english(trained: Trained, task: str, anyway: str | None = None) -> None:
+def _require_english(trained: Trained, what: str, fix: str) -> None:
     language = trained.origin.speech.get("language", "eng") if trained.origin else "eng"
-    if language not in ("eng", "en", "english"):
+    if language not in _ENGLISH:
         raise UserError(
-            f"{task} tests English, and this model's corpus is in another language ({language}). "
-            "Give pairs in that language to `pairs --data FILE`."
-            + (f" To test it anyway, add {anyway}." if anyway else "")
+            f"{what} is for English, and this model's corpus is not ({language}). {fix}"
         )
 
 
@@ -77,7 +77,7 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
     method: Row = {"limit": request.limit, "data": data}
     method |= {"options": changes} if (changes := request.changed(Options())) else {}
     for subject in request.subjects(task):
-        trained, heard = subject.trained, request._heard_if_at_hand(subject.trained)
+        trained = subject.trained
         marks = None if options.as_typed else _marks_of(trained, request)
         result = Result(task, subject.stage, subject.method | method)
         result.items, mended = _score(subject.learner, suite, marks)
@@ -90,9 +90,9 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
                 f"Sentences whose final mark was {'added' if marks else 'removed'}, to end as the "
                 f"training text did: {mended:,}. To score them as typed, use --set as_typed=true."
             )
-        if trained:
+        if trained and not request.brief:
             result.add("all", "coverage", *coverage(trained.tokenizer, suite))
-        if trained and heard:
+        if trained and not request.brief and (heard := request._heard_if_at_hand(trained)):
             _add_heard(result, heard.word_counts(_stage_heard(trained)))
         for value, right in _accuracies(result.items, column).items() if column else ():
             result.add(f"{options.by}:{value}", "accuracy", float(np.mean(right)), len(right))

@@ -8,7 +8,7 @@ from babylm.config import Config
 from babylm.data import synthetic
 from babylm.data.downloads import locate
 from babylm.evaluation.heard import Heard
-from babylm.evaluation.pairs import built_in_suite
+from babylm.evaluation.pairs import _ENGLISH, built_in_suite
 from babylm.evaluation.readers.pairs import read_suite
 from babylm.evaluation.request import Request
 from babylm.evaluation.runner import _run
@@ -26,7 +26,7 @@ def quick_score(
     limit = config.training.quick_pairs
     if not limit:
         return None
-    if language not in ("eng", "en", "english"):
+    if language not in _ENGLISH:
         notice(f"The corpus is not in English ({language}), so it gets no English grammar score.")
         return None
     task = "pairs" if config.data.corpus == synthetic.NAME else "zorro"
@@ -47,7 +47,9 @@ def quick_score(
     def evaluate(trained: Trained) -> dict[str, Any]:
         request = replace(Request.of(trained), limit=None if whole else limit, memo=memo)
         row = overall(request, Store.of(run))
-        trigram = overall(replace(request, baseline="trigram"), Store._of_baselines(run))
+        trigram = overall(
+            replace(request, baseline="trigram", brief=True), Store._of_baselines(run)
+        )
         test = f"{row['data']}, {row['scoring']}"
         return {"grammar": row["value"], "grammar_test": test, "trigram": trigram["value"]}
 

@@ -47,6 +47,7 @@ class Request:
     settings: Mapping[str, str] = field(default_factory=dict)  # from --set
     baseline: str | None = None  # an n-gram, in each model's place
     learner: Learner | None = None  # the student's own, in place of any model
+    brief: bool = False  # only the scores are wanted: no items, and no counts of words
     # Filled in by runner.py:
     name: str | None = None  # of `data`, where its usual name is taken
     saved: Callable[[Result], list[Row]] = field(default=lambda result: [])  # its rows, if done

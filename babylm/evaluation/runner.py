@@ -1,12 +1,12 @@
 """Every task runs through here, which ties results to their weights and data, and keeps them."""
 
-import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
+from babylm.config import Config
 from babylm.data.downloads import TERMS
 from babylm.evaluation.inputs import _content_digest, _own_path
 from babylm.evaluation.request import Request
@@ -15,7 +15,7 @@ from babylm.files import File, _digest_of, _source_files
 from babylm.messages import UserError, notice, suggest
 from babylm.runs.results import Result, Row
 from babylm.runs.store import Store, _weights_digest
-from babylm.settings import _require_count
+from babylm.settings import _require_count, flatten, override
 
 
 @dataclass
@@ -34,27 +34,15 @@ def _run(task: str, request: Request, store: Store | None = None, again: bool = 
     """A stage at a time, each saved as it ends. One that the store has is not computed again."""
     _require_task(task)
     _require_count("limit", request.limit, 1)
-    traits, outcome = _traits(task), _Outcome()
-    store = store if traits.kept else None
-    data = None
-    with suppress(UserError):  # the task itself will say what is wrong, in its own order
-        data = _content_digest(_data_names(task, request)) if traits.kept else None
-    request = replace(request, load=lru_cache(2)(request.load))
-    if store and (path := _own_path(request.data)):
-        request = replace(request, name=store._name_for(path, data))
-
-    for stages in [request.stages] if traits.together else [[stage] for stage in request.stages]:
-        weights = {s: _weights_digest(request.load(s)) for s in stages if request.learner is None}
-        part = replace(request, stages=stages)
-        key = _key(task, part, weights, data) if store else ""
-        if store and not again:
-            if (rows := store._recall(key)) is not None:
-                outcome.rows += rows
-                outcome.reused += stages
-                continue
-            part = replace(part, saved=lambda r, known=weights: store._find(r, known[r.stage]))  # type: ignore[misc]
+    store, outcome = store if _traits(task).kept else None, _Outcome()
+    for part in _parts(task, request, store):
+        key = part.key() if store else ""
+        if store and not again and (rows := store._recall(key)) is not None:
+            outcome.rows += rows
+            outcome.reused += part.request.stages
+            continue
         results = []
-        for result in _results(task, part, weights, data):
+        for result in part.results(None if again else store):
             outcome.rows += result.rows
             results.append(result)
             outcome.unsaved = outcome.unsaved or (store._try(store.save, result) if store else None)
@@ -63,14 +51,70 @@ def _run(task: str, request: Request, store: Store | None = None, again: bool = 
     return outcome
 
 
-def _results(task: str, request: Request, weights: dict, data: str | None) -> Iterator[Result]:
-    for result in TASKS[task](request):
-        if request.baseline and not all(row.get("baseline") for row in result.rows):
-            raise UserError(f"{task} does not take a baseline. Drop --baseline.")
-        identity = {"weights": weights.get(result.stage), "data_digest": data}
-        if _traits(task).kept:
-            result.rows = [row | {k: v for k, v in identity.items() if v} for row in result.rows]
-        yield result
+def _saved_rows(task: str, request: Request, store: Store) -> list[Row] | None:
+    """What `_run` would give, if it has nothing left to compute."""
+    found = [store._recall(part.key()) for part in _parts(task, request, store)]
+    return None if None in found else [row for rows in found for row in rows or ()]
+
+
+@dataclass(frozen=True)
+class _Part:
+    """As much of a request as is computed, saved and reused in one piece: usually a stage."""
+
+    task: str
+    request: Request
+    weights: dict[int | None, str]  # a digest, by stage
+    data: str | None  # a digest
+
+    def results(self, store: Store | None) -> Iterator[Result]:
+        request = self.request
+        if store:
+            request = replace(request, saved=lambda r: store._find(r, self.weights[r.stage]))
+        for result in TASKS[self.task](request):
+            if request.baseline and not all(row.get("baseline") for row in result.rows):
+                raise UserError(f"{self.task} does not take a baseline. Drop --baseline.")
+            identity = {"weights": self.weights.get(result.stage), "data_digest": self.data}
+            if _traits(self.task).kept:
+                result.rows = [
+                    row | {k: v for k, v in identity.items() if v} for row in result.rows
+                ]
+            yield replace(result, items=[]) if request.brief else result
+
+    def key(self) -> str:
+        """Of all that its results depend on, the code included, so an edited task is run again."""
+        request, traits = self.request, _traits(self.task)
+        files = _source_files("evaluation", "model", "data")
+        code = getattr(TASKS[self.task], "__code__", None)
+        if code and Path(code.co_filename).is_file():  # a student's task may lie elsewhere
+            files.append(File.at(Path(code.co_filename), "task"))
+        if request.run and traits.whole_run:
+            saved = [*map(request.run.stage_path, request.run.stages()), *request.run.snapshots()]
+            files += [File.at(path, path.name) for path in saved]
+        origins = (request.load(stage).origin for stage in request.stages)
+        trained_on = [o and (o.data_digest, o.stage, _as_saved(o.config)) for o in origins]
+        asked = request.data_name(), request.scoring, request.limit, request.seed, request.baseline
+        settings = sorted((key, str(value)) for key, value in request.settings.items())
+        more = request.brief, traits.also_reads(request)
+        return _digest_of(
+            files, self.task, self.weights, self.data, trained_on, asked, settings, more
+        )[:24]
+
+
+def _parts(task: str, request: Request, store: Store | None) -> Iterator[_Part]:
+    traits, data = _traits(task), None
+    with suppress(UserError):  # the task itself will say what is wrong, in its own order
+        data = _content_digest(_data_names(task, request)) if traits.kept else None
+    request = replace(request, load=lru_cache(2)(request.load))
+    if store and data and (path := _own_path(request.data)):
+        request = replace(request, name=store._name_for(path, data))
+    for stages in [request.stages] if traits.together else [[stage] for stage in request.stages]:
+        weights = {s: _weights_digest(request.load(s)) for s in stages if request.learner is None}
+        yield _Part(task, replace(request, stages=stages), weights, data)
+
+
+def _as_saved(config: Config) -> Config:
+    """A recipe's 0 is read back from a checkpoint as 0.0."""
+    return override(Config(), flatten(config))
 
 
 def _data_names(task: str, request: Request) -> list[str]:
@@ -82,23 +126,6 @@ def _data_names(task: str, request: Request) -> list[str]:
 
 def _is_file(name: str) -> bool:
     return len(name) < 250 and Path(name).expanduser().is_file()
-
-
-def _key(task: str, request: Request, weights: dict, data: str | None) -> str:
-    """All that a result depends on, the code included, so that an edited task is run again."""
-    origins = [request.load(stage).origin for stage in request.stages]
-    files = _source_files("evaluation", "model", "data", "runs")
-    source = Path(
-        inspect.getsourcefile(inspect.unwrap(getattr(TASKS[task], "func", TASKS[task]))) or ""
-    )
-    files += [File.at(source, source.name)] if source.is_file() else []
-    if request.run and _traits(task).whole_run:
-        saved = [*map(request.run.stage_path, request.run.stages()), *request.run.snapshots()]
-        files += [File.at(path, path.name) for path in saved]
-    asked = request.data_name(), request.scoring, request.limit, request.seed, request.baseline
-    settings = sorted((key, str(value)) for key, value in request.settings.items())
-    extras = _traits(task).also_reads(request)
-    return _digest_of(files, task, weights, data, origins, asked, settings, extras)[:24]
 
 
 def _say_what_was_reused(task: str, outcome: _Outcome) -> None:

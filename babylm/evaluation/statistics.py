@@ -1,6 +1,7 @@
 """Measures of agreement, of clustering and of uncertainty."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -38,8 +39,23 @@ def spearman(x: np.ndarray, y: np.ndarray) -> float:
 def spearman_interval(
     x: np.ndarray, y: np.ndarray, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """95%, from 1,000 bootstrap samples of the points."""
-    samples = [spearman(x[drawn], y[drawn]) for drawn in rng.integers(len(x), size=(1000, len(x)))]
+    return _bootstrap(spearman, [x, y], rng)
+
+
+def partial_r(x: np.ndarray, y: np.ndarray, controls: np.ndarray) -> float:
+    """Pearson's r between what is left of each, once a linear fit to the controls is taken away."""
+    design, both = np.column_stack([np.ones(len(x)), controls]), np.column_stack([x, y])
+    left = both - design @ np.linalg.lstsq(design, both, rcond=None)[0]
+    nothing_left = (left.std(axis=0) <= 1e-9 * np.abs(both).max(axis=0)).any()
+    return math.nan if nothing_left else pearson(*left.T)
+
+
+def _bootstrap(
+    measure: Callable[..., float], columns: Sequence[np.ndarray], rng: np.random.Generator
+) -> tuple[float, float]:
+    """A 95% interval, from 1,000 samples of the points."""
+    draws = rng.integers(len(columns[0]), size=(1000, len(columns[0])))
+    samples = [measure(*(column[drawn] for column in columns)) for drawn in draws]
     defined = [value for value in samples if not math.isnan(value)]
     low, high = np.percentile(defined or [math.nan], [2.5, 97.5])
     return float(low), float(high)

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from babylm.evaluation.acquisition import acquisition
 from babylm.evaluation.attention import attention
+from babylm.evaluation.children.acquisition import _ratings_digest, acquisition
+from babylm.evaluation.children.child_speech import child_speech
+from babylm.evaluation.children.morphemes import morphemes
 from babylm.evaluation.embeddings import embeddings
 from babylm.evaluation.function_words import function_words
 from babylm.evaluation.generate import generate
@@ -27,6 +29,8 @@ TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
     "attention": attention,
     "embeddings": embeddings,
     "acquisition": acquisition,
+    "morphemes": morphemes,
+    "child-speech": child_speech,
     "score": score,
     "fill": fill,
     "generate": generate,
@@ -42,15 +46,18 @@ class _Traits:
     kept: bool = True  # else it answers about the user's own texts, and is no part of the report
     last_stage: bool = False  # by default; else every stage
     together: bool = False  # it is given all the stages at once
+    rehearsed: bool = True  # a study tries it on the untrained model first
     whole_run: bool = False  # it also reads checkpoints of stages that it was not asked about
 
 
 _TRAITS = {
     "zorro": _Traits("zorro"),
     "blimp": _Traits("blimp"),
-    "glue": _Traits("glue", last_stage=True, together=True),
+    "glue": _Traits("glue", last_stage=True, together=True, rehearsed=False),
     "embeddings": _Traits(whole_run=True),
-    "acquisition": _Traits("wordbank", together=True, whole_run=True),
+    "acquisition": _Traits(
+        "wordbank", _ratings_digest, together=True, rehearsed=False, whole_run=True
+    ),
     "score": _Traits(kept=False, last_stage=True),
     "fill": _Traits(kept=False, last_stage=True),
     "generate": _Traits(kept=False, last_stage=True),

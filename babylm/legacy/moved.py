@@ -21,6 +21,7 @@ _MOVED = {
     "data.prepare": "data.audit",
     "data.prose": "data.readers.prose",
     "data.table": "data.readers.table legacy.names",
+    "evaluation.acquisition": "evaluation.children.acquisition evaluation.children.words",
     "evaluation.conllu": "evaluation.readers.conllu",
     "evaluation.glue_files": "evaluation.readers.glue",
     "evaluation.pair_files": "evaluation.readers.pairs",

@@ -1,4 +1,4 @@
-"""A chart is a list of panels. It is laid out twice: wide for a desk, and narrow for a phone."""
+"""A chart is a list of panels, laid out twice: for a desk or a page, and for a phone or a column."""
 
 import io
 import math
@@ -14,7 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from babylm.report.groups import Group, mean_and_interval
+from babylm.report.groups import Group, _mean_and_range
+from babylm.report.points import _points
 from babylm.runs.results import Row
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers repeat the message.
@@ -22,9 +23,12 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#0
 MARKERS = "os^DvPX*"
 GREY = "#666666"
 INTERVALS = "Whiskers span the seeds; for a single run, they are the 95% interval over test items."
+_RANGES = "With several seeds, a point is their mean and its whiskers are their range."
+_COLUMN, _PAGE = 3.3, 6.9  # inches: a journal's one column, and its two
 STYLE: Any = {
-    "font.size": 9,
-    "axes.titlesize": 9,
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "pdf.fonttype": 42,  # real text, which publishers ask for
     "axes.spines.top": False,
     "axes.spines.right": False,
     "text.parse_math": False,  # a user's $ is a dollar
@@ -44,6 +48,7 @@ class Chart:
     panels: Sequence[Panel]
     columns: int = 4  # when wide
     shape: float = 0.75  # a panel's height over its width
+    html: str = ""  # shown in place of a figure, if there are no panels
 
 
 def look(index: int) -> dict[str, Any]:
@@ -54,52 +59,86 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text)
 
 
-def stage_axis(axes: Axes, label: str) -> None:
-    axes.set(xlabel="stage", ylabel=label)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+def stage_axis(axes: Axes, label: str, group: Group | None = None) -> None:
+    axes.set(xlabel=group.axis if group else "stage", ylabel=label)
+    axes.xaxis.set_major_locator(
+        MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=2)
+    )
 
 
 def draw_by_stage(
     axes: Axes, group: Group, found: dict[int, list[Row]], scale: float = 100, cubic: bool = False
 ) -> None:
-    """Means with whiskers, joined by lines or, as in Shah's Figure 3, by a cubic of best fit."""
+    """Measured means, joined by lines. `cubic` adds a curve of best fit, as in Shah's Figure 3."""
     if not found:
         return
-    stages, style = list(found), look(group.index)
-    mean, low, high = scale * np.array([mean_and_interval(rows) for rows in found.values()]).T
-    fit = cubic and len(stages) > 4  # a cubic passes through any four points
-    style |= {"markersize": 3.5, "elinewidth": 0.8, "linestyle": "none" if fit else "-"}
-    beside = np.array(stages) + 0.05 * (group.index % 4)  # so that whiskers do not hide each other
-    axes.errorbar(beside, mean, [mean - low, high - mean], label=group.label, **style)
-    if fit:
-        x = np.linspace(stages[0], stages[-1], 40)
-        axes.plot(x, np.polyval(np.polyfit(stages, mean, 3), x), color=style["color"], lw=1.2)
+    x, style = [group.places.get(stage, stage) for stage in found], look(group.index)
+    mean, low, high = scale * np.array([_mean_and_range(rows) for rows in found.values()]).T
+    style |= {"markersize": 3.5, "linewidth": 1.3, "elinewidth": 0.8, "zorder": 3}
+    axes.errorbar(x, mean, [mean - low, high - mean], label=group.label, **style)
+    if cubic and len(set(x)) > 4:  # a cubic passes through any four points
+        along = np.linspace(x[0], x[-1], 40)
+        fit = np.polyval(np.polyfit(x, mean, 3), along)
+        fit = fit.clip(0, 100) if scale == 100 else fit
+        axes.plot(along, fit, color=style["color"], lw=0.6, label=f"_cubic fit to {group.label}")
 
 
 def render(chart: Chart, narrow: bool, formats: Sequence[str]) -> list[bytes]:
-    columns = min(len(chart.panels), 1 + (chart.columns > 3) if narrow else chart.columns)
-    rows, width = math.ceil(len(chart.panels) / columns), 4.4 if narrow else 10.4
-    side = min(width / columns, 5.6)
+    return list(_render(chart, narrow, formats)[0].values())
+
+
+def _render(
+    chart: Chart, narrow: bool, formats: Sequence[str]
+) -> tuple[dict[str, bytes], list[Row]]:
+    """The figure in each format, and its points."""
+    columns = min(
+        len(chart.panels),
+        1 + (chart.columns > 2 and len(chart.panels) > 2) if narrow else chart.columns,
+    )
+    rows, side = (
+        math.ceil(len(chart.panels) / columns),
+        min((_COLUMN if narrow else _PAGE) / columns, 4.6),
+    )
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # a letter that the font lacks
         figure = Figure(layout="constrained")
         legend: dict[str, Any] = {}
+        points, lines = [], 1
         for index, (title, draw) in enumerate(chart.panels):
             axes = figure.add_subplot(rows, columns, index + 1)
             draw(axes)
-            axes.set_title(textwrap.fill(printable(title), int(side * 11), max_lines=3))
+            points += _points(title, axes)
+            axes.set_title(wrapped := textwrap.fill(printable(title), int(side * 13), max_lines=3))
+            lines = max(lines, wrapped.count("\n") + 1)
             legend |= dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
-        names = [textwrap.fill(printable(name), 50, max_lines=3) for name in legend]
-        longest = max((min(len(name), 50) + 8 for name in names), default=1)
-        across = max(1, int(side * columns * 13 / longest))
-        if legend:
-            handles = list(legend.values())
-            figure.legend(handles, names, loc="outside upper center", ncols=across, frameon=False)
-        above = 0.2 * math.ceil(sum(name.count("\n") + 1 for name in names) / across)
-        figure.set_size_inches(side * columns, rows * (side * chart.shape + 0.25) + above)
-        images = []
+        _label_only_the_edges(figure.axes, columns)
+        above = _add_legend(figure, legend, side * columns)
+        figure.set_size_inches(
+            side * columns, rows * (side * chart.shape + 0.13 * lines) + above + 0.2
+        )
+        images = {}
         for kind in formats:
-            figure.savefig(stream := io.BytesIO(), format=kind, dpi=130, metadata={"Date": None})
+            undated = {"CreationDate" if kind == "pdf" else "Date": None}
+            figure.savefig(stream := io.BytesIO(), format=kind, dpi=160, metadata=undated)
             figure.set_layout_engine("none")  # once is enough
-            images.append(stream.getvalue())
-    return images
+            images[kind] = stream.getvalue()
+    return images, points
+
+
+def _label_only_the_edges(panels: Sequence[Axes], columns: int) -> None:
+    """In a grid whose panels all measure the same things."""
+    if len({(axes.get_xlabel(), axes.get_ylabel()) for axes in panels}) == 1:
+        for index, axes in enumerate(panels):
+            axes.yaxis.label.set_visible(index % columns == 0)
+            axes.xaxis.label.set_visible(index + columns >= len(panels))
+
+
+def _add_legend(figure: Figure, entries: dict[str, Any], width: float) -> float:
+    """Above the panels. Returns its height, in inches."""
+    names = [textwrap.fill(printable(name), 44, max_lines=3) for name in entries]
+    if not names:
+        return 0
+    across = max(1, int(width * 16.5 / (min(44, max(map(len, names))) + 6)))
+    style = {"frameon": False, "fontsize": 7, "columnspacing": 1}
+    figure.legend(list(entries.values()), names, loc="outside upper center", ncols=across, **style)
+    return 0.1 + 0.15 * math.ceil(sum(name.count("\n") + 1 for name in names) / across)

@@ -6,33 +6,39 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from babylm.evaluation.readers.glue import TASKS
-from babylm.report.chart import GREY, INTERVALS, Chart, draw_by_stage, stage_axis
-from babylm.report.groups import Group, by_stage, mean_and_interval, method_text
+from babylm.report.chart import _RANGES, GREY, Chart, draw_by_stage, stage_axis
+from babylm.report.groups import Found, Group, _by_method, _describe, _mean_and_range, by_stage
 
 
 def glue_charts(groups: Sequence[Group]) -> Iterator[Chart]:
-    shown = [row for group in groups for name in TASKS for row in group.best("glue", subset=name)]
-    names = dict.fromkeys(row["subset"] for row in shown)
-    caption = (
-        f"Dev accuracy after fine-tuning ({'; '.join(dict.fromkeys(map(method_text, shown)))})"
-    )
-    caption += f". Shah reports no change with age. F1 and MCC are in the table. {INTERVALS}"
-    panels = [(TASKS[name].folder, partial(_draw, groups, name)) for name in names]
-    if panels:
-        yield Chart("glue", "GLUE by age", caption, panels)
+    for method, found in _by_method(groups, "glue").items():
+        names = [n for n in TASKS if any(row["subset"] == n for _, rows in found for row in rows)]
+        caption = (
+            f"{_describe(method, found)}Dev accuracy after fine-tuning. Shah reports no change "
+        )
+        caption += f"with age. F1 and MCC are in the table. {_RANGES}"
+        if panels := [(TASKS[name].folder, partial(_draw, found, name)) for name in names]:
+            yield Chart("glue", "GLUE by age", caption, panels)
 
 
-def _draw(groups: Sequence[Group], name: str, axes: Axes) -> None:
-    for group in groups:
-        rows = group.best("glue", subset=name)
+def _draw(found: Found, name: str, axes: Axes) -> None:
+    for group, every in found:
+        rows = [row for row in every if row["subset"] == name]
         accuracy = by_stage(rows, name, "accuracy")
         draw_by_stage(axes, group, accuracy)
         for value in {row["value"] for row in rows if row["metric"] == "majority"}:
             axes.axhline(100 * value, color=GREY, linestyle=":", label="majority label")
         for stage, flags in by_stage(rows, name, "constant").items():
             if stage in accuracy and any(flag["value"] for flag in flags):
-                y = 100 * mean_and_interval(accuracy[stage])[0]
-                axes.plot(stage, y, "ok", ms=10, mfc="none", label="constant predictions")
-    stage_axis(axes, "accuracy (%)")
+                y = 100 * _mean_and_range(accuracy[stage])[0]
+                axes.plot(
+                    group.places.get(stage, stage),
+                    y,
+                    "ok",
+                    ms=10,
+                    mfc="none",
+                    label="constant predictions",
+                )
+    stage_axis(axes, "accuracy (%)", found[0][0])
     axes.set_ylim(20, 100)
     axes.margins(x=0.15)

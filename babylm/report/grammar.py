@@ -1,4 +1,4 @@
-"""Accuracy on minimal pairs by age (Shah, Figure 3)."""
+"""Accuracy on minimal pairs by age (Shah, Figure 3), beside chance and the n-grams."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,49 +6,76 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from babylm.report import published
-from babylm.report.chart import GREY, INTERVALS, Chart, draw_by_stage, stage_axis
-from babylm.report.groups import Group, by_stage, method_text
-from babylm.runs.results import Row
+from babylm.report.baselines import _Baselines, _baselines, _draw_baselines
+from babylm.report.chart import _RANGES, Chart, draw_by_stage, stage_axis
+from babylm.report.groups import Found, Group, _by_method, _describe, by_stage
+from babylm.report.mistakes import _worst_pairs
 
-MOST_PANELS = 36
-Found = list[tuple[Group, list[Row]]]
+MOST_PANELS = 24  # in one figure
+_MOST_FIGURES = 4  # of a test's parts
 
 
-def grammar_charts(task: str, groups: Sequence[Group]) -> Iterator[Chart]:
-    rows = [row for group in groups for row in group.results.get(task, [])]
-    for data, scoring in dict.fromkeys((r.get("data", ""), r.get("scoring", "")) for r in rows):
-        found = [(group, group.best(task, data=data, scoring=scoring)) for group in groups]
-        shown = [row for _, best in found for row in best]
+def grammar_charts(task: str, groups: Sequence[Group], fit: bool = False) -> Iterator[Chart]:
+    for method, found in _by_method(groups, task).items():
+        shown = [row for _, rows in found for row in rows]
+        scoring, (baselines, about) = shown[0].get("scoring", ""), _baselines(task, found)
+        caption = (
+            _describe(method, found) + f"The first point is the untrained model. {about}{_RANGES}"
+        )
+        caption += " The thin curve is a cubic fit, and no measurement." * fit
         # Published values are for the whole suite, so a part of it has none to compare with.
         whole = all(row["value"] == row["n"] for row in shown if row["metric"] == "paradigms")
-        subsets = list(dict.fromkeys(r["subset"] for r in shown if r["subset"] != "all"))
-        subsets = [name for name in subsets if name.startswith("category:")] or subsets
-        methods = "; ".join(dict.fromkeys(map(method_text, shown)))
-        caption = f"Method: {methods}. Stage 0 is the untrained model, and chance is 50%. "
-        caption += f"Through five stages or more, the curve is a cubic fit. {INTERVALS}"
-        draw = partial(_draw, found, task, scoring)
-        name, title = f"{task}-{scoring}", f"{data}, by {scoring} scoring"
-        overall = [("mean over paradigms", partial(draw, "all", whole))]
-        yield Chart(name, f"{title}: overall", caption, overall, columns=1, shape=0.65)
-        if len(subsets) > 1:
-            panels = [(_title(s), partial(draw, s, True)) for s in subsets[:MOST_PANELS]]
-            rest = " The table holds the others." if len(subsets) > MOST_PANELS else ""
-            columns = 3 if len(panels) == 6 else 4
-            yield Chart(f"{name}-parts", f"{title}: in parts", caption + rest, panels, columns)
+        draw = partial(_draw, found, baselines, task, scoring, fit)
+        name, title = f"{task}-{scoring}", f"{shown[0].get('data') or task}, by {scoring} scoring"
+        if any(row["subset"] == "all" and row["metric"] == "accuracy" for row in shown):
+            overall = [("mean over paradigms", partial(draw, "all", whole))]
+            yield Chart(name, f"{title}: overall", caption, overall, columns=1)
+
+        subsets = dict.fromkeys(r["subset"] for r in shown if r["metric"] == "accuracy")
+        parts = sorted(
+            (s for s in subsets if s != "all"), key=lambda s: not s.startswith("category:")
+        )
+        starts = range(0, len(parts) if len(parts) > 1 else 0, MOST_PANELS)
+        rest = " The table holds the others." * (len(starts) > _MOST_FIGURES)
+        for start in starts[:_MOST_FIGURES]:
+            panels = [
+                (_title(s), partial(draw, s, True)) for s in parts[start : start + MOST_PANELS]
+            ]
+            columns = 3 if len(panels) in (3, 5, 6, 9) else 4
+            yield Chart(f"{name}-parts", f"{title}: in parts", caption + rest, panels, columns, 0.8)
+        if mistakes := "".join(_worst_pairs(group, rows) for group, rows in found[:4]):
+            yield Chart(
+                f"{name}-mistakes", f"{title}: the pairs that are most wrong", "", [], html=mistakes
+            )
 
 
 def _title(subset: str) -> str:
-    return ": ".join(subset.removeprefix("category:").replace("_", " ").rsplit("-", 1))
+    return ": ".join(subset.replace("category:", "all of ").replace("_", " ").rsplit("-", 1))
 
 
-def _draw(found: Found, task: str, scoring: str, subset: str, compare: bool, axes: Axes) -> None:
-    axes.axhline(50, color="#cccccc", linewidth=0.8)
-    if compare and (value := published.babyberta(task, subset, scoring)):
-        axes.axhline(value, color="#CC79A7", linestyle="--", label="BabyBERTa (published)")
-    if compare and (values := published.shah(task, subset, scoring)):
-        axes.plot(values, "x", color=GREY, markersize=4, label="Shah (published)")
+def _draw(
+    found: Found,
+    baselines: _Baselines,
+    task: str,
+    scoring: str,
+    fit: bool,
+    subset: str,
+    compare: bool,
+    axes: Axes,
+) -> None:
     for group, rows in found:
-        draw_by_stage(axes, group, by_stage(rows, subset, "accuracy"), cubic=True)
-    stage_axis(axes, "accuracy (%)")
+        draw_by_stage(axes, group, by_stage(rows, subset, "accuracy"), cubic=fit)
+    _draw_baselines(axes, baselines, subset)
+    if compare and (value := published.babyberta(task, subset, scoring)):
+        axes.axhline(
+            value,
+            color="#CC79A7",
+            linestyle=(0, (6, 2)),
+            linewidth=1,
+            label="BabyBERTa (published)",
+        )
+    if compare and "age" in found[0][0].axis and (values := published.shah(task, subset, scoring)):
+        axes.plot(values, "x", color="black", markersize=3.5, label="Shah (published)")
+    stage_axis(axes, "accuracy (%)", found[0][0])
     if subset != "all":
         axes.set_ylim(-4, 104)

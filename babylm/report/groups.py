@@ -6,13 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from babylm.config import Config
 from babylm.evaluation.statistics import wilson_interval
 from babylm.runs.folder import Run
-from babylm.runs.results import Row, describe_method, read_rows
+from babylm.runs.results import Row, describe_method
+from babylm.runs.store import _current_results
 from babylm.settings import flatten
 
 NO_EFFECT = ("seed", "training.save_every", "training.log_every", "training.quick_pairs")
+_USUAL_OBJECTIVES = {"masked", "order", "next_token"}
 
 
 @dataclass
@@ -22,25 +26,64 @@ class Group:
     config: Config
     runs: list[Run] = field(default_factory=list)
     results: dict[str, list[Row]] = field(default_factory=dict)  # by task; `run` is a Run
+    places: dict[int, float] = field(default_factory=dict)  # of each stage, on the x axis
+    axis: str = "stage"
 
     def best(self, task: str, **method: str) -> list[Row]:
         """Of the results that match, those of the one method with most stages, then most items."""
-        by_method = defaultdict(list)
-        for row in self.results.get(task, []):
-            if row["value"] is not None and all(row.get(k, "") == v for k, v in method.items()):
-                by_method[method_text(row)].append(row)
+        matching = [
+            [row for row in rows if all(row.get(k, "") == v for k, v in method.items())]
+            for found in _by_method([self], task).values()
+            for _, rows in found
+        ]
 
         def fullness(rows: list[Row]) -> tuple[int, int]:
             return len({(row["run"], row["stage"]) for row in rows}), max(r["n"] for r in rows)
 
-        return max(by_method.values(), key=fullness, default=[])
+        return max(filter(None, matching), key=fullness, default=[])
+
+    def _add(self, run: Run) -> None:
+        self.runs.append(run)
+        for task, rows in _current_results(run).items():
+            self.results.setdefault(task, []).extend(row | {"run": run} for row in rows)
+
+
+Found = list[tuple[Group, list[Row]]]
 
 
 def method_text(row: Row) -> str:
     return describe_method({key: value for key, value in row.items() if key != "run"})
 
 
-def group_runs(runs: Sequence[Run]) -> list[Group]:
+def _by_method(groups: Sequence[Group], task: str, baselines: bool = False) -> dict[str, Found]:
+    """Every chart and table takes its rows from here, so none mixes methods, and none drops one.
+
+    Test files of one name but different content are different methods too.
+    """
+    rows = [(group, row) for group in groups for row in group.results.get(task, [])]
+    rows = [
+        (g, r) for g, r in rows if r["value"] is not None and (baselines or not r.get("baseline"))
+    ]
+    texts = [method_text(row) for _, row in rows]
+    contents = defaultdict(set)
+    for text, (_, row) in zip(texts, rows, strict=True):
+        contents[text] |= {row.get("data_digest", "")} - {""}
+    found: dict[str, dict[int, tuple[Group, list[Row]]]] = defaultdict(dict)
+    for text, (group, row) in zip(texts, rows, strict=True):
+        if len(contents[text]) > 1:
+            text += f", content {row.get('data_digest') or 'unknown'}"
+        found[text].setdefault(group.index, (group, []))[1].append(row)
+    return {text: list(by_group.values()) for text, by_group in found.items()}
+
+
+def _describe(method: str, found: Found) -> str:
+    """The start of a caption."""
+    unverified = any(not row.get("weights") for _, rows in found for row in rows)
+    warning = "Unverified: some of these results do not say which weights they came from. "
+    return (f"Method: {method}. " if method else "") + warning * unverified
+
+
+def group_runs(runs: Sequence[Run], x: str = "auto") -> list[Group]:
     configs = {run: run.config() for run in runs}
     groups: dict[str, Group] = {}
     names = dict(zip(configs, labels(list(configs.values())), strict=True))
@@ -48,12 +91,39 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
     for run, label in names.items():
         if any(names[other] == label and digests[other] != digests[run] for other in runs):
             label += f", corpus {digests[run]}"  # two corpora of one name
-        group = groups.setdefault(label, Group(len(groups), label, configs[run]))
-        group.runs.append(run)
-        for path in sorted((run.path / "results").glob("*.csv")):
-            if rows := [row | {"run": run} for row in read_rows(path.parent, path.stem)]:
-                group.results.setdefault(path.stem, []).extend(rows)
+        logged = {name for row in run.metrics() for name in row.get("losses", ())}
+        added = sorted(logged - _USUAL_OBJECTIVES - {*configs[run].training.objectives})
+        label += "".join(f", with {name}" for name in added)  # older runs name them only in the log
+        groups.setdefault(label, Group(len(groups), label, configs[run]))._add(run)
+    _place_stages(list(groups.values()), x)
     return list(groups.values())
+
+
+def _place_stages(groups: Sequence[Group], x: str = "auto") -> None:
+    """At the age when each ends. But if any group's stages are not ages, at the words heard."""
+    words = [[_words_by_stage(run) for run in group.runs] for group in groups]
+    dated = all(max(by_stage, default=2) > 1 for runs in words for by_stage in runs)
+    by_age = x == "age" or (
+        x == "auto" and dated and all(g.config.data.order == "age" for g in groups)
+    )
+    for group, runs in zip(groups, words, strict=True):
+        edges = group.config.data.age_edges
+        if by_age or not all(by_stage for runs in words for by_stage in runs):
+            group.axis, group.places = "child's age (years)", dict(enumerate(edges))
+            continue
+        group.axis = "words heard (millions)"
+        for stage in range(len(edges)):
+            totals = [sum(n for s, n in by_stage.items() if s <= stage) for by_stage in runs]
+            group.places[stage] = float(np.mean(totals or [0])) / 1e6
+
+
+def _words_by_stage(run: Run) -> dict[int, int]:
+    """In the training text. An older run only counted them before its split and its limits."""
+    meta = run.meta()
+    counted = meta.get("words_heard") or {
+        row["stage"]: row["words"] for row in meta.get("corpus", [])
+    }
+    return {int(stage): words for stage, words in counted.items()}
 
 
 def labels(configs: Sequence[Config], ignore: Sequence[str] = ()) -> list[str]:
@@ -65,9 +135,13 @@ def labels(configs: Sequence[Config], ignore: Sequence[str] = ()) -> list[str]:
     names = []
     for mine in settings:
         peers = [other for other in settings if other["recipe"] == mine["recipe"]]
-        own = [f"{k}={v}" for k, v in mine.items() if any(other[k] != v for other in peers)]
+        own = [f"{k}={_typed(v)}" for k, v in mine.items() if any(other[k] != v for other in peers)]
         names.append(", ".join([mine["recipe"], *own]))
     return names
+
+
+def _typed(value: Any) -> str:
+    return ",".join(map(str, value)) or "none" if isinstance(value, tuple) else str(value)
 
 
 def by_stage(rows: Sequence[Row], subset: str, metric: str) -> dict[int, list[Row]]:
@@ -80,10 +154,14 @@ def by_stage(rows: Sequence[Row], subset: str, metric: str) -> dict[int, list[Ro
 
 
 def mean_and_interval(rows: Sequence[Row]) -> tuple[float, float, float]:
-    """Over seeds, their range. For one run's accuracy, the 95% interval of its sample of items."""
-    values = [row["value"] for row in rows]
+    """Over seeds, their range. For one run's accuracy on independent items, their 95% interval."""
     if len(rows) == 1 and rows[0]["metric"].endswith("accuracy") and rows[0]["n"]:
-        low, high = wilson_interval(values[0], rows[0]["n"])
-        return values[0], min(low, values[0]), max(high, values[0])
+        low, high = wilson_interval(value := rows[0]["value"], rows[0]["n"])
+        return value, min(low, value), max(high, value)
+    return _mean_and_range(rows)
+
+
+def _mean_and_range(rows: Sequence[Row]) -> tuple[float, float, float]:
+    values = [row["value"] for row in rows]
     mean = min(max(sum(values) / len(values), min(values)), max(values))
     return mean, min(values), max(values)

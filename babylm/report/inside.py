@@ -1,7 +1,6 @@
 """Inside the model, by age: attention (Shah, Figure 5) and embeddings (Figure 6)."""
 
 import zipfile
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from babylm.report.chart import Chart, draw_by_stage, look, printable, stage_axis
-from babylm.report.groups import Group, by_stage, method_text
+from babylm.report.groups import Found, Group, _by_method, _describe, by_stage
 from babylm.runs.results import Row, detail_path, method_of, read_csv
 
 
@@ -23,15 +22,10 @@ def details(row: Row, suffix: str) -> Path:
 
 def _first_runs(groups: Sequence[Group], task: str) -> Iterator[tuple[str, str, list[Row]]]:
     """For each group and method, a summary row per stage. Maps of two seeds cannot be averaged."""
-    for group in groups:
-        found: dict[str, dict[int, Row]] = defaultdict(dict)
-        for row in group.results.get(task, []):
-            stages = found[method_text(row)]
-            if all(other["run"] == row["run"] for other in stages.values()):
-                stages[row["stage"]] = row
-        for method, stages in found.items():
-            rows = list(stages.values())
-            yield rows[0]["run"].path.name, method, rows
+    for method, found in _by_method(groups, task).items():
+        for _, rows in found:
+            stages = {row["stage"]: row for row in rows if row["run"] == rows[0]["run"]}
+            yield rows[0]["run"].path.name, _describe(method, found), list(stages.values())
 
 
 def attention_charts(groups: Sequence[Group]) -> Iterator[Chart]:
@@ -44,7 +38,7 @@ def attention_charts(groups: Sequence[Group]) -> Iterator[Chart]:
                 maps[row["stage"]] = arrays["tokens"].tolist(), arrays["shown"]
         top = max((weights.max() for _, weights in maps.values()), default=1)
         panels = [(f"stage {n}", partial(_draw_map, *found, top)) for n, found in maps.items()]
-        caption = f"Run {name}; {method}. A row shows where its token looks: white is a weight "
+        caption = f"Run {name}. {method}A row shows where its token looks: white is a weight "
         caption += f"of 0, and the darkest blue {top:.2f}. Unless one is named, layers and heads "
         caption += "are averaged."
         if panels:
@@ -54,16 +48,17 @@ def attention_charts(groups: Sequence[Group]) -> Iterator[Chart]:
 
 def _draw_map(tokens: list[str], weights: np.ndarray, top: float, axes: Axes) -> None:
     axes.imshow(weights, cmap="Blues", vmin=0, vmax=top)
-    names, size = list(map(printable, tokens)), min(8, 220 / len(tokens))
+    names, size = list(map(printable, tokens)), min(7, 200 / len(tokens))
     axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size)
     axes.set_yticks(range(len(names)), names, fontsize=size)
 
 
 def embedding_charts(groups: Sequence[Group]) -> Iterator[Chart]:
-    if any("embeddings" in group.results for group in groups):
-        caption = "The silhouette is 0 when a word is no nearer its own group than the next, and "
+    for method, found in _by_method(groups, "embeddings").items():
+        caption = _describe(method, found)
+        caption += "The silhouette is 0 when a word is no nearer its own group than the next, and "
         caption += "1 when groups are far apart. It uses cosine distance at full width."
-        panels = [("all groups", partial(_draw_silhouette, groups))]
+        panels = [("all groups", partial(_draw_silhouette, found))]
         yield Chart("silhouette", "Do words of a kind gather?", caption, panels, shape=0.6)
     for name, method, rows in _first_runs(groups, "embeddings"):
         maps = {row["stage"]: read_csv(details(row, ".csv")) for row in rows}
@@ -72,26 +67,27 @@ def embedding_charts(groups: Sequence[Group]) -> Iterator[Chart]:
             for stage, items in maps.items()
             if items
         ]
-        caption = f"Run {name}{method and '; ' + method}. The first two principal components, "
+        caption = f"Run {name}. {method}The first two principal components, "
         caption += "turned to match the last stage's. The last map names a word of each group."
         if panels:
             yield Chart("embeddings", "Word groups by age", caption, panels, shape=0.95)
 
 
-def _draw_silhouette(groups: Sequence[Group], axes: Axes) -> None:
-    for group in groups:
-        draw_by_stage(axes, group, by_stage(group.best("embeddings"), "all", "silhouette"), 1)
-    stage_axis(axes, "silhouette")
+def _draw_silhouette(found: Found, axes: Axes) -> None:
+    for group, rows in found:
+        draw_by_stage(axes, group, by_stage(rows, "all", "silhouette"), 1)
+    stage_axis(axes, "silhouette", found[0][0])
 
 
 def _draw_words(items: list[dict[str, str]], axes: Axes, named: bool) -> None:
     for index, group in enumerate(dict.fromkeys(item["group"] for item in items)):
         words = [item for item in items if item["group"] == group]
         x, y = ([float(word[axis]) for word in words] for axis in "xy")
-        axes.plot(x, y, linestyle="none", markersize=4, alpha=0.8, label=group, **look(index))
+        [line] = axes.plot(x, y, ls="none", markersize=3, alpha=0.8, label=group, **look(index))
+        line._names = [word["word"] for word in words]  # type: ignore[attr-defined]
         if named:
             word = printable(words[0]["word"])
-            axes.annotate(word, (x[0], y[0]), (3, 3), textcoords="offset points", fontsize=8)
+            axes.annotate(word, (x[0], y[0]), (3, 3), textcoords="offset points", fontsize=6)
     axes.set(xticks=[], yticks=[])
     axes.set_aspect("equal", "datalim")
     for spine in axes.spines.values():

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 
 from babylm.report.chart import Chart, look
 from babylm.report.groups import Group
@@ -22,10 +23,15 @@ def learning_charts(groups: Sequence[Group]) -> Iterator[Chart]:
     for group in groups:
         rows = [row for g, log in logs if g is group for row in log if "perplexity" in row]
         if rows:
-            panels.append((group.label, partial(_draw_grid, rows)))
+            panels.append((f"{group.label}: all held-out text", partial(_draw_grid, rows)))
+        if new := [r | {"perplexity": r["perplexity_new"]} for r in rows if "perplexity_new" in r]:
+            shares = [share for share in new[0]["share_new"].values() if share is not None] or [0]
+            title = f"new utterances only ({min(shares):.0%} to {max(shares):.0%} of it)"
+            panels.append((title, partial(_draw_grid, new)))
     if panels:
         caption = "Lower is better; the geometric mean over seeds. Read down a column: a value "
-        caption += "that rises again shows the model forgetting that stage's speech."
+        caption += "that rises again shows the model forgetting that stage's speech. An "
+        caption += "utterance is new if it is nowhere in the training text."
         yield Chart("perplexity", "Perplexity on held-out text", caption, panels, columns=2)
 
 
@@ -50,11 +56,12 @@ def _draw_grid(rows: list[dict], axes: Axes) -> None:
         logs[y, x] = np.log(values).mean()
     trained = logs[1:][np.isfinite(logs[1:])]  # stage 0 would flatten the scale
     low, high = (trained.min(), trained.max() + 1e-9) if trained.size else (0, 1)
-    axes.imshow(logs, cmap="Blues", aspect="auto", vmin=low, vmax=high)
+    shades = LogNorm(np.exp(low), np.exp(high))
+    axes.imshow(np.exp(logs), cmap="Blues", aspect="auto", norm=shades)
     for (y, x), value in np.ndenumerate(np.exp(logs)):
         text = "-" if np.isnan(value) else f"{value:,.{int(value < 100)}f}"
         colour = "white" if logs[y, x] > low + 0.6 * (high - low) else "black"
-        axes.text(x, y, text, ha="center", va="center", color=colour, fontsize=8)
+        axes.text(x, y, text, ha="center", va="center", color=colour, fontsize=6)
     axes.set_xticks(range(len(ages)), ages)
     axes.set_yticks(range(len(stages)), map(str, stages))
     axes.set(xlabel="held-out text of stage", ylabel="after stage")

@@ -1,23 +1,29 @@
-"""One self-contained HTML page for one run or many. Each figure is also saved as a file."""
+"""One self-contained HTML page for one run or many. Each figure is also saved as files."""
 
 import base64
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+from typing import Literal
 
 from babylm.data import synthetic
 from babylm.files import atomic_write, write_text
 from babylm.report.acquisition import acquisition_charts
-from babylm.report.chart import Chart, render
+from babylm.report.chart import Chart, _render
+from babylm.report.children import _child_speech_charts, _morpheme_charts
 from babylm.report.glue import glue_charts
 from babylm.report.grammar import grammar_charts
 from babylm.report.groups import Group, group_runs
 from babylm.report.inside import attention_charts, embedding_charts
 from babylm.report.learning import learning_charts
+from babylm.report.method import _method
+from babylm.report.samples import _sample_tables
 from babylm.report.tables import result_tables, runs_table
 from babylm.report.word_order import word_order_charts
 from babylm.runs.folder import Run
+from babylm.spreadsheets import to_csv
 
 Section = tuple[str, Iterable[Chart], Sequence[str]]  # a heading, its charts, its tables' tasks
 HEAD = """<!doctype html>
@@ -28,59 +34,93 @@ CREDIT = """Published values: Shah's from his plotting script (one run on AO-CHI
 BabyBERTa's from Huebner et al. 2021 (10 seeds on AO-CHILDES). Your corpus may differ."""
 
 
-def write_report(runs: Sequence[Run], path: Path, options=None) -> Path:
-    groups, folder = group_runs(runs), path.with_name(f"{path.stem}-figures")
-    names: Counter[str] = Counter()
-    links, body = [], []
-    for index, (heading, charts, tasks) in enumerate(_sections(groups)):
-        parts = []
-        for chart in charts:
-            names[chart.name] += 1
-            name = chart.name + (f"-{names[chart.name]}" if names[chart.name] > 1 else "")
-            parts.append(_figure(chart, folder / f"{name}.png"))
-        parts += [table for task in tasks for table in result_tables(task, groups)]
-        if parts:
-            links.append(f'<a href="#s{index}">{heading}</a>')
-            body += [f'<h2 id="s{index}">{heading}</h2>', *parts]
-
-    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
-    top = [HEAD, f"<style>{style}</style></head><body><h1>Grammar by age</h1>"]
-    top.append("<p>Stage <i>n</i> is the model after the <i>n</i>-th year of a child's speech "
-               "input, unless its data.order says otherwise.</p>")  # fmt: skip
-    if any(group.config.data.corpus == synthetic.NAME for group in groups):
-        top.append("<p><b>The built-in corpus is synthetic:</b> it says nothing of children.</p>")
-    top += [runs_table(groups), f"<nav>{' '.join(links)}</nav>"]
-    write_text(path, "\n".join([*top, *body, f"<footer>{CREDIT}</footer></body></html>\n"]))
-    return path
+@dataclass(frozen=True)
+class Options:
+    x: Literal["auto", "age", "words"] = "auto"  # auto: age, if every run's stages are ages
+    fit: bool = False  # add a cubic of best fit, as in Shah's Figure 3
 
 
-def _sections(groups: Sequence[Group]) -> list[Section]:
+def write_report(runs: Sequence[Run], path: Path, options: Options | None = None) -> Path:
+    options = options or Options()
+    groups = group_runs(runs, options.x)
+    top = [
+        "<p>A stage is drawn where it ends: at the child's age then, or at the words heard so far.</p>"
+    ]
+    if not any(group.results for group in groups):
+        top.append(
+            "<p>Nothing has been evaluated yet. Try <code>python evaluate.py zorro</code>.</p>"
+        )
+    sections = [*_sections(groups, options.fit), ("Training", learning_charts(groups), [])]
+    return _write_page(path, "Grammar by age", [*top, runs_table(groups)], sections, groups)
+
+
+def _sections(groups: Sequence[Group], fit: bool = False) -> list[Section]:
     sections: list[Section] = [
-        ("Zorro", grammar_charts("zorro", groups), ["zorro"]),
-        ("Minimal pairs", grammar_charts("pairs", groups), ["pairs"]),
+        ("Zorro", grammar_charts("zorro", groups, fit), ["zorro"]),
+        ("Minimal pairs", grammar_charts("pairs", groups, fit), ["pairs"]),
+        ("BLiMP", grammar_charts("blimp", groups, fit), ["blimp"]),
+        ("Samples by age", _sample_tables(groups), []),
         ("Word order", word_order_charts(groups), ["word-order", "function-words"]),
-        ("BLiMP", grammar_charts("blimp", groups), ["blimp"]),
         ("GLUE", glue_charts(groups), ["glue"]),
         ("Attention", attention_charts(groups), ["attention"]),
         ("Embeddings", embedding_charts(groups), ["embeddings"]),
         ("Word learning", acquisition_charts(groups), ["acquisition"]),
-        ("Training", learning_charts(groups), []),
+        ("Morphemes", _morpheme_charts(groups), ["morphemes"]),
+        ("The child's speech", _child_speech_charts(groups), ["child-speech"]),
     ]
     drawn = {task for _, _, tasks in sections for task in tasks}
     others = sorted({task for group in groups for task in group.results} - drawn)
     return [*sections, ("Other tasks", [], others)]
 
 
+def _write_page(
+    path: Path, title: str, top: list[str], sections: list[Section], groups: Sequence[Group]
+) -> Path:
+    folder, names = path.with_name(f"{path.stem}-figures"), Counter[str]()
+    headed = []
+    for heading, charts, tasks in sections:
+        parts = []
+        for chart in charts:
+            names[chart.name] += 1
+            name = chart.name + (f"-{names[chart.name]}" if names[chart.name] > 1 else "")
+            parts.append(
+                _figure(chart, folder / name)
+                if chart.panels
+                else f"<h3>{escape(chart.title)}</h3>{chart.html}"
+            )
+        headed.append((heading, parts + [t for task in tasks for t in result_tables(task, groups)]))
+    methods = [f"<h3>{escape(g.label)}</h3><p>{escape(_method(g))}</p>" for g in groups if g.runs]
+    headed = [(heading, parts) for heading, parts in [*headed, ("Method", methods)] if parts]
+
+    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
+    page = [HEAD, f"<style>{style}</style></head><body><h1>{escape(title)}</h1>"]
+    if any(group.config.data.corpus == synthetic.NAME for group in groups):
+        page.append("<p><b>The built-in corpus is synthetic:</b> it says nothing of children.</p>")
+    links = (f'<a href="#s{index}">{heading}</a>' for index, (heading, _) in enumerate(headed))
+    page += [*top, f"<nav>{' '.join(links)}</nav>"]
+    for index, (heading, parts) in enumerate(headed):
+        page += [f'<h2 id="s{index}">{heading}</h2>', *parts]
+    write_text(path, "\n".join([*page, f"<footer>{CREDIT}</footer></body></html>\n"]))
+    return path
+
+
 def _figure(chart: Chart, file: Path) -> str:
-    wide, png = render(chart, narrow=False, formats=["svg", "png"])
-    [narrow] = render(chart, narrow=True, formats=["svg"])
-    with atomic_write(file) as stream:
-        stream.write(png)
+    """For a paper, one or two panels take a column's width, and more take a page's."""
+    small = len(chart.panels) <= 2
+    wide, points = _render(chart, narrow=False, formats=["svg", "png", *["pdf"] * (not small)])
+    narrow, _ = _render(chart, narrow=True, formats=["svg", *["pdf"] * small])
+    for kind, content in (
+        wide | (narrow if small else {}) | {"csv": to_csv(points).encode()}
+    ).items():
+        with atomic_write(file.with_name(f"{file.name}.{kind}")) as stream:
+            stream.write(content)
     title, where = escape(chart.title), escape(f"{file.parent.name}/{file.name}")
+    kind = "one" if len(chart.panels) == 1 else "many"
     return (
         f'<figure><h3>{title}</h3><picture><source media="(max-width: 640px)" '
-        f'srcset="{_address(narrow)}"><img src="{_address(wide)}" alt="{title}"></picture>'
-        f"<figcaption>{escape(chart.caption)} File: {where}</figcaption></figure>"
+        f'srcset="{_address(narrow["svg"])}"><img class="{kind}" src="{_address(wide["svg"])}" '
+        f'alt="{title}"></picture><figcaption>{escape(chart.caption)} Files: {where}.pdf, .svg, '
+        ".png and .csv</figcaption></figure>"
     )
 
 

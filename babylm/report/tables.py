@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import Any
 
-from babylm.report.groups import Group, method_text
+from babylm.report.groups import Group, _by_method
 from babylm.runs.results import Row, format_value
 
 
-def html_table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
+def html_table(header: Sequence[Any], rows: Iterable[Sequence[Any]], wrap: bool = False) -> str:
     def line(tag: str, cells: Sequence[Any]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(str(c))}</{tag}>" for c in cells) + "</tr>"
 
     body = "".join(line("td", row) for row in rows)
-    return f'<div class="scroll"><table>{line("th", header)}{body}</table></div>'
+    return f'<div class="{"wrap" if wrap else "scroll"}"><table>{line("th", header)}{body}</table></div>'
 
 
 def runs_table(groups: Sequence[Group]) -> str:
@@ -32,21 +32,19 @@ def runs_table(groups: Sequence[Group]) -> str:
 
 def result_tables(task: str, groups: Sequence[Group]) -> Iterator[str]:
     """One for each group and method, folded away: the mean over seeds, with their range."""
-    for group in groups:
-        by_method = defaultdict(list)
-        for row in group.results.get(task, []):
-            by_method[method_text(row)].append(row)
-        for method, rows in by_method.items():
+    for method, found in _by_method(groups, task, baselines=True).items():
+        for group, rows in found:
             stages = sorted({row["stage"] or 0 for row in rows})
             lines: dict[tuple[str, str], list[Row]] = defaultdict(list)
             for row in sorted(rows, key=lambda row: row["subset"] != "all"):
                 lines[row["subset"], row["metric"]].append(row)
             body = [
-                [*key, f"{found[-1]['n']:,}", *(_cell(found, stage) for stage in stages)]
-                for key, found in lines.items()
+                [*key, f"{line[-1]['n']:,}", *(_cell(line, stage) for stage in stages)]
+                for key, line in lines.items()
             ]
             header = ["subset", "metric", "n", *(f"stage {stage}" for stage in stages)]
             title = escape(f"Table of {task}: {group.label}" + (f" ({method})" if method else ""))
+            title += ", unverified" * any(not row.get("weights") for row in rows)
             yield f"<details><summary>{title}</summary>{html_table(header, body)}</details>"
 
 

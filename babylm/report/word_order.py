@@ -7,7 +7,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from babylm.report.chart import INTERVALS, Chart, look
-from babylm.report.groups import Group, by_stage, labels, mean_and_interval
+from babylm.report.groups import (
+    Found,
+    Group,
+    _by_method,
+    _describe,
+    _mean_and_range,
+    by_stage,
+    labels,
+    mean_and_interval,
+)
 
 HATCHES = ("", "//", "..", "xx")
 Measure = tuple[str, str, str]  # task, subset, metric
@@ -22,28 +31,39 @@ def word_order_charts(groups: Sequence[Group]) -> Iterator[Chart]:
             measures[f"{length}, by {judge}"] = "word-order", length, f"{judge}_accuracy"
     measures["BLiMP"] = "blimp", "all", "accuracy"
     measures["BLiMP: Quantifiers"] = "blimp", "category:quantifiers", "accuracy"
-    panels = [
-        (title, partial(_draw, groups, (task, subset, metric)))
-        for title, (task, subset, metric) in measures.items()
-        if any(group.best(task, subset=subset, metric=metric) for group in groups)
-    ]
-    caption = "At the last stage evaluated. A bar is the mean, a dot is a seed, and the grey line "
-    caption += f"is chance. A model without the order head has no bar for it. {INTERVALS}"
+    panels, methods = [], dict[str, None]()
+    for title, (task, subset, metric) in measures.items():
+        by_method = _by_method(groups, task)
+        for method, found in by_method.items():
+            if any(by_stage(rows, subset, metric) for _, rows in found):
+                name = f"{title} ({method})" if len(by_method) > 1 else title
+                panels.append((name, partial(_draw, groups, found, (task, subset, metric))))
+                methods[_describe(f"{task}, {method}", found)] = None
+    caption = f"{''.join(methods)}At the last stage evaluated. A bar is the mean, a dot is a seed, and the "
+    caption += "grey line is chance. A model without the order head has no bar for it. "
+    caption += f"{INTERVALS} BLiMP's pairs share templates, so a single run has none there."
     if panels:
         yield Chart("word-order", "The three benchmarks", caption, panels, shape=0.9)
 
 
-def _draw(groups: Sequence[Group], measure: Measure, axes: Axes) -> None:
+def _draw(groups: Sequence[Group], results: Found, measure: Measure, axes: Axes) -> None:
     task, subset, metric = measure
     names = labels([group.config for group in groups], ignore=["data.train_tokens"])
+    if len({(n, g.config.data.train_tokens) for n, g in zip(names, groups, strict=True)}) < len(
+        groups
+    ):
+        names = [group.label for group in groups]  # their settings do not tell them apart
+    rows_of = {group.index: rows for group, rows in results}
     models = list(dict.fromkeys(names))
     sizes = sorted({g.config.data.train_tokens for g in groups}, key=lambda size: size or np.inf)
     width = 0.8 / len(models)
     for group, name in zip(groups, names, strict=True):
-        if found := by_stage(group.best(task, subset=subset, metric=metric), subset, metric):
+        if found := by_stage(rows_of.get(group.index, []), subset, metric):
             rows, index = found[max(found)], models.index(name)
             x = sizes.index(group.config.data.train_tokens) + width * (index + 0.5) - 0.4
-            mean, low, high = 100 * np.array(mean_and_interval(rows))
+            mean, low, high = 100 * np.array(
+                (_mean_and_range if task == "blimp" else mean_and_interval)(rows)
+            )
             style = {"color": look(index)["color"], "hatch": HATCHES[index % 4], "ec": "white"}
             axes.bar(x, mean, width, yerr=[[mean - low], [high - mean]], label=name, **style)
             beside = x + width / 3 * (np.arange(len(rows)) - (len(rows) - 1) / 2) / len(rows)

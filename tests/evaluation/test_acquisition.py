@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from babylm.evaluation.acquisition import mean_surprisal, model_age
 from babylm.evaluation.wordbank import read_wordbank
 from helpers import SAMPLES, tiny_model, write
 
-from babylm.evaluation.acquisition import mean_surprisal, model_age
 from babylm.evaluation.scoring import token_surprisals
 
 

@@ -4,11 +4,28 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from babylm.data import records
 from babylm.data.normal_form import normal_form
 from babylm.files import find_files
 from babylm.messages import UserError
+
+# Wordbank's lexical classes, by the words that its tables use for them and for their categories.
+_CLASSES = {
+    "nouns": "nouns animals vehicles toys food_drink clothing body_parts household furniture_rooms outside",
+    "predicates": "predicates verbs adjectives action_words descriptive_words",
+    "function_words": "function_words pronouns question_words locations quantifiers helping_verbs connecting_words",
+}
+_ARTICLE = re.compile(r"^(?:(?:le|la|les|un|une|des|du|se) |[ls]')(?=\w)")  # French lists have them
+
+
+class _Word(NamedTuple):
+    name: str
+    forms: tuple[str, ...]  # `soda/pop` has two
+    months: float  # at which half of children say it
+    kind: str  # one of _CLASSES, or `other`
+    gloss: str  # in English
 
 
 def first_crossing(x: Sequence[float], y: Sequence[float], level: float) -> float | None:
@@ -27,28 +44,52 @@ def read_wordbank(path: Path) -> tuple[dict[str, float], Counter[str]]:
 
     A word that half of them say at the survey's first month gets that month.
     """
+    words, left_out = _read_words(path)
+    return {word.name: word.months for word in words}, left_out
+
+
+def _read_words(path: Path) -> tuple[list[_Word], Counter[str]]:
     files = [file for file in find_files(path) if file.suffix in records.SUFFIXES]
     if len(files) != 1:
         raise UserError(f"{path} must be one table, with `definition` and a column per month.")
     entries = []
-    for line, row in records.read_records(files[0], ["definition"]):
+    column = (
+        "item_definition" if records.has_columns(files[0], ["item_definition"]) else "definition"
+    )
+    for line, row in records.read_records(files[0], [column]):
         where = f"{files[0].name}, line {line}: a share"
-        months = [column for column in row if re.fullmatch(r"\d+(\.\d+)?", column)]
+        months = [name for name in row if re.fullmatch(r"\d+(\.\d+)?", name)]
         found = {float(month): records.parse_number(str(row[month]), where) for month in months}
         shares = {month: share for month, share in sorted(found.items()) if share is not None}
         if not shares or max(shares.values()) > 1:
             raise UserError(f"{where} from 0 to 1 is needed under each month, such as `16`.")
-        word = normal_form(re.sub(r"\(.*\)|\*", "", row["definition"]))  # chicken (food), daddy*
-        entries.append((word, first_crossing(list(shares), list(shares.values()), 0.5)))
+        forms = _forms(row[column])
+        gloss = (_forms(records.optional(row, "uni_lemma")) or forms or ("",))[0]
+        age = first_crossing(list(shares), list(shares.values()), 0.5)
+        entries.append(("/".join(forms), forms, age, _class_of(row), gloss))
 
-    senses = Counter(word for word, _ in entries)
-    ages: dict[str, float] = {}
-    left_out: Counter[str] = Counter()
-    for word, age in entries:
-        if senses[word] > 1:
+    senses = Counter(name for name, *_ in entries)
+    words, left_out = [], Counter[str]()
+    for name, forms, age, kind, gloss in entries:
+        if not forms:
+            left_out["no_word"] += 1
+        elif senses[name] > 1:
             left_out["several_senses"] += 1  # a token cannot tell them apart
         elif age is None:
             left_out["not_said_by_half"] += 1
         else:
-            ages[word] = age
-    return ages, left_out
+            words.append(_Word(name, forms, age, kind, gloss))
+    return words, left_out
+
+
+def _forms(definition: str) -> tuple[str, ...]:
+    """`chicken (food)`, `daddy*`, `soda/pop`, `le chat`, `petit/e`"""
+    parts = map(normal_form, re.sub(r"\(.*\)|\*|(?<=\w)/(?:[cnstv]|ss|ll|ch)?e\b", "", definition).split("/"))
+    return tuple(dict.fromkeys(_ARTICLE.sub("", part) for part in parts if part))
+
+
+def _class_of(row: records.Record) -> str:
+    named = records._first_of(row, ("lexical_class", "lexical_category", "category"))
+    return next(
+        (k for k, names in _CLASSES.items() if records.column_name(named) in names.split()), "other"
+    )

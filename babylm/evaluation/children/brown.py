@@ -1,0 +1,77 @@
+"""Brown's (1973) fourteen morphemes, in his order, and how to spoil an utterance that needs one.
+
+No rule drops a word: a shorter sentence would win on summed surprisal whatever its grammar. Each
+changes the morpheme for a wrong form, or moves it to a wrong place.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from babylm.evaluation.children.verbs import _IRREGULAR, _stems
+
+
+class Morpheme(NamedTuple):
+    rank: float  # in Brown's order; `in` and `on` share 2 and 3
+    pattern: str  # its group `m` is the morpheme's word
+    spoil: Callable[[str], str]
+
+    def spoiled(self, text: str) -> str | None:
+        match = re.search(rf"(?<![\w'-]){self.pattern}(?![\w'-])", text)
+        return match and text[: match.start("m")] + self.spoil(match["m"]) + text[match.end("m") :]
+
+
+def _any(words: str | Iterable[str]) -> str:
+    return f"(?:{'|'.join(words.split() if isinstance(words, str) else words)})"
+
+
+def _swap(rank: float, before: str, table: Mapping[str, str], after: str = "") -> Morpheme:
+    return Morpheme(rank, f"{before}(?P<m>{_any(table)}){after}", table.__getitem__)
+
+
+_END, _ING = r" [.?!]$", _any([*_stems("ing"), "doing", "getting", "having", "putting", "reading"])
+_OWNED = _any("the your my his her our")
+_HE = rf"(?:^|{_any('and because but so when if then think oh now what')} )(?:he|she) "
+_THING = _any(
+    "a an the my your so too very big little hot cold good nice funny happy sad tired ready"
+)
+_PASTS = {past: verb for verb, past in _IRREGULAR.items()}
+_AGREEMENT = {"is": "are", "are": "is", "was": "were", "were": "was"}
+_CONTRACTED = {f"{who}'s": f"{who} are" for who in ("he", "she", "it")}
+_CONTRACTED |= {f"{who}'re": f"{who} is" for who in ("you", "we", "they")} | {"i'm": "i is"}
+_ASKED = rf"(?:^|{_any('what where why who how')} )"
+_PRONOUN = _any("he she it you we they")
+_INSIDE = _any(
+    "kitchen room bedroom bathroom morning afternoon pocket mouth sky woods oven refrigerator"
+)
+_UPON = _any("floor ground table wall phone telephone shelf counter roof page rug swing farm")
+_NOT_PLURAL = _any("is was has does his this yours ours hers theirs its us as yes guys pants")
+_PEOPLE = _any("mommy daddy mom dad mama grandma grandpa baby somebody")
+_NOT_NOUN = rf"(?!{_any('here there not gone back home too up down in out right coming')} |\w+ing )"
+
+MORPHEMES = {
+    "progressive": _swap(1, rf"(?:{_any(_CONTRACTED)}|(?:is|are) {_PRONOUN}) ", _stems("ing")),
+    "in": _swap(2.5, "", {"in": "on"}, f" {_OWNED} {_INSIDE}{_END}"),
+    "on": _swap(2.5, "", {"on": "in"}, f" {_OWNED} {_UPON}{_END}"),
+    "plural": Morpheme(
+        4,
+        rf"{_any('two three four five these those many')} (?!{_NOT_PLURAL} )(?P<m>\w+[^s\W]s)(?:{_END}| are)",
+        lambda word: re.sub("(?<=[sc]h)es$|(?<=x)es$|s$", "", word),
+    ),
+    "irregular_past": _swap(5, _HE, _PASTS),
+    "possessive": Morpheme(
+        6,
+        rf"{_any('in on to at with for of is')} (?:{_OWNED} )?(?P<m>{_PEOPLE}'s {_NOT_NOUN}\w+){_END}",
+        lambda words: words.replace("'s", "") + "'s",
+    ),
+    "uncontractible_copula": _swap(7, _ASKED, _AGREEMENT, f" {_PRONOUN}(?: {_THING}|{_END})"),
+    "articles": Morpheme(
+        8, rf"(?P<m>(?:the|a|an) \w+){_END}", lambda words: " ".join(words.split()[::-1])
+    ),
+    "regular_past": _swap(9, _HE, _stems("ed")),
+    "regular_third_person": _swap(10, _HE, _stems("s")),
+    "irregular_third_person": _swap(11, _HE, {"has": "have", "does": "do", "doesn't": "don't"}),
+    "uncontractible_auxiliary": _swap(12, _ASKED, _AGREEMENT, f" {_PRONOUN} {_ING}"),
+    "contractible_copula": _swap(13, "", _CONTRACTED, f" {_THING}"),
+    "contractible_auxiliary": _swap(14, "", _CONTRACTED, f" {_ING}"),
+}

@@ -1,0 +1,46 @@
+"""Common English verbs and their forms. The lists are model-written."""
+
+import re
+
+_IRREGULAR = dict(
+    pair.split("/")
+    for pair in """
+    bite/bit blow/blew break/broke bring/brought build/built buy/bought catch/caught choose/chose
+    come/came dig/dug draw/drew drink/drank drive/drove eat/ate fall/fell feed/fed feel/felt
+    fight/fought find/found fly/flew forget/forgot give/gave go/went grow/grew hear/heard hide/hid
+    hold/held keep/kept know/knew leave/left lose/lost make/made meet/met ride/rode run/ran
+    say/said see/saw sell/sold send/sent shake/shook shoot/shot sing/sang sit/sat sleep/slept
+    speak/spoke stand/stood steal/stole stick/stuck swim/swam take/took teach/taught tear/tore
+    tell/told think/thought throw/threw wake/woke wear/wore win/won write/wrote
+    """.split()  # noqa: SIM905
+)
+_REGULAR = """
+    ask bake bump call carry change chase chew climb close color cook count crawl cry dance drop
+    finish fix happen help hop hug jump kick kiss knock laugh learn like listen live look love miss
+    move need open paint pick play point pour pretend pull push remember roll show smile spill
+    start stay stop talk touch try turn use visit wait walk want wash watch wipe work
+    """.split()  # noqa: SIM905
+
+
+def _with_ending(verb: str, ending: str) -> str:
+    """By the regular rules of spelling: `stop` + `ed` -> `stopped`, `go` + `ed` -> `goed`."""
+    if re.search("[^aeiou]y$", verb) and ending != "ing":
+        return verb[:-1] + ("ies" if ending == "s" else "ied")
+    if ending == "s":
+        return verb + ("es" if re.search("(s|sh|ch|x|o)$", verb) else "s")
+    if verb.endswith("e") and (ending == "ed" or not verb.endswith("ee")):
+        return verb[:-1] + ending
+    doubles = re.fullmatch("[^aeiou]*[aeiou][^aeiouwxy]|forget", verb)
+    return verb + verb[-1] * bool(doubles) + ending
+
+
+def _stems(ending: str) -> dict[str, str]:
+    """Each form with the ending -> its verb."""
+    verbs = _REGULAR if ending == "ed" else [*_REGULAR, *_IRREGULAR]
+    return {_with_ending(verb, ending): verb for verb in verbs}
+
+
+# `goed` and `wented` -> `went`
+_OVERREGULAR = {
+    _with_ending(form, "ed"): past for verb, past in _IRREGULAR.items() for form in (verb, past)
+}

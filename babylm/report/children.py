@@ -1,0 +1,121 @@
+"""Brown's morphemes, and the children's own speech."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from babylm.evaluation.children.brown import MORPHEMES
+from babylm.report.baselines import _Baselines, _baselines, _draw_baselines
+from babylm.report.chart import _RANGES, GREY, Chart, draw_by_stage, look, stage_axis
+from babylm.report.groups import Found, Group, _by_method, _describe, by_stage
+from babylm.runs.results import Row
+
+
+def _morpheme_charts(groups: Sequence[Group]) -> Iterator[Chart]:
+    for method, found in _by_method(groups, "morphemes").items():
+        baselines, about = _baselines("morphemes", found)
+        there = {row["subset"] for _, rows in found for row in rows}
+        titles = {
+            n: f"{m.rank:g}. {n.replace('_', ' ')}" for n, m in MORPHEMES.items() if n in there
+        }
+        panels = [
+            (title, partial(_draw_accuracy, found, baselines, name))
+            for name, title in titles.items()
+        ]
+        caption = f"{_describe(method, found)}Panels are in Brown's order. {about}{_RANGES}"
+        yield Chart("morphemes", "Brown's morphemes", caption, panels, shape=0.8)
+        if "brown_order" in there:
+            caption = f"{_describe(method, found)}Above 0, the morphemes that children learn first are the best known. {_RANGES}"
+            yield Chart(
+                "brown-order",
+                "Are they learned in his order?",
+                caption,
+                [("", partial(_draw_order, found))],
+            )
+
+
+def _draw_accuracy(found: Found, baselines: _Baselines, subset: str, axes: Axes) -> None:
+    for group, rows in found:
+        draw_by_stage(axes, group, by_stage(rows, subset, "accuracy"))
+    _draw_baselines(axes, baselines, subset)
+    stage_axis(axes, "accuracy (%)", found[0][0])
+    axes.set_ylim(-4, 104)
+
+
+def _draw_order(found: Found, axes: Axes) -> None:
+    for group, rows in found:
+        draw_by_stage(axes, group, by_stage(rows, "brown_order", "spearman"), scale=1)
+    axes.axhline(0, color="#bbbbbb", linewidth=0.8, label="no relation")
+    stage_axis(axes, "Spearman correlation with Brown's order", found[0][0])
+    axes.set_ylim(-1, 1)
+
+
+def _child_speech_charts(groups: Sequence[Group]) -> Iterator[Chart]:
+    for method, found in _by_method(groups, "child-speech").items():
+        start = _describe(method, found)
+        for group, rows in found:
+            panels = [
+                ("length", partial(_draw_lengths, group, rows)),
+                ("surprisal", partial(_draw_surprisal, rows)),
+            ]
+            caption = f"{start}A point is at the middle of its band of ages, and is the mean over seeds. Surprisal is from transcripts that were not trained on."
+            yield Chart(
+                "child-speech", f"Children beside adults: {group.label}", caption, panels, 2
+            )
+        subsets = dict.fromkeys(
+            r["subset"] for _, rows in found for r in rows if r["metric"] == "accuracy"
+        )
+        if subsets:
+            baselines, about = _baselines("child-speech", found)
+            panels = [
+                (s.replace(":", ": "), partial(_draw_accuracy, found, baselines, s))
+                for s in sorted(subsets)
+            ]
+            caption = (
+                f"{start}How often the adult form is preferred to a child's error, or `went` to `goed`. "
+                f"Omissions favour the child's form, which is shorter; `goed` is never heard. {about}{_RANGES}"
+            )
+            yield Chart(
+                "child-errors", "Does the model prefer the adult form?", caption, panels, shape=0.8
+            )
+
+
+def _by_age(rows: Sequence[Row], prefix: str, metric: str) -> tuple[list[float], list[float]]:
+    found: dict[float, list[float]] = {}
+    for row in rows:
+        if row["metric"] == metric and (
+            ages := re.fullmatch(rf"{prefix}age (.+)-(.+)", row["subset"])
+        ):
+            found.setdefault((float(ages[1]) + float(ages[2])) / 2, []).append(row["value"])
+    return sorted(found), [float(np.mean(found[age])) for age in sorted(found)]
+
+
+def _draw_lengths(group: Group, rows: list[Row], axes: Axes) -> None:
+    axes.plot(*_by_age(rows, "", "mlu_words"), "o-", color="black", markersize=3, label="children")
+    axes.plot(
+        *_by_age(rows, "adults:", "mlu_words"), "s--", color=GREY, markersize=3, label="adults"
+    )
+    said = {stage: own for stage, own in by_stage(rows, "generated", "mlu_words").items() if stage}
+    if said and "age" in group.axis:
+        x, y = (
+            [group.places[s] for s in said],
+            [np.mean([r["value"] for r in own]) for own in said.values()],
+        )
+        axes.plot(x, y, "*:", color=look(1)["color"], label="what the model says")
+    axes.set(xlabel="child's age (years)", ylabel="words per utterance", ylim=(0, None))
+
+
+def _draw_surprisal(rows: list[Row], axes: Axes) -> None:
+    stages = sorted({row["stage"] for row in rows})
+    for index, stage in enumerate(stages[1:] if len(stages) > 1 and not stages[0] else stages):
+        own = [row for row in rows if row["stage"] == stage]
+        style = look(index) | {"markersize": 3, "linewidth": 1}
+        axes.plot(
+            *_by_age(own, "", "surprisal_per_token"), label=f"children, to stage {stage}", **style
+        )
+    adults = _by_age(own, "adults:", "surprisal_per_token")
+    axes.plot(*adults, "x--", color=GREY, markersize=4, label=f"adults, to stage {stages[-1]}")
+    axes.set(xlabel="child's age (years)", ylabel="nats per token")

@@ -1,0 +1,118 @@
+"""A paragraph for a paper's Method section, made from a group's runs."""
+
+from pathlib import Path
+
+import torch
+
+from babylm.data import synthetic
+from babylm.data.removal import _pattern_of
+from babylm.messages import UserError
+from babylm.report.groups import Group, _words_by_stage
+from babylm.runs.results import Row
+
+_CORPORA = {
+    "aochildes": "AO-CHILDES (Huebner and Willits 2021), from CHILDES (MacWhinney 2000)",
+    "books": "public-domain books from the CLiC corpora (Mahlberg et al.)",
+    synthetic.NAME: "babylm's synthetic corpus",
+}
+_TESTS = {
+    "zorro": "Zorro (Huebner et al. 2021)",
+    "blimp": "BLiMP (Warstadt et al. 2020)",
+    "fit-clams-fr": "FIT-CLAMS (Padovani et al. 2025)",
+    "glue": "GLUE (Wang et al. 2018)",
+    "acquisition": "children's word learning in Wordbank (Frank et al. 2017; Chang and Bergen 2022)",
+    "morphemes": "the morphemes of Brown (1973)",
+    "word-order": "word-order errors (Fung et al.)",
+}
+_SCORINGS = {
+    "holistic": "holistic scoring (Huebner et al. 2021)",
+    "pll": "pseudo-log-likelihood (Salazar et al. 2020)",
+    "pll-word": "within-word pseudo-log-likelihood (Kauf and Ivanova 2023)",
+    "causal": "summed next-token surprisal",
+}
+
+
+def _method(group: Group) -> str:
+    launches = [launch for run in group.runs for launch in run.meta().get("launches", [])]
+    versions = sorted({launch["versions"]["babylm"] for launch in launches})
+    seeds = [str(seed) for seed in sorted(run.config().seed for run in group.runs)]
+    used = f"We used babylm {' and '.join(versions)}, after Shah's age-ordered BabyBERTa (Huebner et al. 2021)."
+    runs = (
+        f"There was one run, with seed {seeds[0]}."
+        if len(seeds) == 1
+        else f"There were {len(seeds)} runs, with seeds {', '.join(seeds)}."
+    )
+    return " ".join(filter(None, [used, _corpus(group), _model(group), runs, _tests(group)]))
+
+
+def _corpus(group: Group) -> str:
+    run, data = group.runs[0], group.config.data
+    meta, stage = run.meta(), max(run.stages(), default=0)
+    name = _CORPORA.get(data.corpus) or Path(data.corpus).name
+    if data.corpus not in _CORPORA and "childes" in name.lower():
+        name += " (CHILDES; MacWhinney 2000)"
+    chosen = {
+        "transcripts": data.include,
+        "speakers": data.roles,
+        "language": data.language and [data.language],
+    }
+    only = "; ".join(f"{what} {', '.join(names)}" for what, names in chosen.items() if names)
+    words = sum(row["words"] for row in meta.get("corpus", []))
+    text = f"The corpus was {name}{f' ({only})' if only else ''}, with {words:,} words selected."
+    if left_out := meta.get("left_out"):
+        text += (
+            f" Left out, by reason: {'; '.join(f'{why}, {n:,}' for why, n in left_out.items())}."
+        )
+    pattern, control = _pattern_of(data)
+    if pattern:
+        what = "As a control, it lacked as many other utterances, of matched lengths, as match"
+        text += f" {what if control else 'Training left out the utterances that match'} the pattern {pattern} (Misra and Mahowald 2024)."
+    heard = sum(n for s, n in _words_by_stage(run).items() if s <= stage)
+    order = {
+        "age": "in order of age",
+        "reversed": "from oldest to youngest",
+        "shuffled": "shuffled",
+    }
+    if max(_words_by_stage(run), default=0) > 1:
+        text += f" Speech to children of {data.age_edges[0]:g} to {data.age_edges[-1]:g} years was"
+        text += f" presented {order[data.order]}, in stages."
+    about = "" if "words_heard" in meta else "at most "
+    return text + f" By stage {stage}, the training text held {about}{heard:,} words."
+
+
+def _model(group: Group) -> str:
+    config, run = group.config, group.runs[0]
+    model, training, share = config.model, config.training, config.next_token.share
+    try:
+        trained = run.load(max(run.stages(), default=0), torch.device("cpu"))
+    except UserError:
+        return ""
+    size = sum(parameter.numel() for parameter in trained.model.parameters())
+    masked = f"masked tokens ({config.masking.rate:.0%} selected, {config.masking.unchanged:.0%} of them unchanged)"
+    aims = [masked] * (share < 1) + [f"next tokens ({share:.0%} of each batch)"] * (share > 0)
+    aims += ["word-order errors (Fung et al.)"] * config.word_order.enabled + [*training.objectives]
+    optimizer = "AdamW" if training.optimizer == "adamw" else "Muon (Jordan et al. 2024) and AdamW"
+    return (
+        f"The model (recipe {config.recipe}) was a Transformer of {model.layers} layers and width "
+        f"{model.width}, with {size:,} parameters and a byte-level BPE of {trained.tokenizer.size:,} "
+        f"tokens. It was trained on {' and '.join(aims)}, for {trained.step:,} steps of "
+        f"{training.batch_size} sequences, by {optimizer} at a peak rate of {training.learning_rate:g}."
+        + " A running average of its weights was tested."
+        * bool(training.average)
+    )
+
+
+def _tests(group: Group) -> str:
+    rows = (row for found in group.results.values() for row in found if not row.get("baseline"))
+    if not (tests := list(dict.fromkeys(map(_test, rows)))):
+        return ""
+    pairs = {"zorro", "blimp", "pairs"} & group.results.keys()
+    ngrams = " Ties count half. Baselines are interpolated Kneser-Ney n-grams (Chen and Goodman 1998) of the same training text."
+    return f"It was tested on: {'; '.join(tests)}." + ngrams * bool(pairs)
+
+
+def _test(row: Row) -> str:
+    own = f"minimal pairs ({row.get('data')})" if row["task"] == "pairs" else row["task"]
+    name = _TESTS.get(row.get("data", "")) or _TESTS.get(row["task"], own)
+    name += f", at most {row['limit']} items a subset" if row.get("limit") else ""
+    return name + (f", by {_SCORINGS[row['scoring']]}" if row.get("scoring") in _SCORINGS else "")

@@ -1,0 +1,81 @@
+"""One cell: an ordinary run, trained and then tested. Whatever is done already is not done again."""
+
+import traceback
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from dataclasses import replace
+
+import torch
+
+from babylm.evaluation.request import Request
+from babylm.evaluation.runner import _run, _saved_rows
+from babylm.files import write_text
+from babylm.hardware import choose_device
+from babylm.messages import UserError, _Stopped
+from babylm.runs.folder import Run
+from babylm.runs.lock import _in_turn
+from babylm.runs.results import Row
+from babylm.runs.store import Store
+from babylm.studies.check import _settings
+from babylm.studies.plan import Cell, Plan
+from babylm.training.launch import _launch
+
+
+def _run_cell(plan: Plan, cell: Cell, device: str) -> str | None:
+    """Returns why it failed, if it did. All that it prints goes to its log."""
+    with _in_turn(plan._log(cell, ".lock")), plan._log(cell).open("a", 1, "utf-8") as log:
+        plan._log(cell, ".failed").unlink(missing_ok=True)
+        try:
+            with redirect_stdout(log), redirect_stderr(log):
+                _train_and_test(plan, cell, device)
+            return None
+        except Exception as error:  # whatever it is, the other cells go on
+            traceback.print_exc(file=log)
+            cause = (
+                str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+            )
+            with suppress(OSError):
+                write_text(plan._log(cell, ".failed"), cause)
+            return cause
+
+
+def _train_and_test(plan: Plan, cell: Cell, device: str) -> None:
+    if not _is_trained(plan, cell):
+        ending = _launch(plan._order(cell, device))
+        if ending and ending.signal:
+            raise _Stopped(ending.signal)
+        if not _is_trained(plan, cell):
+            raise UserError(
+                f"{plan.folder / str(cell)} holds another run, or has lost a stage. Remove it."
+            )
+    for task, request in _requests(plan, cell, choose_device(device)).items():
+        assert request.run
+        if unsaved := _run(task.partition("=")[0], request, Store.of(request.run)).unsaved:
+            raise unsaved
+
+
+def _is_trained(plan: Plan, cell: Cell) -> bool:
+    run, checked = Run(plan.folder / str(cell)), plan.checked[cell.condition]
+    if not run.exists() or not set(plan.stages(cell.condition)) <= set(run.stages()):
+        return False
+    wanted = checked["settings"] | {"seed": cell.seed, "training.objectives": checked["objectives"]}
+    same_corpus = run.meta().get("data_digest") == checked["corpus"]
+    return same_corpus and wanted.items() <= _settings(run.config()).items()
+
+
+def _requests(plan: Plan, cell: Cell, device: torch.device) -> dict[str, Request]:
+    base = Request.of_run(Run(plan.folder / str(cell)), plan.stages(cell.condition), device)
+    base = replace(base, scoring=plan.scoring, limit=plan.limit)
+    return {task: replace(base, data=task.partition("=")[2] or None) for task in plan.tasks}
+
+
+def _finished_rows(plan: Plan, cell: Cell) -> dict[str, list[Row]] | None:
+    """By task, from the cell's store. None unless all are there, from its present weights."""
+    with suppress(UserError):
+        if _is_trained(plan, cell):
+            store, found = Store.of(Run(plan.folder / str(cell))), {}
+            for task, request in _requests(plan, cell, torch.device("cpu")).items():
+                if (rows := _saved_rows(task.partition("=")[0], request, store)) is None:
+                    return None
+                found[task] = rows
+            return found
+    return None

@@ -1,0 +1,122 @@
+"""Trying a whole plan before anything trains, so that no mistake waits for the last cell."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from dataclasses import replace
+from io import StringIO
+from typing import Any
+
+import torch
+
+from babylm.config import Config, check
+from babylm.data.downloads import locate
+from babylm.evaluation.request import Request
+from babylm.evaluation.runner import _require_task, _run
+from babylm.evaluation.tasks import _traits
+from babylm.hardware import Hardware, choose_precision
+from babylm.messages import UserError, notice
+from babylm.runs.trained import Trained
+from babylm.settings import flatten
+from babylm.studies.plan import Cell, Plan
+from babylm.training.choose import _choose_config
+from babylm.training.start import Start, start_fresh
+from babylm.training.update import Updater
+
+
+@contextmanager
+def _in_condition(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"In the condition {name}: {error}") from None
+
+
+def _check(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[str, float]]:
+    """The plan with what each condition comes to, and the seconds that one of its cells trains for."""
+    configs = {}
+    for name in plan.conditions:  # what is quick to check comes first
+        with _in_condition(name):
+            configs[name] = check(_choose_config(plan._order(Cell(name, 0)), None))
+            _require_unchanged(plan, name, {"settings": _settings(configs[name])})
+    for task, _, data in (task.partition("=") for task in plan.tasks):
+        _require_task(task)
+        if not _traits(task).kept:
+            raise UserError(
+                f"{task} gives no score to compare. Run it on a cell, with evaluate.py."
+            )
+        if needed := data or _traits(task).data:
+            locate(needed)
+
+    checked, seconds, notes = {}, {}, dict[str, None]()
+    for name, config in configs.items():
+        with _in_condition(name):
+            start = start_fresh(config)
+            checked[name] = {
+                "settings": _settings(config),
+                "objectives": list(start.checkpoint.config.training.objectives),
+                "corpus": start.checkpoint.data_digest,
+                "stages": [0, *(stage.number for stage in start.stages)],
+            }
+            _require_unchanged(plan, name, checked[name])
+            if isinstance(plan.stage, int) and plan.stage not in checked[name]["stages"]:
+                raise UserError(f"there is no stage {plan.stage}, only {checked[name]['stages']}.")
+            _rehearse(plan, start, device)
+            seconds[name] = _training_seconds(plan, start, device) if timed else 0.0
+            notes |= dict.fromkeys(start.about["notes"])
+            if short := sum(stage.unmatched for stage in start.stages):
+                notes[f"Warning: {name} has too few other utterances to match, by {short:,}."] = (
+                    None
+                )
+    for note in notes:
+        notice(note)
+    return replace(plan, checked=checked), seconds
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    return json.loads(json.dumps(flatten(config)))
+
+
+def _require_unchanged(plan: Plan, name: str, now: dict[str, Any]) -> None:
+    before = plan.checked.get(name, now)
+    changes = [
+        f"{key} was {value} and is now {now['settings'][key]}"
+        for key, value in before["settings"].items()
+        if now["settings"][key] != value
+    ]
+    changes += [
+        f"its {k} changed" for k in ("objectives", "corpus") if k in now and now[k] != before[k]
+    ]
+    if changes:
+        raise UserError(
+            f"it differs from the one of that name in {plan.folder}: {'; '.join(changes[:4])}. "
+            "Give it a new name, or start a study in another folder."
+        )
+
+
+def _rehearse(plan: Plan, start: Start, device: torch.device) -> None:
+    """Each task on the untrained model, with a few items. The slowest only have their files found."""
+    untrained = Trained.from_checkpoint(replace(start.checkpoint, finished=True), device)
+    memo: dict[str, Any] = {}
+    for task, _, data in (task.partition("=") for task in plan.tasks):
+        if _traits(task).rehearsed:
+            request = replace(
+                Request.of(untrained), data=data or None, scoring=plan.scoring, memo=memo
+            )
+            with redirect_stderr(StringIO()):
+                _run(task, replace(request, limit=min(2, 2 if plan.limit is None else plan.limit)))
+
+
+def _training_seconds(plan: Plan, start: Start, device: torch.device) -> float:
+    """From the quickest of a few real steps."""
+    trained = Trained.from_checkpoint(start.checkpoint, device)
+    hardware = Hardware(device, choose_precision(device, trained.config.training.precision))
+    stage = max(start.stages, key=lambda stage: stage.schedule.steps)
+    updater, times = Updater(trained.model, trained.config, stage, trained.tokenizer, hardware), []
+    while len(times) < 8 and sum(times[1:]) < 1:
+        began = time.perf_counter()
+        updater.update(0).tolist()
+        times.append(time.perf_counter() - began)
+    wanted = (s for s in start.stages if not isinstance(plan.stage, int) or s.number <= plan.stage)
+    return min(times) * sum(stage.schedule.steps for stage in wanted)

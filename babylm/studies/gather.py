@@ -1,0 +1,130 @@
+"""From the cells' stores to results.csv, comparison.csv and report.html."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from babylm.evaluation.statistics import spearman
+from babylm.files import write_text
+from babylm.messages import UserError, notice
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.folder import Run
+from babylm.runs.results import Row, detail_path, method_of, read_csv
+from babylm.spreadsheets import to_csv
+from babylm.studies.cell import _finished_rows
+from babylm.studies.compare import Comparison, compare
+from babylm.studies.plan import Cell, Plan, _task_names
+from babylm.studies.sentences import _answer, _headlines, _what_else_differs
+
+
+@dataclass(frozen=True)
+class _Answer:
+    comparison: list[Comparison]
+    sentences: list[str]
+    missing: dict[Cell, str]  # and why
+
+
+def _gather(plan: Plan, failures: dict[Cell, str]) -> _Answer:
+    rows: list[Row] = []
+    facts: dict[str, list[dict[str, Any]]] = {name: [] for name in plan.conditions}
+    missing, names, compared = {}, _task_names(plan), []
+    for cell in plan.cells():
+        if (by_task := _finished_rows(plan, cell)) is None:
+            failed = plan._log(cell, ".failed")
+            cause = (
+                failed.read_text(encoding="utf-8") if failed.exists() else "it has not been run."
+            )
+            missing[cell] = failures.get(cell, cause)
+            continue
+        for task, found in by_task.items():
+            own = [{"condition": cell.condition, "seed": cell.seed} | row for row in found]
+            rows += own
+            compared += [row | {"task": names[task]} for row in own]
+        facts[cell.condition].append(_facts(plan, cell, by_task))
+    write_text(plan.folder / "results.csv", to_csv(rows))
+
+    reference = next(iter(plan.conditions))
+    table = compare(compared, list(plan.conditions), by_stage=plan.stage is not None)
+    write_text(plan.folder / "comparison.csv", to_csv(table))
+    sentences = [f"{cell} is missing: {cause}" for cell, cause in missing.items()]
+    sentences += _answer(table, reference, plan.seeds or 0) + _word_ages(plan, rows)
+    sentences += _what_else_differs(facts, reference)
+    try:
+        from babylm.report.study import _write_study  # which needs matplotlib
+
+        runs = {
+            name: [
+                Run(plan.folder / str(c))
+                for c in plan.cells()
+                if c.condition == name and c not in missing
+            ]
+            for name in plan.conditions
+        }
+        path = _write_study(plan.folder, runs, compared, table, _headlines(table), sentences)
+        notice(f"Report: {path}")
+    except (UserError, OSError) as error:
+        notice(f"No report was written. {error}")
+    return _Answer(table, sentences, missing)
+
+
+def _facts(plan: Plan, cell: Cell, by_task: dict[str, list[Row]]) -> dict[str, Any]:
+    """What may differ between conditions without anyone having meant it to."""
+    run, stage = Run(plan.folder / str(cell)), plan.stages(cell.condition)[-1]
+    saved, meta = Checkpoint.load(run.stage_path(stage)), run.meta()
+    data = saved.config.data
+    return {
+        "steps": saved.step,
+        "words heard": sum(n for s, n in meta["words_heard"].items() if int(s) <= stage),
+        "parameters": sum(tensor.numel() for tensor in saved.weights.values()),
+        "tokenizer": hashlib.sha256(saved.tokenizer.json.encode()).hexdigest(),
+        "scoring": "/".join(
+            dict.fromkeys(rows[0].get("scoring", "-") for rows in by_task.values())
+        ),
+        "precision": meta["launches"][-1]["precision"],
+        "held-out text": repr(
+            (meta["corpus"], data.min_items, data.train_fractions, data.test_fraction)
+        ),
+    }
+
+
+def _word_ages(plan: Plan, rows: list[Row]) -> list[str]:
+    """For `acquisition`: words.csv has each word's mean age, and a sentence says how seeds agree."""
+    ages: dict[str, dict[int, dict[str, Row]]] = defaultdict(dict)  # by condition, seed and word
+    for row in rows:
+        if (row["task"], row["subset"], row["metric"]) == ("acquisition", "all", "spearman"):
+            own = {key: value for key, value in row.items() if key not in ("condition", "seed")}
+            folder = plan.folder / str(Cell(row["condition"], row["seed"])) / "results"
+            path = detail_path(folder, "acquisition", row["stage"], method_of(own | {"seed": 0}))
+            items = read_csv(path.with_suffix(".csv"))
+            ages[row["condition"]][row["seed"]] = {item["word"]: item for item in items}
+    table, sentences = [], []
+    for name, seeds in ages.items():
+        first, *others = seeds.values()
+        words = [word for word in first if all(word in other for other in others)]
+        steps = np.array(
+            [[float(seed[word]["model_log10_step"]) for word in words] for seed in seeds.values()]
+        )
+        for word, column in zip(words, steps.T, strict=True):
+            item = {
+                "condition": name,
+                "word": word,
+                "child_months": float(first[word]["child_months"]),
+            }
+            spread = column.std(ddof=1) if others else None
+            table.append(
+                item | {"model_log10_step": column.mean(), "sd": spread, "seeds": len(seeds)}
+            )
+        if others and len(words) > 2:
+            agreement = [spearman(a, b) for a, b in combinations(steps, 2)]
+            sentences.append(
+                f"acquisition: two seeds of {name} agree on the order of {len(words)} words at a "
+                f"Spearman correlation of {np.mean(agreement):.2f} ({min(agreement):.2f} to "
+                f"{max(agreement):.2f}). Each word's mean age is in words.csv."
+            )
+    if table:
+        write_text(plan.folder / "words.csv", to_csv(table))
+    return sentences

@@ -1,0 +1,100 @@
+"""Cells side by side. Each worker is a process that takes cells on its stdin, a line each.
+
+A worker stops when its stdin closes. So however the study ends, even by a kill, none outlives it.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+import torch
+
+from babylm.studies.cell import _run_cell
+from babylm.studies.plan import Cell, Plan, _saved_plan
+
+_Finished = tuple[Cell, str | None]  # and why it failed, if it did
+
+
+def _side_by_side(plan: Plan, cells: list[Cell], jobs: int, device: str) -> Iterator[_Finished]:
+    to_do, done = SimpleQueue[Cell](), SimpleQueue[_Finished]()
+    for cell in cells:
+        to_do.put(cell)
+    workers: list[subprocess.Popen[str]] = []
+    stopping, gate = threading.Event(), threading.Lock()
+
+    def supervise(index: int) -> None:
+        worker = None
+        with suppress(Empty):
+            while cell := to_do.get_nowait():
+                try:
+                    with gate:
+                        if stopping.is_set():
+                            return
+                        if worker is None or worker.poll() is not None:
+                            workers.append(worker := _start(plan, index, jobs, device))
+                    done.put((cell, _ask(worker, cell)))
+                except (OSError, ValueError) as error:
+                    done.put((cell, f"its process could not be used: {error}"))
+
+    for index in range(jobs):
+        threading.Thread(target=supervise, args=(index,), daemon=True).start()
+    try:
+        yield from (done.get() for _ in cells)
+    finally:
+        with gate:
+            stopping.set()
+        for worker in workers:
+            with suppress(OSError):
+                worker.stdin.close()  # type: ignore[union-attr]
+        for worker in workers:
+            worker.wait()
+
+
+def _start(plan: Plan, index: int, jobs: int, device: str) -> subprocess.Popen[str]:
+    if device in ("auto", "cuda") and torch.cuda.is_available():
+        device = f"cuda:{index % torch.cuda.device_count()}"
+    threads, home = str(max(1, torch.get_num_threads() // jobs)), str(Path(__file__).parents[2])
+    environment = dict.fromkeys(
+        ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], threads
+    )
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [home, os.environ.get("PYTHONPATH")]))
+    command = [sys.executable, "-m", __name__, str(plan.folder), device]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, text=True, env=os.environ | environment
+    )
+
+
+def _ask(worker: subprocess.Popen[str], cell: Cell) -> str | None:
+    assert worker.stdin and worker.stdout
+    print(json.dumps(cell), file=worker.stdin, flush=True)
+    if answer := worker.stdout.readline():
+        return json.loads(answer)
+    return f"its process ended with status {worker.wait()}. If memory ran out, use fewer --jobs."
+
+
+def _work(folder: Path, device: str) -> None:
+    cells: SimpleQueue[Cell] = SimpleQueue()
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # so that nothing else can write among the answers
+
+    def listen() -> None:
+        for line in os.fdopen(os.dup(0)):
+            cells.put(Cell(*json.loads(line)))
+        os.kill(os.getpid(), signal.SIGTERM)  # a trainer saves first
+
+    threading.Thread(target=listen, daemon=True).start()
+    with suppress(KeyboardInterrupt, BrokenPipeError):
+        while (cell := cells.get()) and (plan := _saved_plan(folder)):
+            print(json.dumps(_run_cell(plan, cell, device)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    _work(Path(sys.argv[1]), sys.argv[2])
