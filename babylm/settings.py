@@ -66,7 +66,7 @@ def override(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     return settings
 
 
-_types_of = cache(get_type_hints)
+_types_of: Any = cache(get_type_hints)
 
 
 def _replace(settings: Any, key: str, value: Any) -> Any:

@@ -87,10 +87,8 @@ def _run_task(
     args: Namespace, request: Request, out: Path | None, failures: list[str]
 ) -> list[Row]:
     """The results of a --model are kept beside --out, if there is one."""
-    task, store = (
-        args.task,
-        Store.of(request.run) if request.run else out and Store(out.with_suffix("")),
-    )
+    task, beside = args.task, Store(out.with_suffix("")) if out else None
+    store = Store.of(request.run) if request.run else beside
     outcome = _run(task, request, store, args.again)
     _say_what_was_reused(task, outcome)
     if not store or not _traits(task).kept:

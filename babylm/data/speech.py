@@ -116,7 +116,7 @@ class _SpeechBuilder:
 
     def _number(self, text: str) -> list[int]:
         try:  # most texts are in the normal form already
-            return [self.settled[item] for item in text.split(" ")]
+            return list(map(self.settled.__getitem__, text.split(" "))) if text else []
         except KeyError:
             items = [item for item in self.normal_form(text).split(" ") if item]
         for item in items:

@@ -96,10 +96,10 @@ class Tokenizer:
 
     def _spell(self, token: int) -> str:
         """A token alone. One that holds only part of a character shows its bytes, as <0xC3>."""
-        text = self.decode([token])
-        if "\ufffd" not in text or not set(self._inner.id_to_token(token)) <= _BYTES.keys():
+        text, letters = self.decode([token]), self._inner.id_to_token(token) or ""
+        if "\ufffd" not in text or not set(letters) <= _BYTES.keys():
             return text
-        raw = bytes(_BYTES[letter] for letter in self._inner.id_to_token(token))
+        raw = bytes(_BYTES[letter] for letter in letters)
         return re.sub(
             r"\\x(..)", lambda m: f"<0x{m[1].upper()}>", raw.decode(errors="backslashreplace")
         ).strip()

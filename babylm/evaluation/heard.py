@@ -55,7 +55,7 @@ class Heard:
         items = _items_of(ids, self.tokenizer)
         whole = np.bincount(ids[items.starts[items.lengths == 1]])
         counts = Counter[str]()
-        for token in np.flatnonzero(whole):
+        for token in np.flatnonzero(whole).tolist():
             counts[self.tokenizer.decode([token])] += int(whole[token])
         for key, count in Counter(items.take(items.lengths > 1)._keys()).items():
             counts[self.tokenizer.decode(np.frombuffer(key, ids.dtype))] += count

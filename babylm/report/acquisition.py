@@ -34,7 +34,8 @@ def acquisition_charts(groups: Sequence[Group]) -> Iterator[Chart]:
                 if items := read_csv(details(rows[0], ".csv")):
                     panels.append((f"run {rows[0]['run'].path.name}", partial(_draw_words, items)))
             caption = _describe(method, then) + (
-                "Each run's correlation, with its 95% bootstrap interval over words. A controlled one "
+                "Each run's correlation, with its 95% bootstrap interval over words. A "
+                "controlled one "
                 "is Pearson's, with word class and concreteness held constant, and the others are "
                 "Spearman's. Rarity is the baseline to beat. In a scatter plot, a point is a word."
             )
@@ -74,7 +75,7 @@ def _draw_words(items: list[dict[str, str]], axes: Axes) -> None:
     x, y = ([float(item[key]) for item in items] for key in ("child_months", "model_log10_step"))
     for index, kind in enumerate(sorted({item.get("class", "words") for item in items}), 3):
         among = [n for n, item in enumerate(items) if item.get("class", "words") == kind]
-        style = look(index) | {"linestyle": "none", "markersize": 2.5, "alpha": 0.6}
+        style = look(index, linestyle="none", markersize=2.5, alpha=0.6)
         [line] = axes.plot(
             [x[n] for n in among], [y[n] for n in among], label=kind.replace("_", " "), **style
         )

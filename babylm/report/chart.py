@@ -1,4 +1,4 @@
-"""A chart is a list of panels, laid out twice: for a desk or a page, and for a phone or a column."""
+"""A chart is a list of panels, laid out twice: for a desk or page, and a phone or column."""
 
 import io
 import math
@@ -51,8 +51,8 @@ class Chart:
     html: str = ""  # shown in place of a figure, if there are no panels
 
 
-def look(index: int) -> dict[str, Any]:
-    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+def look(index: int, **more: Any) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]} | more
 
 
 def printable(text: str) -> str:
@@ -103,7 +103,7 @@ def _render(
         warnings.simplefilter("ignore", UserWarning)  # a letter that the font lacks
         figure = Figure(layout="constrained")
         legend: dict[str, Any] = {}
-        points, lines = [], 1
+        points, lines = list[Row](), 1
         for index, (title, draw) in enumerate(chart.panels):
             axes = figure.add_subplot(rows, columns, index + 1)
             draw(axes)

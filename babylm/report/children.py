@@ -28,7 +28,10 @@ def _morpheme_charts(groups: Sequence[Group]) -> Iterator[Chart]:
         caption = f"{_describe(method, found)}Panels are in Brown's order. {about}{_RANGES}"
         yield Chart("morphemes", "Brown's morphemes", caption, panels, shape=0.8)
         if "brown_order" in there:
-            caption = f"{_describe(method, found)}Above 0, the morphemes that children learn first are the best known. {_RANGES}"
+            caption = (
+                f"{_describe(method, found)}Above 0, the morphemes that children learn first "
+                f"are the best known. {_RANGES}"
+            )
             yield Chart(
                 "brown-order",
                 "Are they learned in his order?",
@@ -61,7 +64,10 @@ def _child_speech_charts(groups: Sequence[Group]) -> Iterator[Chart]:
                 ("length", partial(_draw_lengths, group, rows)),
                 ("surprisal", partial(_draw_surprisal, rows)),
             ]
-            caption = f"{start}A point is at the middle of its band of ages, and is the mean over seeds. Surprisal is from transcripts that were not trained on."
+            caption = (
+                f"{start}A point is at the middle of its band of ages, and is the mean over "
+                "seeds. Surprisal is from transcripts that were not trained on."
+            )
             yield Chart(
                 "child-speech", f"Children beside adults: {group.label}", caption, panels, 2
             )
@@ -75,8 +81,10 @@ def _child_speech_charts(groups: Sequence[Group]) -> Iterator[Chart]:
                 for s in sorted(subsets)
             ]
             caption = (
-                f"{start}How often the adult form is preferred to a child's error, or `went` to `goed`. "
-                f"Omissions favour the child's form, which is shorter; `goed` is never heard. {about}{_RANGES}"
+                f"{start}How often the adult form is preferred to a child's error, or "
+                "`went` to `goed`. "
+                "Omissions favour the child's form, which is shorter; `goed` is never heard. "
+                f"{about}{_RANGES}"
             )
             yield Chart(
                 "child-errors", "Does the model prefer the adult form?", caption, panels, shape=0.8
@@ -112,7 +120,7 @@ def _draw_surprisal(rows: list[Row], axes: Axes) -> None:
     stages = sorted({row["stage"] for row in rows})
     for index, stage in enumerate(stages[1:] if len(stages) > 1 and not stages[0] else stages):
         own = [row for row in rows if row["stage"] == stage]
-        style = look(index) | {"markersize": 3, "linewidth": 1}
+        style = look(index, markersize=3, linewidth=1)
         axes.plot(
             *_by_age(own, "", "surprisal_per_token"), label=f"children, to stage {stage}", **style
         )

@@ -65,7 +65,7 @@ def _by_method(groups: Sequence[Group], task: str, baselines: bool = False) -> d
         (g, r) for g, r in rows if r["value"] is not None and (baselines or not r.get("baseline"))
     ]
     texts = [method_text(row) for _, row in rows]
-    contents = defaultdict(set)
+    contents: dict[str, set[str]] = defaultdict(set)
     for text, (_, row) in zip(texts, rows, strict=True):
         contents[text] |= {row.get("data_digest", "")} - {""}
     found: dict[str, dict[int, tuple[Group, list[Row]]]] = defaultdict(dict)

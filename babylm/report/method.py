@@ -20,7 +20,9 @@ _TESTS = {
     "blimp": "BLiMP (Warstadt et al. 2020)",
     "fit-clams-fr": "FIT-CLAMS (Padovani et al. 2025)",
     "glue": "GLUE (Wang et al. 2018)",
-    "acquisition": "children's word learning in Wordbank (Frank et al. 2017; Chang and Bergen 2022)",
+    "acquisition": (
+        "children's word learning in Wordbank (Frank et al. 2017; Chang and Bergen 2022)"
+    ),
     "morphemes": "the morphemes of Brown (1973)",
     "word-order": "word-order errors (Fung et al.)",
 }
@@ -36,7 +38,10 @@ def _method(group: Group) -> str:
     launches = [launch for run in group.runs for launch in run.meta().get("launches", [])]
     versions = sorted({launch["versions"]["babylm"] for launch in launches})
     seeds = [str(seed) for seed in sorted(run.config().seed for run in group.runs)]
-    used = f"We used babylm {' and '.join(versions)}, after Shah's age-ordered BabyBERTa (Huebner et al. 2021)."
+    used = (
+        f"We used babylm {' and '.join(versions)}, after Shah's age-ordered BabyBERTa "
+        "(Huebner et al. 2021)."
+    )
     runs = (
         f"There was one run, with seed {seeds[0]}."
         if len(seeds) == 1
@@ -66,7 +71,10 @@ def _corpus(group: Group) -> str:
     pattern, control = _pattern_of(data)
     if pattern:
         what = "As a control, it lacked as many other utterances, of matched lengths, as match"
-        text += f" {what if control else 'Training left out the utterances that match'} the pattern {pattern} (Misra and Mahowald 2024)."
+        text += (
+            f" {what if control else 'Training left out the utterances that match'} the "
+            f"pattern {pattern} (Misra and Mahowald 2024)."
+        )
     heard = sum(n for s, n in _words_by_stage(run).items() if s <= stage)
     order = {
         "age": "in order of age",
@@ -88,15 +96,20 @@ def _model(group: Group) -> str:
     except UserError:
         return ""
     size = sum(parameter.numel() for parameter in trained.model.parameters())
-    masked = f"masked tokens ({config.masking.rate:.0%} selected, {config.masking.unchanged:.0%} of them unchanged)"
+    masked = (
+        f"masked tokens ({config.masking.rate:.0%} selected, {config.masking.unchanged:.0%} "
+        "of them unchanged)"
+    )
     aims = [masked] * (share < 1) + [f"next tokens ({share:.0%} of each batch)"] * (share > 0)
     aims += ["word-order errors (Fung et al.)"] * config.word_order.enabled + [*training.objectives]
     optimizer = "AdamW" if training.optimizer == "adamw" else "Muon (Jordan et al. 2024) and AdamW"
     return (
         f"The model (recipe {config.recipe}) was a Transformer of {model.layers} layers and width "
-        f"{model.width}, with {size:,} parameters and a byte-level BPE of {trained.tokenizer.size:,} "
+        f"{model.width}, with {size:,} parameters and a byte-level BPE of "
+        f"{trained.tokenizer.size:,} "
         f"tokens. It was trained on {' and '.join(aims)}, for {trained.step:,} steps of "
-        f"{training.batch_size} sequences, by {optimizer} at a peak rate of {training.learning_rate:g}."
+        f"{training.batch_size} sequences, by {optimizer} at a peak rate of "
+        f"{training.learning_rate:g}."
         + " A running average of its weights was tested."
         * bool(training.average)
     )
@@ -107,7 +120,10 @@ def _tests(group: Group) -> str:
     if not (tests := list(dict.fromkeys(map(_test, rows)))):
         return ""
     pairs = {"zorro", "blimp", "pairs"} & group.results.keys()
-    ngrams = " Ties count half. Baselines are interpolated Kneser-Ney n-grams (Chen and Goodman 1998) of the same training text."
+    ngrams = (
+        " Ties count half. Baselines are interpolated Kneser-Ney n-grams (Chen and Goodman "
+        "1998) of the same training text."
+    )
     return f"It was tested on: {'; '.join(tests)}." + ngrams * bool(pairs)
 
 

@@ -22,7 +22,7 @@ def _worst_pairs(group: Group, rows: list[Row]) -> str:
     """Of the group's first run, at the last stage that it was tested at."""
     own = [row for row in rows if row["run"] == rows[0]["run"]]
     last, request = max(own, key=lambda row: row["stage"] or 0), _request_of(own)
-    wrong = defaultdict(list)
+    wrong: dict[str, list[Row]] = defaultdict(list)
     try:
         for item in read_csv(details(last, ".csv")):
             wrong[item["paradigm"]] += (

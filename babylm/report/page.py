@@ -44,7 +44,10 @@ def write_report(runs: Sequence[Run], path: Path, options: Options | None = None
     options = options or Options()
     groups = group_runs(runs, options.x)
     top = [
-        "<p>A stage is drawn where it ends: at the child's age then, or at the words heard so far.</p>"
+        (
+            "<p>A stage is drawn where it ends: at the child's age then, or at the words "
+            "heard so far.</p>"
+        )
     ]
     if not any(group.results for group in groups):
         top.append(

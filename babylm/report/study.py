@@ -85,8 +85,10 @@ def _charts(
         ]
         if subset == "all" and subsets:
             caption = (
-                f"Each condition less {names[0]}, with its 95% t interval over seeds. A marker is filled "
-                "where the difference holds after Holm's correction, which the intervals do not have."
+                f"Each condition less {names[0]}, with its 95% t interval over seeds. A "
+                "marker is filled "
+                "where the difference holds after Holm's correction, which the intervals "
+                "do not have."
             )
             panel = (title, partial(_draw_differences, names, subsets, parts, scale))
             shape = 0.25 + 0.035 * len(subsets) * (1 + len(names) / 4)
@@ -135,7 +137,7 @@ def _draw_differences(
                 * np.array([row["difference"] if row[key] is None else row[key] for row in own])
                 for key in ("difference", "low", "high")
             )
-            style = look(index) | {"linestyle": "none", "markersize": 4}
+            style = look(index, linestyle="none", markersize=4)
             axes.errorbar(
                 x, y, xerr=[x - low, high - x], mfc="white", elinewidth=0.9, label=name, **style
             )

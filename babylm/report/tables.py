@@ -14,7 +14,8 @@ def html_table(header: Sequence[Any], rows: Iterable[Sequence[Any]], wrap: bool 
         return "<tr>" + "".join(f"<{tag}>{escape(str(c))}</{tag}>" for c in cells) + "</tr>"
 
     body = "".join(line("td", row) for row in rows)
-    return f'<div class="{"wrap" if wrap else "scroll"}"><table>{line("th", header)}{body}</table></div>'
+    kind = "wrap" if wrap else "scroll"
+    return f'<div class="{kind}"><table>{line("th", header)}{body}</table></div>'
 
 
 def runs_table(groups: Sequence[Group]) -> str:

@@ -39,7 +39,10 @@ def word_order_charts(groups: Sequence[Group]) -> Iterator[Chart]:
                 name = f"{title} ({method})" if len(by_method) > 1 else title
                 panels.append((name, partial(_draw, groups, found, (task, subset, metric))))
                 methods[_describe(f"{task}, {method}", found)] = None
-    caption = f"{''.join(methods)}At the last stage evaluated. A bar is the mean, a dot is a seed, and the "
+    caption = (
+        f"{''.join(methods)}At the last stage evaluated. A bar is the mean, a dot is a "
+        "seed, and the "
+    )
     caption += "grey line is chance. A model without the order head has no bar for it. "
     caption += f"{INTERVALS} BLiMP's pairs share templates, so a single run has none there."
     if panels:

@@ -1,4 +1,4 @@
-"""One cell: an ordinary run, trained and then tested. Whatever is done already is not done again."""
+"""One cell: an ordinary run, trained and then tested. What is done already is not done again."""
 
 import traceback
 from contextlib import redirect_stderr, redirect_stdout, suppress

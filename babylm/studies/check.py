@@ -34,7 +34,7 @@ def _in_condition(name: str) -> Iterator[None]:
 
 
 def _check(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[str, float]]:
-    """The plan with what each condition comes to, and the seconds that one of its cells trains for."""
+    """The plan with what each condition comes to, and the seconds that each of its cells trains."""
     configs = {}
     for name in plan.conditions:  # what is quick to check comes first
         with _in_condition(name):
@@ -96,7 +96,7 @@ def _require_unchanged(plan: Plan, name: str, now: dict[str, Any]) -> None:
 
 
 def _rehearse(plan: Plan, start: Start, device: torch.device) -> None:
-    """Each task on the untrained model, with a few items. The slowest only have their files found."""
+    """Each task on the untrained model, with a few items. The slowest only find their files."""
     untrained = Trained.from_checkpoint(replace(start.checkpoint, finished=True), device)
     memo: dict[str, Any] = {}
     for task, _, data in (task.partition("=") for task in plan.tasks):
@@ -113,7 +113,8 @@ def _training_seconds(plan: Plan, start: Start, device: torch.device) -> float:
     trained = Trained.from_checkpoint(start.checkpoint, device)
     hardware = Hardware(device, choose_precision(device, trained.config.training.precision))
     stage = max(start.stages, key=lambda stage: stage.schedule.steps)
-    updater, times = Updater(trained.model, trained.config, stage, trained.tokenizer, hardware), []
+    updater = Updater(trained.model, trained.config, stage, trained.tokenizer, hardware)
+    times: list[float] = []
     while len(times) < 8 and sum(times[1:]) < 1:
         began = time.perf_counter()
         updater.update(0).tolist()

@@ -82,7 +82,7 @@ def paired(
 
 
 def holm(p: Sequence[float]) -> list[float]:
-    """Holm (1979): the k-th smallest of m is multiplied by m - k + 1, and none falls below an earlier."""
+    """Holm (1979): the k-th smallest of m is multiplied by m - k + 1, and keeps its rank."""
     order = np.argsort(p, kind="stable")
     corrected = np.maximum.accumulate(np.take(p, order) * np.arange(len(p), 0, -1)).clip(max=1)
     return corrected[order.argsort()].tolist()

@@ -1,7 +1,7 @@
 """A study from start to end: check the plan, run the cells that are left, and gather the answer."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 
 import torch
@@ -82,11 +82,11 @@ def _show(plan: Plan, to_do: list[Cell], seconds: float, jobs: int, dry_run: boo
 
 
 def _run_cells(plan: Plan, cells: list[Cell], jobs: int, device: str) -> dict[Cell, str]:
-    def in_a_row() -> Iterator[_Finished]:
+    def in_a_row() -> Generator[_Finished, None, None]:
         yield from ((cell, _run_cell(plan, cell, device)) for cell in cells)
 
-    failures, began = {}, time.monotonic()
-    with closing(_side_by_side(plan, cells, jobs, device) if jobs > 1 else in_a_row()) as finished:  # type: ignore[type-var]
+    failures, began = dict[Cell, str](), time.monotonic()
+    with closing(_side_by_side(plan, cells, jobs, device) if jobs > 1 else in_a_row()) as finished:
         for count, (cell, cause) in enumerate(finished, 1):
             failures |= {cell: cause} if cause else {}
             left = (time.monotonic() - began) / max(count, jobs) * (len(cells) - count)

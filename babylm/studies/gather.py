@@ -92,7 +92,7 @@ def _facts(plan: Plan, cell: Cell, by_task: dict[str, list[Row]]) -> dict[str, A
 
 
 def _word_ages(plan: Plan, rows: list[Row]) -> list[str]:
-    """For `acquisition`: words.csv has each word's mean age, and a sentence says how seeds agree."""
+    """For `acquisition`: words.csv has each word's mean age, and how well do seeds agree?"""
     ages: dict[str, dict[int, dict[str, Row]]] = defaultdict(dict)  # by condition, seed and word
     for row in rows:
         if (row["task"], row["subset"], row["metric"]) == ("acquisition", "all", "spearman"):

@@ -43,10 +43,14 @@ class Plan:
 
     def stages(self, condition: str) -> list[int]:
         there = self.checked[condition]["stages"]
-        return there if self.stage == "all" else [there[-1] if self.stage is None else self.stage]
+        return (
+            there if self.stage == "all" else [there[-1] if self.stage is None else int(self.stage)]
+        )
 
     def _order(self, cell: Cell, device: str = "auto") -> _Order:
-        settings = self.settings | self.conditions[cell.condition] | {"seed": cell.seed}
+        settings: dict[str, Any] = (
+            self.settings | self.conditions[cell.condition] | {"seed": cell.seed}
+        )
         recipe = settings.pop("recipe", self.recipe)
         last = self.stage if isinstance(self.stage, int) else None
         return _Order(recipe, self.folder / str(cell), settings, last, resume=True, device=device)
@@ -71,7 +75,8 @@ def _saved_plan(folder: Path) -> Plan | None:
         return Plan(folder, **content)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise UserError(
-            f"{path} is damaged. Remove it, and give the whole command again: finished cells are kept."
+            f"{path} is damaged. Remove it, and give the whole command again: finished "
+            "cells are kept."
         ) from None
 
 
@@ -139,7 +144,7 @@ def _portable_task(task: str) -> str:
 
 
 def _task_names(plan: Plan) -> dict[str, str]:
-    """For each task, its name in the comparison: `pairs`, unless it is there with other data too."""
+    """Each task's name in the comparison: `pairs`, unless it is there with other data too."""
     kinds = [task.partition("=")[0] for task in plan.tasks]
     return {
         t: kind if kinds.count(kind) == 1 else t for t, kind in zip(plan.tasks, kinds, strict=True)

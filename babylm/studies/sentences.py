@@ -61,15 +61,30 @@ def _sentence(row: Comparison, reference: str, planned: int) -> str:
         if n == 1:
             return f"{start} Against {reference} that is {_gap(row)}, but one seed has no interval."
         if not row["difference"]:
-            return f"{start} It is identical to {reference} in every seed: the difference is exactly 0."
-        return f"{start} Against {reference} that is {_gap(row)} in every seed, so there is no spread to test."
+            return (
+                f"{start} It is identical to {reference} in every seed: the difference "
+                "is exactly 0."
+            )
+        return (
+            f"{start} Against {reference} that is {_gap(row)} in every seed, so there is no "
+            "spread to test."
+        )
     if (row["p_holm"] or 0) < _LEVEL:
-        return f"{start} That is {'higher' if row['difference'] > 0 else 'lower'} than {reference}: {_gap(row)}."
+        return (
+            f"{start} That is {'higher' if row['difference'] > 0 else 'lower'} than "
+            f"{reference}: {_gap(row)}."
+        )
     largest = _gap(row, max(-row["low"], row["high"])).lstrip("+")
-    sentence = f"{start} No difference found from {reference}: {_gap(row)}. An effect as large as {largest} cannot be ruled out."
+    sentence = (
+        f"{start} No difference found from {reference}: {_gap(row)}. An effect as large as "
+        f"{largest} cannot be ruled out."
+    )
     if _is_share(row):
         needed = seeds_needed((row["high"] - row["low"]) / 2 / _margin(n), 0.01)
-        sentence += f" To see one of a point would take {f'about {needed}' if needed else 'over 1,000'} seeds."
+        sentence += (
+            " To see one of a point would take "
+            f"{f'about {needed}' if needed else 'over 1,000'} seeds."
+        )
     return sentence
 
 
@@ -128,7 +143,8 @@ def _what_else_differs(facts: dict[str, list[dict[str, Any]]], reference: str) -
         lines.append(f"{name} also differs from {reference} in: {'; '.join(said)}.")
         if confounded:
             lines[-1] += (
-                " So it is confounded with the amount of speech or of training. To even that out, use "
+                " So it is confounded with the amount of speech or of training. To even "
+                "that out, use "
                 "data.remove_matched or data.train_tokens."
             )
     return lines

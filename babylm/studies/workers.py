@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -22,7 +22,9 @@ from babylm.studies.plan import Cell, Plan, _saved_plan
 _Finished = tuple[Cell, str | None]  # and why it failed, if it did
 
 
-def _side_by_side(plan: Plan, cells: list[Cell], jobs: int, device: str) -> Iterator[_Finished]:
+def _side_by_side(
+    plan: Plan, cells: list[Cell], jobs: int, device: str
+) -> Generator[_Finished, None, None]:
     to_do, done = SimpleQueue[Cell](), SimpleQueue[_Finished]()
     for cell in cells:
         to_do.put(cell)

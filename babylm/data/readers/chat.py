@@ -47,9 +47,9 @@ def _transcript(
     for name, content in tiers:
         if name == _DAMAGED:
             left_out[_DAMAGED] += 1
-        elif name.startswith("*") and name[1:] not in roles:
+        elif name[:1] == "*" and name[1:] not in roles:
             left_out["undeclared speaker"] += 1
-        elif name.startswith("*"):
+        elif name[:1] == "*":
             utterances.append(_utterance(content, roles[name[1:]], language, settings.as_spoken))
 
     targets = [code for code in ages if roles.get(code) == "Target_Child"]

@@ -13,7 +13,8 @@ from babylm.data.transcript import _SWITCHED, NO_WORDS, UNINTELLIGIBLE, LeftOut
 MAX_UTTERANCE = 20_000  # characters; far above any real main tier
 BULLET = re.compile("\x15[^\x15]*\x15")  # a time in the recording
 PIECE = re.compile(r"\[[^\[\]]*\]|\+<|[<>]|[^\s<>\[\],;„‡，、،]+")
-_PLAIN = re.compile(r"[A-Za-z][A-Za-z ]*(?:'[a-z][A-Za-z ]*)* [.?!]")  # most lines are no more
+_HARMLESS = re.compile(r"\[[+<>=!?*%][^\[\]]*\]| \(\.+\)(?= )|\+[<\"] |[,<>]")  # codes and pauses
+_PLAIN = re.compile(r"[a-z][a-z ]*(?:'[a-z][a-z ]*)* [.?!]")
 _BRACKETING = re.compile(r"[⌈⌉⌊⌋]\d?|[“”]")  # overlaps, which may be numbered, and quotations
 _SPELLINGS = str.maketrans("‹›？؟！。।", "<>??!..")  # groups for %pho, and other scripts' marks
 _FORM_MARKER = re.compile(r"@[a-z]*(?::[\w+&]+)?(?:-(?=s\b))?|\$.*")  # home@c, p@l-s, goed$v
@@ -31,12 +32,13 @@ def clean_utterance(line: str, as_spoken: bool = False, language: str = "eng") -
     """The words and the final mark of one main tier. Raises LeftOut if it is of no use."""
     if len(line) > MAX_UTTERANCE:
         raise LeftOut("too long")
-    line = " ".join(BULLET.sub(" ", line).split())
-    if _PLAIN.fullmatch(line):
-        line = line.lower()
-        if not NOT_TRANSCRIBED.isdisjoint(line.split()):
+    line = BULLET.sub(" ", line)
+    items = _HARMLESS.sub(" ", line).lower().split()
+    if _PLAIN.fullmatch(plain := " ".join(items)):  # most lines need no more than this
+        if not NOT_TRANSCRIBED.isdisjoint(items):
             raise LeftOut(UNINTELLIGIBLE)
-        return line
+        return plain
+    line = " ".join(line.split())
     if not line.isascii():
         line = _BRACKETING.sub("", line).translate(_SPELLINGS)
     # A code in [brackets] applies to the word or the <group> before it, and groups nest.
@@ -45,17 +47,20 @@ def clean_utterance(line: str, as_spoken: bool = False, language: str = "eng") -
     scope = 0  # where in `words` the latest word or group starts
     mark = "."
     for piece in PIECE.findall(line):
-        if piece == "<":
+        if piece.isalpha():
+            scope = len(words)
+            words.append(piece)
+        elif piece == "<":
             open_groups.append(len(words))
         elif piece == ">":
             scope = open_groups.pop() if open_groups else scope
         elif piece.startswith("[- ") and piece[3:-1].strip() != language:
             raise LeftOut(_SWITCHED)
-        elif piece.startswith("["):
+        elif piece[0] == "[":
             words[scope:] = _apply_code(piece, words[scope:], as_spoken)
             if len(words) > MAX_UTTERANCE:
                 raise LeftOut("too long")
-        elif not piece.startswith("("):
+        elif piece[0] != "(":
             mark = piece[-1] if piece[-1] in ".?!" else mark
             mark = "?" if piece == "+?!" else mark
             if is_word(piece):

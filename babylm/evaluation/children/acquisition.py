@@ -92,7 +92,8 @@ def _checkpoints(request: Request, last: Trained) -> list[Path]:
     names = [*(f"stage-{n}.pt" for n in stages), *(f"snapshots/step-{n}.pt" for n in steps)]
     if missing := [name for name in names if not (request.run.path / name).exists()]:
         raise UserError(
-            f"{request.run.path} lacks {', '.join(missing)}. A word's age is read from its surprisal "
+            f"{request.run.path} lacks {', '.join(missing)}. A word's age is read from "
+            "its surprisal "
             "at every checkpoint, from stage 0 on. Restore it, or train the run again."
         )
     return [request.run.path / name for name in names]

@@ -41,12 +41,12 @@ _CONTRACTED = {f"{who}'s": f"{who} are" for who in ("he", "she", "it")}
 _CONTRACTED |= {f"{who}'re": f"{who} is" for who in ("you", "we", "they")} | {"i'm": "i is"}
 _ASKED = rf"(?:^|{_any('what where why who how')} )"
 _PRONOUN = _any("he she it you we they")
-_INSIDE = _any(
-    "kitchen room bedroom bathroom morning afternoon pocket mouth sky woods oven refrigerator"
-)
-_UPON = _any("floor ground table wall phone telephone shelf counter roof page rug swing farm")
+_INSIDE = _any("kitchen room bedroom bathroom morning afternoon woods basement hospital")
+_UPON = _any("floor phone telephone counter rug")
+_SEVERAL = _any("two three four five these those many")
 _NOT_PLURAL = _any("is was has does his this yours ours hers theirs its us as yes guys pants")
-_PEOPLE = _any("mommy daddy mom dad mama grandma grandpa baby somebody")
+_OWNER = rf"(?!{_any('it that he she there here what who where let')}'s)\w+'s"
+_PREPOSITION = _any("in on to at with for of from about")
 _NOT_NOUN = rf"(?!{_any('here there not gone back home too up down in out right coming')} |\w+ing )"
 
 MORPHEMES = {
@@ -55,13 +55,13 @@ MORPHEMES = {
     "on": _swap(2.5, "", {"on": "in"}, f" {_OWNED} {_UPON}{_END}"),
     "plural": Morpheme(
         4,
-        rf"{_any('two three four five these those many')} (?!{_NOT_PLURAL} )(?P<m>\w+[^s\W]s)(?:{_END}| are)",
+        rf"{_SEVERAL} (?!{_NOT_PLURAL} )(?P<m>\w+[^s\W]s)(?:{_END}| are)",
         lambda word: re.sub("(?<=[sc]h)es$|(?<=x)es$|s$", "", word),
     ),
     "irregular_past": _swap(5, _HE, _PASTS),
     "possessive": Morpheme(
         6,
-        rf"{_any('in on to at with for of is')} (?:{_OWNED} )?(?P<m>{_PEOPLE}'s {_NOT_NOUN}\w+){_END}",
+        rf"(?:{_PREPOSITION}|that's|where's) (?:{_OWNED} )?(?P<m>{_OWNER} {_NOT_NOUN}\w+){_END}",
         lambda words: words.replace("'s", "") + "'s",
     ),
     "uncontractible_copula": _swap(7, _ASKED, _AGREEMENT, f" {_PRONOUN}(?: {_THING}|{_END})"),

@@ -64,7 +64,7 @@ def child_speech(request: Request) -> Iterator[Result]:
         if isinstance(learner, NGram) or trained.config.next_token.share:
             speaker = learner if isinstance(learner, NGram) else Scorer(trained, "causal")
             said = _sample(speaker, trained, Sampling(count=min(limit, 200)), request.seed)
-            result.add("generated", "mlu_words", np.mean(list(map(count_words, said))), len(said))
+            result.add("generated", "mlu_words", sum(map(count_words, said)) / len(said), len(said))
         _add_preferences(result, learner, evidence, limit)
         for subset, counts in evidence.pasts.items():
             result.add(
@@ -111,7 +111,8 @@ def _gather(heard: Heard, settings: DataConfig, seed: int) -> _Evidence:
     ]
     if not child.any():
         raise UserError(
-            f"{settings.corpus} has no speech by the children. It needs CHAT files, or a table whose "
+            f"{settings.corpus} has no speech by the children. It needs CHAT files, or a "
+            "table whose "
             "`role` column has Target_Child."
         )
     adult = speech.where(lambda kind: kind.role not in DataConfig().exclude_roles)[rows]

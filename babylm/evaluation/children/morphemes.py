@@ -1,4 +1,4 @@
-"""Are Brown's morphemes learned in his order? Minimal pairs, made from the run's held-out speech."""
+"""Are Brown's morphemes learned in his order? Minimal pairs, from held-out speech."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -98,8 +98,8 @@ def _by_labels(file: File, labelled: list[tuple[bool | None, str]]) -> list[Pair
     marks = "".join({True: "G", False: "B", None: "?"}[label] for label, _ in labelled)
     texts = [text for _, text in labelled]
     if re.fullmatch("(GB|BG)+", marks):
-        starts = range(0, len(marks), 2)
-        return [Pair(*texts[at : at + 2][:: 1 if marks[at] == "G" else -1]) for at in starts]
+        twos = zip(marks[::2], texts[::2], texts[1::2], strict=True)
+        return [Pair(a, b) if mark == "G" else Pair(b, a) for mark, a, b in twos]
     paired = re.match("(GB+)*", marks).end()  # type: ignore[union-attr]
     if paired < len(marks):
         raise UserError(

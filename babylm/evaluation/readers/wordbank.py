@@ -13,9 +13,15 @@ from babylm.messages import UserError
 
 # Wordbank's lexical classes, by the words that its tables use for them and for their categories.
 _CLASSES = {
-    "nouns": "nouns animals vehicles toys food_drink clothing body_parts household furniture_rooms outside",
+    "nouns": (
+        "nouns animals vehicles toys food_drink clothing body_parts household "
+        "furniture_rooms outside"
+    ),
     "predicates": "predicates verbs adjectives action_words descriptive_words",
-    "function_words": "function_words pronouns question_words locations quantifiers helping_verbs connecting_words",
+    "function_words": (
+        "function_words pronouns question_words locations quantifiers helping_verbs "
+        "connecting_words"
+    ),
 }
 _ARTICLE = re.compile(r"^(?:(?:le|la|les|un|une|des|du|se) |[ls]')(?=\w)")  # French lists have them
 
@@ -84,7 +90,10 @@ def _read_words(path: Path) -> tuple[list[_Word], Counter[str]]:
 
 def _forms(definition: str) -> tuple[str, ...]:
     """`chicken (food)`, `daddy*`, `soda/pop`, `le chat`, `petit/e`"""
-    parts = map(normal_form, re.sub(r"\(.*\)|\*|(?<=\w)/(?:[cnstv]|ss|ll|ch)?e\b", "", definition).split("/"))
+    parts = map(
+        normal_form,
+        re.sub(r"\(.*\)|\*|(?<=\w)/(?:[cnstv]|ss|ll|ch)?e\b", "", definition).split("/"),
+    )
     return tuple(dict.fromkeys(_ARTICLE.sub("", part) for part in parts if part))
 
 
