@@ -53,6 +53,12 @@ def _no_report(patch):
     """Drawing takes longer than training these runs. tests/report/ covers it."""
     stub = SimpleNamespace(write_report=lambda runs, path: path)
     patch.setitem(sys.modules, "babylm.report.page", stub)
+    patch.setitem(sys.modules, "babylm.report.study", SimpleNamespace(_write_study=lambda *_: ""))
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    _no_report(monkeypatch)
 
 
 @pytest.fixture
@@ -64,7 +70,7 @@ def babylm(capsys):
         with pytest.MonkeyPatch.context() as patch:
             if not report:
                 _no_report(patch)
-            device = ["--device", "cpu"] if arguments[0] in ("train", "evaluate") else []
+            device = ["--device", "cpu"] if arguments[0] in ("train", "evaluate", "study") else []
             code = main([str(arguments[0]), *device, *map(str, arguments[1:])])
         out, err = capsys.readouterr()
         assert code == status, err
@@ -90,3 +96,16 @@ def unbroken(corpus, tmp_path_factory):
 def run(unbroken, tmp_path):
     """A copy of that run, at runs/tiny."""
     return shutil.copytree(unbroken.path, tmp_path / "runs" / "tiny")
+
+
+@pytest.fixture(scope="session")
+def gpt(corpus, tmp_path_factory):
+    """A finished next-token run. Tests may evaluate it, but not train it."""
+    home = tmp_path_factory.mktemp("gpt")
+    changes = {"next_token.share": 1, "training.passes": 12, "model.dropout": 0}
+    flags = [*map(str, tiny_flags(corpus, changes)), "--run-dir", str(home / "run")]
+    with pytest.MonkeyPatch.context() as patch:
+        _no_report(patch)
+        patch.setenv("BABYLM_DATA", str(home))
+        assert main(["train", *flags, "--device=cpu"]) == 0
+    return home / "run"

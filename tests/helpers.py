@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from babylm.model.heads import Model
 
 from babylm.config import Config
 from babylm.data.sequences import with_ends
 from babylm.model.batch import make_batch
+from babylm.model.transformer import Model
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.trained import Trained
@@ -20,6 +20,7 @@ from babylm.settings import override
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "data" / "samples"
+CASES = ROOT / "tests" / "data" / "cases"
 REAL_DATA = Path(os.environ.get("BABYLM_DATA") or ROOT / "data").absolute()
 CPU = torch.device("cpu")
 TINY = {
@@ -55,6 +56,19 @@ def tiny_model(tokenizer, changes=None):
     """Untrained, but with weights large enough that every input matters."""
     config = tiny_config({"model.init_std": 0.3} | (changes or {}))
     return Trained(Model(config, tokenizer).eval(), tokenizer, config)
+
+
+def stirred(model):
+    """With every bias and norm away from its first value, so that none can be dropped unseen."""
+    rng = torch.Generator().manual_seed(0)
+    for parameter in model.parameters():
+        if parameter.ndim == 1:
+            parameter.data += 0.3 * torch.randn(parameter.shape, generator=rng)
+    return model
+
+
+def values_of(rows):
+    return {(row["subset"], row["metric"]): row["value"] for row in rows}
 
 
 def settings(changes):

@@ -24,14 +24,14 @@ def test_the_memory_efficient_kernel_gives_the_cpus_gradients(tokenizer, changes
     for device, attention in ((torch.device("cpu"), "manual"), (CUDA, "sdpa")):
         model = tiny_model(tokenizer, changes | {"model.attention": attention}).model.to(device)
         with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
-            model.word_logits(batch_of(tokenizer, TEXTS, device)).square().mean().backward()
+            model(batch_of(tokenizer, TEXTS, device)).square().mean().backward()
         gradients.append([parameter.grad.cpu() for parameter in model.parameters()])
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("scoring", SCORINGS)
+@pytest.mark.parametrize("scoring", [*SCORINGS, "causal"])
 def test_scores_equal_the_cpus(tokenizer, scoring):
-    trained = tiny_model(tokenizer)
+    trained = tiny_model(tokenizer, {"next_token.share": 0.5})
     on_cpu = text_surprisals(trained, TEXTS, scoring)
     trained.model.to(CUDA)
     np.testing.assert_allclose(text_surprisals(trained, TEXTS, scoring), on_cpu, atol=1e-3)

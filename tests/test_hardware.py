@@ -21,3 +21,15 @@ def test_a_cpu_gets_bfloat16_only_where_it_is_native(monkeypatch, native, precis
 def test_a_missing_device_lists_those_present():
     with pytest.raises(UserError, match="Use --device cpu"):
         choose_device("cuda:99")
+
+
+def test_a_mac_gets_the_cpu_unless_it_asks(monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert choose_device().type == "cpu"
+    assert choose_device("mps").type == "mps" and "rounded" in capsys.readouterr().err
+
+
+def test_a_torch_without_the_private_check_gets_float32(monkeypatch):
+    monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported")
+    assert choose_precision(torch.device("cpu")) == "float32"

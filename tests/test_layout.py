@@ -1,11 +1,12 @@
 """The rules of the codebase itself."""
 
 import ast
+import re
 
 from helpers import ROOT
 
 LAYERS = {"data": 1, "model": 1, "runs": 2, "evaluation": 3, "training": 3, "report": 4}
-LAYERS |= {"api": 5, "cli": 5, "__init__": 5, "__main__": 5}
+LAYERS |= {"studies": 5, "api": 6, "cli": 7, "__init__": 7, "__main__": 7}
 SOURCES = {
     path.relative_to(ROOT / "babylm"): path.read_text(encoding="utf-8")
     for path in (ROOT / "babylm").rglob("*.py")
@@ -23,9 +24,22 @@ def imports(source):
 def test_imports_run_one_way():
     for path, source in SOURCES.items():
         own = path.parts[0].removesuffix(".py")
+        if path.parts == ("legacy", "names.py"):
+            continue  # old functions of every layer, which nothing in the package imports
+        own = "data" if own == "legacy" else own
         for name in (m.split(".")[1] for m in imports(source) if m.startswith("babylm.")):
             assert LAYERS.get(name, 0) <= LAYERS.get(own, 0), path
             assert {name, own} != {"training", "evaluation"}, path
+
+
+def test_the_package_uses_no_old_name():
+    for path, source in SOURCES.items():
+        assert "babylm.legacy.names" not in imports(source), path
+
+
+def test_the_two_ends_of_a_sequence_are_counted_in_one_place():
+    for path, source in SOURCES.items():
+        assert not re.search(r"(lengths?|max_tokens|\(ids\)) [+-] 2\b", source), path
 
 
 def test_the_transformer_is_our_own():

@@ -27,3 +27,17 @@ def test_shahs_warm_ups_and_one_that_does_not_fit():
 def test_without_restarts_the_stages_share_one_schedule():
     plan = schedules({1: 16, 2: 80, 4: 64}, TrainingConfig(restart=False, warmup=(0.2,)))
     assert [rate for part in plan.values() for rate in rates(part)] == rates(Schedule(100, 20))
+
+
+def test_without_decay_the_rate_stays_at_its_peak():
+    assert rates(schedules({1: 16}, TrainingConfig(passes=4, warmup=(2,), decay=False))[1]) == [
+        0.5,
+        1,
+        1,
+        1,
+    ]
+
+
+@pytest.mark.parametrize(("size", "steps"), [(16, 5), (480, 120), (1600, 100)])
+def test_a_small_corpus_gets_more_passes_but_at_most_five_times(size, steps):
+    assert schedules({1: size}, TrainingConfig(passes=1, min_steps=100))[1].steps == steps

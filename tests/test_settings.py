@@ -23,6 +23,12 @@ def test_text_becomes_the_fields_type():
         ({"masking.rate": "15"}, "from 0 to 1"),
         ({"training.learning_rate": "nan"}, "a number"),
         ({"word_order.enabled": "on", "word_order.layer": "9"}, "1 to 8"),
+        ({"training.warmup": "1,000"}, "commas only between"),
+        ({"training.warmup": "0,05"}, "commas only between"),
+        ({"model.width": "1000000"}, "16,384 at most"),
+        ({"model.width": "8192", "model.layers": "100"}, "would have"),
+        ({"data.vocab_size": "1e12"}, "1,000,000 at most"),
+        ({"next_token.share": "2"}, "from 0 to 1"),
     ],
 )
 def test_a_bad_setting_says_what_it_takes(changes, message):

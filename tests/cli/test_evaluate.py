@@ -28,6 +28,11 @@ def test_several_runs_go_into_one_file(babylm, run, tmp_path):
         (["pairs", "--run-dir", "."], "not a run folder"),
         (["glue", "--set", "task=rte"], "Did you mean tasks?"),
         (["fill", "--set", "text=the dog"], "has no <mask>"),
+        (["score", "--set", "text=caf\udce9"], "not UTF-8"),
+        (["pairs", "--scoring", "causal"], "needs next-token training"),
+        (["generate"], "needs next-token training"),
+        (["attention", "--baseline", "trigram"], "Drop --baseline"),
+        (["pairs", "--baseline", "bigram", "--scoring", "pll"], "Drop --scoring"),
         (["score"], "There is no text"),
     ],
 )

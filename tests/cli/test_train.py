@@ -18,6 +18,8 @@ from babylm.training.update import Updater
         (["--set", "training.pases=1"], "Did you mean training.passes?"),
         (["--recipe", "age-ordered"], "no network"),
         (["--recipe", "dmeo"], "Did you mean demo?"),
+        (["--set", "training.accumulate=1000"], "a batch has only 64"),
+        (["--set", "training.objectives=mine"], "does not define"),
         (["--stage", "x"], "whole number"),
         (["--stage", "7"], "from 0 to 6"),
         (["--run-dir", "runs/tiny"], "Add --resume"),

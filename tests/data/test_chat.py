@@ -1,13 +1,16 @@
 import random
+import re
 from collections import Counter
 
 import pytest
-from babylm.data.chat import parse_age, read_chat
-from babylm.data.chat_words import clean_utterance
 from helpers import SAMPLES, write
 
 from babylm.config import DataConfig
-from babylm.data.transcript import LeftOut
+from babylm.data.normal_form import normal_form
+from babylm.data.readers import chat_words
+from babylm.data.readers.chat import chat_transcripts, parse_age
+from babylm.data.readers.chat_words import clean_utterance
+from babylm.data.transcript import LeftOut, Utterance
 from babylm.files import File
 from babylm.messages import UserError
 
@@ -15,7 +18,9 @@ from babylm.messages import UserError
 def read(path, people, body=""):
     ids = "".join(f"@ID:\teng|x|{code}|{age}||||{role}|||\n" for code, age, role in people)
     left_out = Counter()
-    [transcript] = read_chat(File.at(write(path / "a.cha", ids + body)), DataConfig(), left_out)
+    [transcript] = chat_transcripts(
+        File.at(write(path / "a.cha", ids + body)), DataConfig(), left_out
+    )
     return transcript, left_out
 
 
@@ -30,6 +35,11 @@ def read(path, people, body=""):
         ("+< no:: ⌈thank⌉ you↑ . \x15120_980\x15", "no thank you ."),
         ("did you +/?", "did you ?"),
         ("up [x 3] . [+ bch]", "up ."),
+        ("two p@l-s and a b@l's tail@s:eng+fra$n .", "two ps and a b's tail ."),
+        ("<um well> [e] sit [e] down .", "down ."),
+        ("⌊3 me too ⌋3 !", "me too !"),
+        ("‹&-euh on y va› [/] allez ？", "allez ?"),
+        ("no:Ἡ waʔter .", "no water ."),
     ],
 )
 def test_main_tiers(line, clean):
@@ -40,6 +50,51 @@ def test_main_tiers(line, clean):
 def test_tiers_that_are_left_out(line):
     with pytest.raises(LeftOut):
         clean_utterance(line)
+
+
+@pytest.mark.parametrize(
+    ("language", "words"),
+    [
+        ("ell", "προϋπόθεση"),
+        ("cat", "col·legi"),
+        ("heb", "ʔaba ʕec"),
+        ("hin", "किताब"),
+        ("fas", "می\u200cروم"),
+    ],
+)
+def test_words_of_any_script_survive_whole(language, words):
+    assert normal_form(clean_utterance(f"{words} .", language=language)) == f"{words} ."
+
+
+def test_the_shortcut_for_plain_lines_changes_nothing(monkeypatch):
+    def clean(line):
+        try:
+            return clean_utterance(line)
+        except LeftOut as reason:
+            return str(reason)
+
+    rng = random.Random(0)
+    pieces = [
+        "a",
+        "It's",
+        "xxx",
+        ",",
+        "(.)",
+        "<",
+        ">",
+        "[<]",
+        "[/]",
+        "[!]",
+        "[+ x]",
+        "[* p]",
+        "[: b]",
+        "+<",
+        "[e]",
+    ]
+    lines = [" ".join(rng.choices(pieces, [9, 5, *[1] * 13], k=4)) + " ?" for _ in range(3000)]
+    quick = list(map(clean, lines))
+    monkeypatch.setattr(chat_words, "_PLAIN", re.compile("(?!)"))
+    assert list(map(clean, lines)) == quick
 
 
 def test_speech_as_spoken():
@@ -67,12 +122,13 @@ def test_the_age_is_the_target_childs(tmp_path):
     assert read(tmp_path, [mother])[0].age is None
 
 
-def test_speakers_are_chosen_by_role(tmp_path):
+def test_each_utterance_has_its_speakers_role_whatever_their_code(tmp_path):
     people = [("CHI", "", "Mother"), ("MOT", "1;", "Target_Child"), ("BOX", "", "Toy")]
     body = "*CHI:\tcome\n\there .\n%com:\tnot\n\tspeech\n*MOT:\tno .\n*BOX:\tbeep .\n"
     transcript, left_out = read(tmp_path, people, body)
-    assert transcript.utterances == ["come here ."]
-    assert left_out == {"speaker's role": 2}
+    said = [("come here .", "Mother"), ("no .", "Target_Child"), ("beep .", "Toy")]
+    assert transcript.utterances == [Utterance(text, role, "eng") for text, role in said]
+    assert not left_out
 
 
 def test_a_file_without_headers_is_refused(tmp_path):
@@ -89,5 +145,5 @@ def test_no_annotation_survives_random_damage(tmp_path):
             text.insert(rng.randrange(len(text)), rng.choice("<>[]()&+@:/\x15\n\t *0"))
         transcript, _ = read(tmp_path, [("CHI", "1;", "Target_Child")], "".join(text))
         heard += len(transcript.utterances)
-        assert not set("".join(transcript.utterances)) & set("<>[]()&+@\x15\n\t")
+        assert not set("".join(u.text for u in transcript.utterances)) & set("<>[]()&+@\x15\n\t")
     assert heard > 300

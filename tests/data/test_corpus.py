@@ -4,7 +4,7 @@ import pytest
 from helpers import SAMPLES, real, write
 
 from babylm.config import DataConfig
-from babylm.data.corpus import read_corpus
+from babylm.data.audit import read_corpus
 from babylm.messages import UserError
 
 

@@ -5,6 +5,7 @@ import io
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 from helpers import write
@@ -23,6 +24,10 @@ class Handler(BaseHTTPRequestHandler):
         fault = server.faults.pop(0) if server.faults else None
         if isinstance(fault, int):
             return self.send_error(fault)
+        if isinstance(fault, dict):
+            self.send_response(429)
+            self.send_header(*fault.popitem())
+            return self.end_headers()
         self.send_response(200)
         self.send_header("Content-Length", str(len(server.body)))
         self.end_headers()
@@ -122,3 +127,16 @@ def test_a_local_folder_with_a_data_sets_name_is_pointed_out(tmp_path, capsys):
     assert locate("books") == tmp_path / "data-home/books"
     assert "write ./books" in capsys.readouterr().err
     assert locate("./books").resolve() == tmp_path / "books"
+
+
+@pytest.mark.parametrize(("asked", "waits"), [("60", [0, 60]), ("3600", [0])])
+def test_a_rate_limit_is_waited_out_within_reason(server, monkeypatch, asked, waits):
+    slept = []
+    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=slept.append))
+    server.faults = [{"Retry-After": asked}]
+    if len(waits) > 1:
+        fetch("zorro")
+    else:
+        with pytest.raises(UserError, match=r"(?s)rate of downloads.*in 60 min.*files are kept"):
+            fetch("zorro")
+    assert slept == waits

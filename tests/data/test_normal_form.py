@@ -1,10 +1,26 @@
 import random
 
+import numpy as np
 import pytest
 
 from babylm.data.normal_form import NORMALIZER, count_words, normal_form
+from babylm.data.speech import _SpeechBuilder
+from babylm.data.transcript import Transcript
 
-PIECES = [*"ab 1'’-.,?\"\t\u00a0\u00ad\u0301É猫Σ", "n't", "'s", " ", "--", "…", "<mask>", "re"]
+PIECES = [
+    *"ab 1'’-.,?\"\t\u00a0\u00ad\u0301É猫Σ",
+    "n't",
+    "'s",
+    " ",
+    "--",
+    "…",
+    "<mask>",
+    "re",
+    "l'",
+    "qu",
+    "·",
+    "？",
+]
 
 
 def random_texts(count):
@@ -22,6 +38,8 @@ def random_texts(count):
         ("a merry-go-round costs $1,200.50.", "a merry-go-round costs $ 1,200.50 ."),
         ("the cats' dish", "the cats ' dish"),
         ("Cre\u0300me\tbru\u0302le\u0301e", "crème brûlée"),
+        ("L’ oiseau qu' il voit？", "l'oiseau qu'il voit ?"),
+        ("the letter 's' is", "the letter ' s ' is"),
         ("wait—no…", "wait -- no ..."),
     ],
 )
@@ -42,3 +60,10 @@ def test_a_normal_text_stays_as_it_is():
 
 def test_words_exclude_punctuation():
     assert count_words("it's a yo-yo , 2 of them ... !") == 6
+
+
+def test_a_corpus_is_gathered_in_the_normal_form():
+    texts, builder = random_texts(5000), _SpeechBuilder(normal_form)
+    builder.add(Transcript("a", texts))
+    gathered = builder.finish({}, []).texts(np.arange(len(texts)))
+    assert list(gathered) == list(map(normal_form, texts))

@@ -1,11 +1,13 @@
-"""The cache of token ids."""
+"""The cache of what was read, and the tokenizer that is learned from it."""
 
 import shutil
+from dataclasses import make_dataclass
 
 import pytest
 from helpers import SAMPLES, write
 
 from babylm.config import DataConfig
+from babylm.data import corpus
 from babylm.data import prepare as module
 
 
@@ -18,7 +20,7 @@ def digest(tokenizer):
 def test_the_cache_serves_the_same_content_anywhere(digest, monkeypatch):
     first = digest()
     shutil.move("c", "moved")
-    monkeypatch.setattr(module, "read_corpus", lambda settings: pytest.fail("read again"))
+    monkeypatch.setattr(corpus, "_read", lambda *arguments: pytest.fail("read again"))
     assert digest(corpus="moved") == first
 
 
@@ -35,3 +37,16 @@ def test_a_torn_cache_is_made_again(digest, tmp_path):
     for size in (0, 10, 900):
         write(path, path.read_bytes()[:size])
         assert digest() == first
+
+
+def test_a_new_setting_is_part_of_the_key(tokenizer, tmp_path):
+    extended = make_dataclass("Extended", [("new", int, 0)], bases=(DataConfig,), frozen=True)
+    for value in (1, 2, 1):
+        module.prepare(extended(corpus=str(SAMPLES / "chat"), new=value), tokenizer)
+    assert len(list((tmp_path / "data-home/cache").iterdir())) == 2
+
+
+def test_a_learned_tokenizer_has_not_seen_the_held_out_text(tmp_path):
+    path = write(tmp_path / "age_0.txt", "the dog ran\n" * 90 + "zigzag zigzag\n" * 10)
+    learned = module.prepare(DataConfig(corpus=str(path), tokenizer="train")).tokenizer
+    assert learned.word_id("dog") and learned.word_id("zigzag") is None

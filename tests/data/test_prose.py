@@ -1,11 +1,11 @@
 import random
 import textwrap
 
-from babylm.data.prose import paragraphs, split_sentences
 from helpers import SAMPLES
 
 from babylm.config import DataConfig
-from babylm.data.corpus import read_corpus
+from babylm.data.audit import read_corpus
+from babylm.data.readers.prose import paragraphs, split_sentences
 
 
 def test_sentences():

@@ -3,15 +3,15 @@
 import unicodedata
 
 import pytest
-from babylm.evaluation.conllu import read_conllu
-from babylm.evaluation.glue_files import TASKS, read_glue
-from babylm.evaluation.pair_files import read_suite
-from babylm.evaluation.wordbank import read_wordbank
 from helpers import SAMPLES, write
 
 from babylm.config import DataConfig
-from babylm.data.corpus import read_corpus
+from babylm.data.audit import read_corpus
 from babylm.evaluation.embeddings import read_groups
+from babylm.evaluation.readers.conllu import read_conllu
+from babylm.evaluation.readers.glue import TASKS, read_glue
+from babylm.evaluation.readers.pairs import read_suite
+from babylm.evaluation.readers.wordbank import read_wordbank
 from babylm.files import File
 from babylm.messages import UserError
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import write
 
 from babylm.config import DataConfig
-from babylm.data.corpus import read_corpus
+from babylm.data.audit import read_corpus
 from babylm.data.records import read_records
 from babylm.files import File
 from babylm.messages import UserError

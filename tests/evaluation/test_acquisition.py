@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
-from babylm.evaluation.acquisition import mean_surprisal, model_age
-from babylm.evaluation.wordbank import read_wordbank
-from helpers import SAMPLES, tiny_model, write
+from helpers import CASES, SAMPLES, tiny_model, values_of, write
 
+from babylm.evaluation.children import acquisition
+from babylm.evaluation.children.acquisition import model_age
+from babylm.evaluation.children.words import _Finder, _word_surprisals, mean_surprisal
+from babylm.evaluation.readers.wordbank import _read_words, read_wordbank
 from babylm.evaluation.scoring import token_surprisals
+from babylm.runs.results import Result, read_csv
 
 
 def test_a_childs_age_is_when_half_say_the_word(tmp_path):
@@ -32,6 +35,70 @@ def test_it_follows_snapshots_and_counts_what_it_leaves_out(babylm, run, tmp_pat
     flags = ["--data", write(tmp_path / "w.csv", text), "--set", "min_uses=5", "--json"]
     rows = {(r["subset"], r["metric"]): r for r in babylm("evaluate", "acquisition", *flags).json()}
     assert rows["all", "spearman"]["n"] == rows["frequency", "spearman"]["n"] == 4
-    assert [rows["left_out", why]["value"] for why in ("not_one_token", "too_few_uses")] == [1, 1]
+    assert rows["left_out", "too_few_uses"]["value"] == 2
+    assert rows["controlled", "partial_r"]["controls"] == "class alone"
     with np.load(next((run / "results/acquisition").glob("*.npz"))) as saved:
         assert saved["steps"].tolist() == [0, 4, 10, 20, 30]
+
+
+def test_wordbanks_own_export_and_a_french_table(tmp_path):
+    assert read_wordbank(CASES / "wordbank-export.csv")[0]["ball"] == pytest.approx(20.8)
+    text = (
+        "uni_lemma,definition,lexical_class,16\ncat,le chat,nouns,1\ntiny,minuscule / "
+        "petit/e,adjectives,1\n"
+    )
+    words, _ = _read_words(write(tmp_path / "fr.csv", text))
+    expected = [(("chat",), "nouns", "cat"), (("minuscule", "petit"), "predicates", "tiny")]
+    assert [(word.forms, word.kind, word.gloss) for word in words] == expected
+
+
+@pytest.mark.parametrize(("share", "scoring"), [(0, "pll-word"), (1, "causal")])
+def test_a_word_of_several_tokens_is_found_whole_and_summed(tokenizer, share, scoring):
+    trained = tiny_model(tokenizer, {"next_token.share": share})
+    texts = tokenizer.encode(["the oiseau is big", "oiseaux", "oiseau"])
+    finder, size = _Finder(texts, tokenizer), len(texts[2])
+    first, _, last = token_surprisals(trained, texts, scoring)
+    [found] = _word_surprisals(trained, [finder.uses(finder.find(["oiseau"]))])
+    assert size > 1 and found == pytest.approx(
+        (first[1 : 1 + size].sum() + last[:size].sum()) / 2, abs=1e-4
+    )
+    assert (
+        len(_Finder(tokenizer.encode(["l'oiseau et un oiseau"]), tokenizer).find(["oiseau"])) == 2
+    )
+
+
+def test_a_planted_effect_that_word_class_hides():
+    """Within a class, frequent words come first. But function words are frequent and late."""
+    rng, result = np.random.default_rng(0), Result("acquisition", 1)
+    for kind, frequent, late in [("nouns", 0, 0), ("function_words", 2, 0.5)] * 100:
+        log_count = 8 + frequent + rng.normal()
+        item = {"class": kind, "frequency": np.exp(log_count), "concreteness": rng.random()}
+        item["child_months"] = 30 - log_count + 8 * late + 0.3 * rng.normal()
+        result.items.append(item | {"model_log10_step": -log_count + 0.3 * rng.normal()})
+    acquisition._correlate(result, rng)
+    found = values_of(result.rows)
+    assert abs(found["all", "spearman"]) < 0.3 < 0.85 < found["class:nouns", "spearman"]
+    assert 0.85 < found["controlled", "partial_r"] < found["frequency_controlled", "partial_r"]
+    assert (
+        found["beyond_frequency", "partial_r_low"] < 0 < found["beyond_frequency", "partial_r_high"]
+    )
+    assert found["class:predicates", "spearman"] is None
+
+
+def test_frequency_is_of_the_ages_so_far_and_every_checkpoint_is_needed(babylm, run, tmp_path):
+    text = "definition,16,30\nthis,0.4,1\nthese,0.3,1\ni,0.2,1\nwe,0,1\n"
+    command = [
+        "evaluate",
+        "acquisition",
+        "--data",
+        write(tmp_path / "w.csv", text),
+        "--set",
+        "min_uses=1",
+    ]
+    for stage in (1, 3):
+        babylm(*command, "--stage", stage)
+    first, last = (read_csv(path) for path in sorted((run / "results/acquisition").glob("*.csv")))
+    assert sum(int(item["frequency"]) for item in first[:2]) == 80  # each has `this` or `these`
+    assert sum(int(item["frequency"]) for item in last[:2]) > 80
+    (run / "stage-0.pt").unlink()
+    assert "lacks stage-0.pt" in babylm(*command, status=2).err

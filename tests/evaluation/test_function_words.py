@@ -1,9 +1,9 @@
 from dataclasses import replace
 
-from babylm.evaluation.conllu import read_conllu
 from helpers import SAMPLES, tiny_model
 
 from babylm.evaluation.function_words import find_targets, function_words
+from babylm.evaluation.readers.conllu import read_conllu
 from babylm.evaluation.request import Request
 from babylm.files import File
 from babylm.runs.results import read_csv

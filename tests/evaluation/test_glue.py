@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from babylm.evaluation.glue_files import TASKS, read_glue
 from helpers import SAMPLES, real, tiny_model, write
 
 from babylm.evaluation import glue
 from babylm.evaluation.finetune import Finetuning, encode, finetune
+from babylm.evaluation.readers.glue import TASKS, read_glue
 from babylm.messages import UserError
 from babylm.runs.results import read_rows
 

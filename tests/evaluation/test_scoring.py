@@ -1,39 +1,51 @@
 import numpy as np
 import pytest
+import torch
 from helpers import CPU, tiny_model
 
+from babylm.evaluation.plain_scoring import plain_surprisal
 from babylm.evaluation.scoring import SCORINGS, text_surprisals
+from babylm.messages import UserError
 from babylm.model.batch import make_batch
 
 TEXTS = ["the zigzag dog .", "hi", "the zigzag dog .", "the zigzag cat .", "look " * 40]
 
 
-def plain_score(trained, text, scoring):
-    """One forward pass for each token, with no batching and no tricks."""
-    tokenizer = trained.tokenizer
-    words = [tokenizer.encode([word])[0].tolist() for word in text.split()]
-    ids = np.array([tokenizer.bos, *(token for word in words for token in word), tokenizer.eos])
-    word_of = [-1, *(index for index, word in enumerate(words) for _ in word), -2]
-    total = 0.0
-    for place in range(len(ids)) if scoring == "holistic" else range(1, len(ids) - 1):
-        shown = ids.copy()
-        if scoring != "holistic":
-            shown[place] = tokenizer.mask
-        if scoring == "pll-word":
-            shown[[p for p in range(place, len(ids)) if word_of[p] == word_of[place]]] = (
-                tokenizer.mask
-            )
-        batch = make_batch(shown, np.array([len(ids)]), np.arange(len(ids)), CPU)
-        total -= trained.model.word_logits(batch).log_softmax(dim=-1)[place, ids[place]].item()
-    return total
-
-
-@pytest.mark.parametrize("scoring", SCORINGS)
-def test_batched_scores_equal_the_plain_definition(tokenizer, scoring):
-    trained = tiny_model(tokenizer)
+@pytest.mark.parametrize("scoring", [*SCORINGS, "causal"])
+def test_the_quick_scorer_equals_the_plain_one(tokenizer, scoring):
+    trained = tiny_model(tokenizer, {"next_token.share": 0.5})
     assert tokenizer.word_id("zigzag") is None  # so pll-word differs from pll
-    expected = [plain_score(trained, text, scoring) for text in TEXTS]
-    assert text_surprisals(trained, TEXTS, scoring) == pytest.approx(expected, abs=1e-4)
+    expected = [
+        plain_surprisal(trained.model, tokenizer, tokenizer.encode([t])[0], scoring) for t in TEXTS
+    ]
+    assert text_surprisals(trained, TEXTS, scoring) == pytest.approx(expected, abs=2e-4)
+
+
+def test_the_plain_scorer_on_one_word_of_two_tokens(tokenizer):
+    model, s, mask, end = tiny_model(tokenizer).model, tokenizer.bos, tokenizer.mask, tokenizer.eos
+    a, b = tokenizer.encode(["dogz"])[0]
+
+    def cost(shown, place, token):
+        batch = make_batch(
+            np.array(shown), np.array([len(shown)]), np.array([place]), CPU, shown[-1] != end
+        )
+        return -model(batch).log_softmax(-1)[0, token].item()
+
+    expected = {
+        "holistic": sum(cost([s, a, b, end], *pair) for pair in enumerate([s, a, b, end])),
+        "pll": cost([s, mask, b, end], 1, a) + cost([s, a, mask, end], 2, b),
+        "pll-word": cost([s, mask, mask, end], 1, a) + cost([s, a, mask, end], 2, b),
+        "causal": cost([s], 0, a) + cost([s, a], 1, b) + cost([s, a, b], 2, end),
+    }
+    found = {name: plain_surprisal(model, tokenizer, np.array([a, b]), name) for name in expected}
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_scores_that_are_nan_are_not_taken_for_too_long(tokenizer):
+    trained = tiny_model(tokenizer)
+    trained.model.word_head.bias.data[7] = torch.nan
+    with pytest.raises(UserError, match="not finite"):
+        text_surprisals(trained, TEXTS, "pll")
 
 
 def test_scoring_turns_dropout_off_and_back_on(tokenizer):

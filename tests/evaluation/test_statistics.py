@@ -43,3 +43,14 @@ def test_silhouettes():
     points = np.array([0, 1, 4, 6, 20])
     found = statistics.silhouette(abs(points[:, None] - points), np.array(list("aabbc")))
     assert found == pytest.approx([4 / 5, 3 / 4, 1.5 / 3.5, 3.5 / 5.5, 0])
+
+
+def test_partial_r_equals_the_formula_for_one_control_and_the_inverse_for_several():
+    data = np.random.default_rng(0).normal(size=(50, 4)) @ np.triu(np.ones((4, 4)))
+    r = np.corrcoef(data.T)
+    formula = (r[0, 1] - r[0, 2] * r[1, 2]) / math.sqrt((1 - r[0, 2] ** 2) * (1 - r[1, 2] ** 2))
+    assert statistics.partial_r(data[:, 0], data[:, 1], data[:, 2]) == pytest.approx(formula)
+    inverse = np.linalg.inv(r)
+    expected = -inverse[0, 1] / math.sqrt(inverse[0, 0] * inverse[1, 1])
+    assert statistics.partial_r(data[:, 0], data[:, 1], data[:, 2:]) == pytest.approx(expected)
+    assert math.isnan(statistics.partial_r(data[:, 0], data[:, 1], data[:, :1]))

@@ -1,8 +1,10 @@
+import json
 import math
 
 import pytest
-from helpers import tiny_model, write
+from helpers import CASES, SAMPLES, tiny_model, write
 
+from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation.texts import encode_with_masks, fill_masks, score_texts
 
 
@@ -28,3 +30,19 @@ def test_score_gives_a_row_for_every_line(babylm, run, tmp_path):
     assert [row["tokens"] for row in rows] == [5, 2, 0]
     assert rows[0]["surprisal"] == pytest.approx(sum(w["surprisal"] for w in rows[0]["words"]))
     assert rows[2]["surprisal"] is None
+
+
+def test_a_corpus_is_scored_as_its_utterances(babylm, run):
+    for data, count in (("chat/age-one.cha", 4), ("chat", 8)):
+        rows = babylm("evaluate", "score", "--data", SAMPLES / data, "--json").json()
+        assert (len(rows), rows[0]["text"]) == (count, "where is the ball ?")
+
+
+def test_words_do_not_split_inside_a_character(tokenizer):
+    source = json.loads(tokenizer.json) | {"normalizer": None, "decoder": None}
+    source["pre_tokenizer"]["add_prefix_space"] = False  # as roberta-base's
+    trained = tiny_model(theirs := Tokenizer(json.dumps(source)))
+    [row] = score_texts(trained, [(CASES / "non-ascii-words.txt").read_text("utf-8").strip()])
+    assert [word["word"] for word in row["words"]] == ["Çocuk", "ağaca", "çıktı", "."]
+    trained.model.word_head.bias.data[theirs.encode(["Ç"])[0][0]] = 99
+    assert fill_masks(trained, "a <mask>", top=1)[0]["word"] == "<0xC3>"

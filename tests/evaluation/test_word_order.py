@@ -49,3 +49,13 @@ def test_ones_own_books_are_read_as_prose(babylm, run, tmp_path):
     babylm("evaluate", "word-order", "--stage", 3, "--data", "book.txt", *options)
     items = read_csv(next((run / "results/word-order").iterdir()))
     assert {item["original"] for item in items} == {"the big dog sees a cat ."}
+
+
+def test_all_of_another_corpus_is_tested(babylm, run, tmp_path):
+    lines = write(tmp_path / "lines.txt", "".join(f"we see {n} big dogs .\n" for n in range(200)))
+    rows = babylm(
+        "evaluate", "word-order", "--stage", 1, "--data", lines, "--set", "lengths=5", "--json"
+    )
+    assert [(r["value"], r["n"]) for r in rows.json() if r["metric"] == "sentences_used"] == [
+        (200, 200)
+    ]

@@ -2,9 +2,11 @@ import math
 
 import pytest
 import torch
-from babylm.model.attention import Attention, Rotary, manual_attention, sdpa_attention
+import torch.nn.functional as F
 
 from babylm.config import ModelConfig
+from babylm.model.batch import _use_sdpa
+from babylm.model.transformer import Rotary, manual_attention
 
 
 def inputs():
@@ -24,7 +26,10 @@ def test_attention_by_hand_equals_the_formula():
 
 def test_attention_by_hand_equals_sdpa_in_outputs_and_gradients():
     qkv, mask = inputs()
-    by_hand, fused = manual_attention(*qkv, mask)[0], sdpa_attention(*qkv, mask)
+    by_hand, fused = (
+        manual_attention(*qkv, mask)[0],
+        F.scaled_dot_product_attention(*qkv, mask[:, None]),
+    )
     torch.testing.assert_close(by_hand, fused)
     direction = torch.randn_like(fused)
     gradients = [torch.autograd.grad(output, qkv, direction) for output in (by_hand, fused)]
@@ -44,6 +49,5 @@ def test_mps_never_gets_sdpa_with_dropout():
     class OnMps:
         device, dtype = torch.device("mps"), torch.float32
 
-    attention = Attention(ModelConfig(attention="sdpa"))
-    assert attention._use_sdpa(OnMps, 0.0)
-    assert not attention._use_sdpa(OnMps, 0.1)
+    assert _use_sdpa("sdpa", OnMps, 0.0)
+    assert not _use_sdpa("sdpa", OnMps, 0.1)

@@ -2,18 +2,21 @@ import base64
 import re
 import shutil
 import sys
+from collections import defaultdict
 from xml.etree import ElementTree
 
 import pytest
-from helpers import SAMPLES, tiny_config, write
+from helpers import SAMPLES, tiny_config, tiny_flags, write
 
 pytest.importorskip("matplotlib")
 
 from matplotlib.figure import Figure
 
 from babylm.report.chart import draw_by_stage
+from babylm.report.grammar import grammar_charts
 from babylm.report.groups import Group, group_runs, labels, mean_and_interval
 from babylm.runs.folder import Run
+from babylm.runs.results import read_csv
 
 MARKUP = "<img src=x>&$_1"
 
@@ -36,10 +39,82 @@ def test_one_self_contained_page_has_every_task_and_keeps_text_as_text(babylm, r
     assert set(re.findall(r'(?:src|srcset|href)="(#|\w*)', page)) == {"#", "data"}
     images = [base64.b64decode(data) for data in re.findall(r'base64,([^"]+)', page)]
     assert MARKUP in "".join(text for svg in images for text in ElementTree.XML(svg).itertext())
-    files = sorted(path.stem for path in (run / "report-figures").iterdir())
+    files = sorted(path.stem for path in (run / "report-figures").glob("*.png"))
     tasks = ["acquisition", "attention", "embeddings", "glue", "loss", "perplexity", "silhouette"]
     assert files == [*tasks, "word-order", "zorro-holistic"]
     assert len(images) == 2 * len(files)
+    for name in files:
+        figure = run / "report-figures" / name
+        assert b"/FontFile2" in figure.with_suffix(".pdf").read_bytes()  # text, and not outlines
+        width = ElementTree.parse(figure.with_suffix(".svg")).getroot().get("width")
+        assert round(float(width.removesuffix("pt")) / 72, 1) in (3.3, 6.9)
+        assert read_csv(figure.with_suffix(".csv"))
+    for said in ("Method", "babylm 0.2.0", "for 30 steps of 16", "holistic scoring", "most wrong"):
+        assert said in page
+
+
+def points(path):
+    found = defaultdict(list)
+    for row in read_csv(path):
+        found[row["series"]].append((row["x"] and float(row["x"]), float(row["y"])))
+    return found
+
+
+def test_a_grammar_chart_has_the_measured_points_at_real_ages_beside_baselines(
+    babylm, corpus, tmp_path
+):
+    babylm(
+        "train",
+        *tiny_flags(corpus, {"data.age_edges": "1,1.1,3", "next_token.share": 1}),
+        "--run-dir",
+        "r",
+    )
+    command, expected = (
+        ["evaluate", "pairs", "--run-dir", "r", "--data", SAMPLES / "pairs.txt", "--json"],
+        {},
+    )
+    for name, flags in (("age-ordered", []), ("trigram", ["--baseline", "trigram"])):
+        rows = [
+            r
+            for r in babylm(*command, *flags).json()
+            if (r["subset"], r["metric"]) == ("all", "accuracy")
+        ]
+        expected[name] = [
+            (age, 100 * row["value"]) for age, row in zip((1, 1.1, 3), rows, strict=True)
+        ]
+    babylm("evaluate", "report", "--run-dir", "r", report=True)
+    drawn = points(tmp_path / "r/report-figures/pairs-causal.csv")
+    assert (
+        drawn.pop("chance") == [("", 50)] and len(drawn.pop("unigram")) == 3 and drawn == expected
+    )
+    assert "Samples by age" in (tmp_path / "r/report.html").read_text(encoding="utf-8")
+
+
+def test_methods_stay_apart_and_none_is_dropped(babylm, run):
+    other = shutil.copytree(run, run.with_name("other"))
+    for folder, flags in (
+        (run, ["--limit", 1]),
+        (other, ["--limit", 2]),
+        (run, ["--limit", 1, "--scoring=holistic"]),
+    ):
+        babylm("evaluate", "pairs", "--run-dir", folder, "--stage", 1, *flags)
+    charts = grammar_charts("pairs", group_runs([Run(run), Run(other)]))
+    methods = [chart.caption.partition(".")[0] for chart in charts if "overall" in chart.title]
+    assert [method.partition("limit ")[2] for method in methods] == [
+        "1, scoring pll",
+        "1, scoring holistic",
+        "2, scoring pll",
+    ]
+
+
+def test_controls_are_drawn_by_words_heard(babylm, corpus, tmp_path):
+    babylm("train", *tiny_flags(corpus), "--order", "reversed", "--run-dir", "r", "--stage", 0)
+    [group] = group_runs([Run(tmp_path / "r")])
+    texts = [line.split(",")[2] for line in corpus.read_text().splitlines()[1:]]
+    assert group.axis == "words heard (millions)"
+    assert 1e6 * group.places[3] == pytest.approx(
+        0.8 * sum(len(t.split()) - 1 for t in texts), rel=0.02
+    )
 
 
 def test_seeds_share_a_group_and_other_settings_do_not(run):

@@ -45,4 +45,5 @@ def test_a_stored_run_of_format_version_1_opens_and_resumes(babylm, tmp_path):
     assert run.metrics()[: len(stored)] == stored
     assert run.metrics()[-1]["perplexity"]["3"] == pytest.approx(292.638, rel=1e-3)
     babylm("evaluate", "report", "--run-dir", "old", report=True)
-    assert "Table of pairs" in (run.path / "report.html").read_text(encoding="utf-8")
+    page = (run.path / "report.html").read_text(encoding="utf-8")
+    assert "Table of pairs" in page and "Unverified" in page

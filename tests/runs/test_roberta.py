@@ -5,6 +5,7 @@ import tokenizers
 import torch
 from helpers import CPU, MODERN, batch_of, tiny_model, write
 
+from babylm.evaluation.texts import score_texts
 from babylm.messages import UserError
 from babylm.runs.roberta import export_roberta, import_roberta
 
@@ -20,7 +21,7 @@ def exported(tokenizer, tmp_path):
 
 
 def logits(trained):
-    return trained.model.word_logits(batch_of(trained.tokenizer, TEXTS))
+    return trained.model(batch_of(trained.tokenizer, TEXTS))
 
 
 def test_export_then_import_gives_the_same_logits(exported):
@@ -62,3 +63,25 @@ def test_the_command_line_scores_an_export_as_it_does_the_run(babylm, run):
     sources = ["--model", "out"], ["--stage", 3]
     scores = [babylm("evaluate", "pairs", *s, "--limit", 5, "--json").json() for s in sources]
     assert [row["value"] for row in scores[0]] == [row["value"] for row in scores[1]]
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+def test_babybertas_published_layout_with_a_padded_vocabulary(exported, sharded):
+    trained, folder = exported
+    weights = safetensors.load_file(folder / "model.safetensors")
+    (folder / "model.safetensors").unlink()
+    for name, fill in (("roberta.embeddings.word_embeddings.weight", 0), ("lm_head.bias", -1e4)):
+        weights[name] = torch.cat([weights[name], torch.full_like(weights[name][:5], fill)])
+    shard_of = {
+        n: f"part-{i % 2}.bin" if sharded else "pytorch_model.bin" for i, n in enumerate(weights)
+    }
+    for shard in set(shard_of.values()):
+        torch.save({n: t for n, t in weights.items() if shard_of[n] == shard}, folder / shard)
+    write(folder / "pytorch_model.bin.index.json", json.dumps({"weight_map": shard_of}))
+    write(
+        folder / "tokenizer.json",
+        json.dumps(json.loads(trained.tokenizer.json) | {"decoder": None}),
+    )
+    theirs = import_roberta(str(folder), CPU)
+    torch.testing.assert_close(logits(theirs)[:, :-5], logits(trained))
+    assert [w["word"] for w in score_texts(theirs, ["the dog"])[0]["words"]] == ["the", "dog"]

@@ -53,7 +53,7 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_a_good_checkpoint(babylm, unb
 
     def diverge(self, step):
         if (self.stage.number, step) == (2, 4):
-            next(self.losses.parameters()).data.fill_(math.nan)
+            next(self.model.parameters()).data.fill_(math.nan)
         return update(self, step)
 
     with monkeypatch.context() as patch:

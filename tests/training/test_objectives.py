@@ -1,16 +1,20 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import CPU, tiny_config, tiny_flags, write
+from helpers import CPU, tiny_config, tiny_flags, values_of, write
 
 from babylm.data.sequences import IGNORE
+from babylm.model.batch import labelled_batch
 from babylm.runs.folder import Run
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
-from babylm.training.loss import summed_loss
-from babylm.training.objectives import MaskedWords, WordOrder
+from babylm.training import registry
+from babylm.training.objectives import MaskedWords, NextToken
 from babylm.training.start import start_fresh
+from babylm.training.word_order import WordOrder
 
 
 def make(kind, corpus, changes=None):
@@ -46,7 +50,8 @@ def test_the_order_objective_leaves_the_masked_batches_unchanged(babylm, corpus,
 def test_the_order_loss_reaches_the_blocks_up_to_the_heads_and_none_above(corpus):
     changes = {"word_order.enabled": True, "word_order.layer": 2, "model.layers": 4}
     objective, trained = make(WordOrder, corpus, changes)
-    summed_loss(trained.model, objective, objective.examples(0, generator(0))).backward()
+    batch, targets = labelled_batch(objective.examples(0, generator(0)), CPU)
+    F.cross_entropy(objective.logits(trained.model, batch), targets).backward()
     gradients = [block.attention.qkv.weight.grad for block in trained.model.encoder.blocks]
     assert [g is not None and bool(g.any()) for g in gradients] == [True, True, False, False]
 
@@ -76,3 +81,60 @@ def test_hi_and_no_no_train_but_are_never_order_examples(babylm, tmp_path):
     babylm("train", *tiny_flags(corpus, changes), "--run-dir", "r")
     losses = [row["loss"] for row in Run(tmp_path / "r").metrics() if "loss" in row]
     assert losses and all(0 < loss < 10 for loss in losses)
+
+
+def test_each_next_token_label_is_the_token_that_follows(corpus):
+    objective, trained = make(NextToken, corpus, {"next_token.share": 1})
+    examples, eos = objective.examples(0, generator(0)), trained.tokenizer.eos
+    ends = examples.lengths.cumsum()
+    assert examples.causal and len(ends) == 16
+    for ids, labels in zip(
+        *(np.split(x, ends[:-1]) for x in (examples.ids, examples.labels)), strict=True
+    ):
+        assert labels.tolist() == [*ids[1:-1], eos, IGNORE]
+
+
+def test_a_hybrid_shares_out_each_batch(corpus):
+    masked, following = (
+        make(kind, corpus, {"next_token.share": 0.1})[0] for kind in (MaskedWords, NextToken)
+    )
+    sizes = [
+        [len(o.examples(n, generator(0)).lengths) for o in (masked, following)] for n in range(5)
+    ]
+    assert {sum(pair) for pair in sizes} == {16}
+    assert sum(pair[1] for pair in sizes) == 8  # a tenth of 80, though no batch has 1.6
+    assert (masked.weight(), following.weight()) == (0.9, 0.1)
+
+
+def test_the_order_head_learns_and_calls_a_swap_an_error(babylm, corpus):
+    changes = {"word_order.enabled": True, "word_order.batch_size": 64, "word_order.layer": 2}
+    changes |= {"training.passes": 30, "model.dropout": 0, "model.init_std": 0.2, "model.width": 32}
+    babylm("train", *tiny_flags(corpus, changes), "--stage", 1)
+    flags = ["--stage", 1, "--set", "lengths=5", "--set", "method=head", "--json"]
+    rows = babylm("evaluate", "word-order", *flags, "--data", first_age(corpus)).json()
+    assert values_of(rows)["all", "head_accuracy"] > 0.85
+
+
+def first_age(corpus):
+    return write(Path("first.csv"), "".join(corpus.read_text().splitlines(True)[:101]))
+
+
+class Twice(MaskedWords):
+    pass
+
+
+@pytest.mark.parametrize("table", ["OPTIONAL", "OBJECTIVES"])
+def test_an_added_objective_is_recorded_and_needed_to_resume(babylm, corpus, monkeypatch, table):
+    flags = tiny_flags(corpus, {"training.objectives": "twice"} if table == "OPTIONAL" else {})
+    with monkeypatch.context() as patch:
+        patch.setitem(getattr(registry, table), "twice", Twice)
+        babylm("train", *flags, "--run-dir", "r", "--max-steps", 3)
+    assert Run(Path("r")).config().training.objectives == ("twice",)
+    assert list(Run(Path("r")).metrics()[1]["losses"]) == ["masked", "twice"]
+    assert "'twice'" in babylm("train", "--resume", "--run-dir", "r", status=2).err
+
+
+def test_an_objective_cannot_join_a_run_halfway(babylm, corpus, monkeypatch):
+    babylm("train", *tiny_flags(corpus), "--max-steps", 3)
+    monkeypatch.setitem(registry.OBJECTIVES, "twice", Twice)
+    assert "were none" in babylm("train", "--resume", status=2).err

@@ -1,6 +1,8 @@
+import copy
+
 import pytest
 import torch
-from helpers import CPU
+from helpers import CPU, tiny_model
 
 from babylm.config import TrainingConfig
 from babylm.hardware import Hardware
@@ -47,3 +49,25 @@ def test_muon_equals_pytorchs():
         for optimizer in optimizers:
             optimizer.step()
     torch.testing.assert_close(ours, theirs, atol=5e-4, rtol=0)  # theirs is in bfloat16
+
+
+@pytest.mark.parametrize(
+    "spoiled", ["encoder.tokens.weight", "encoder.blocks.0.attention.qkv.weight"]
+)
+def test_in_float16_an_overflow_skips_every_optimizer(tokenizer, spoiled):
+    model = tiny_model(tokenizer).model
+    optimizer = Optimizer(model, TrainingConfig(optimizer="muon"), Hardware(CPU, "float16"))
+    before = copy.deepcopy(model.state_dict())
+    optimizer.backward(sum(parameter.sum() for parameter in model.parameters()))
+    model.get_parameter(spoiled).grad[0, 0] = torch.nan
+    optimizer.step(1.0)
+    torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
+    assert optimizer.scaler.get_scale() == 2**15
+
+
+def test_a_stack_of_matrices_is_orthogonalised_as_each_is():
+    stack = (
+        torch.randn(3, 40, 8, generator=torch.Generator().manual_seed(0))
+        * torch.tensor([1, 9, 0.1])[:, None, None]
+    )
+    torch.testing.assert_close(orthogonalise(stack), torch.stack(list(map(orthogonalise, stack))))

@@ -110,8 +110,8 @@ def test_a_full_disk_costs_only_steps(babylm, unbroken, stopped, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        warned = babylm("train", "--resume", "--run-dir", "r", "--max-steps", 1).err
-        assert "The previous checkpoint stays" in warned
+        warned = babylm("train", "--resume", "--run-dir", "r", "--max-steps", 1, status=2)
+        assert "The previous checkpoint stays" in warned.err and "Saved" not in warned.out
         assert "Make room" in babylm("train", "--resume", "--run-dir", "r", status=2).err
     babylm("train", "--resume", "--run-dir", "r")
     assert_same_run(stopped, unbroken.path)
@@ -144,3 +144,22 @@ def test_the_newest_stage_file_is_restored(babylm, run):
     assert "--resume` restores it" in babylm(*command, status=2).err
     babylm("train", "--resume")
     assert babylm(*command).json() == before
+
+
+def test_with_every_checkpoint_gone_it_does_not_start_over(babylm, stopped):
+    for path in stopped.glob("*.pt"):
+        path.unlink()
+    before = contents(stopped)
+    assert (
+        "all its .pt files are gone" in babylm("train", "--resume", "--run-dir", "r", status=2).err
+    )
+    assert contents(stopped) == before
+
+
+def test_with_averaged_weights_a_sampled_softmax_and_a_hybrid(babylm, corpus):
+    changes = {"training.average": 2, "training.negatives": 20, "next_token.share": 0.3}
+    flags = tiny_flags(corpus, changes | {"training.restart": False, "training.decay": False})
+    babylm("train", *flags, "--run-dir", "whole")
+    for stop in (["--max-steps", 9], ["--stage", 1], ["--max-steps", 7], []):
+        babylm("train", *flags, "--run-dir", "r", "--resume", *stop)
+    assert_same_run("r", "whole")

@@ -1,0 +1,81 @@
+"""What version 0.1.0 promised. The files beside this were made by it: never make them again."""
+
+import inspect
+import json
+import shutil
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from helpers import CPU, SAMPLES
+
+from babylm.config import DataConfig
+from babylm.files import File
+from babylm.hardware import Hardware
+from babylm.recipes import get_recipe
+from babylm.runs.folder import Run
+from babylm.runs.trained import Trained
+from babylm.settings import flatten, override
+from babylm.training.start import start_fresh
+from babylm.training.update import Updater
+
+HERE = Path(__file__).parent
+RECIPES = json.loads((HERE / "recipes-0.1.0.json").read_text())
+
+
+def test_every_public_name_takes_the_arguments_that_it_took():
+    """A line is `module:name(arguments)`, where `=` marks one that has a default."""
+    for line in (HERE / "names-0.1.0.txt").read_text().splitlines():
+        path, _, arguments = line.rstrip(")").partition("(")
+        module, _, name = path.partition(":")
+        found = import_module(module)
+        for part in name.split("."):
+            found = getattr(found, part)
+        if arguments and "*" not in arguments:
+            old, signature = arguments.split(", "), inspect.signature(found)
+            now = list(signature.parameters)[: len(old)]
+            assert now == [argument.rstrip("=") for argument in old], line
+            signature.bind(*(argument for argument in old if "=" not in argument))
+
+
+def test_an_old_reader_still_gives_bare_texts_without_the_child():
+    from babylm.data.chat import read_chat
+
+    [transcript] = read_chat(
+        File.at(SAMPLES / "chat/age-one.cha"), DataConfig(), left_out := Counter()
+    )
+    assert transcript.utterances[:2] == ["where is the ball ?", "it's under the chair ."]
+    assert left_out == {"speaker's role": 1, "unintelligible": 1}
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_keeps_its_settings_and_gives_the_same_weights(name):
+    settings = json.loads(json.dumps(flatten(get_recipe(name))))
+    assert RECIPES[name]["settings"].items() <= settings.items()
+    small = {"data.corpus": "synthetic", "data.tokenizer": "train", "data.train_tokens": None}
+    small |= {"model.width": 24, "model.heads": 2, "model.feed_forward": 16}
+    small |= {"word_order.head_width": 8, "training.batch_size": 8, "training.warmup": 2}
+    start = start_fresh(override(get_recipe(name), small))
+    trained = Trained.from_checkpoint(start.checkpoint, CPU)
+    updater = Updater(
+        trained.model, trained.config, start.stages[0], trained.tokenizer, Hardware(CPU)
+    )
+    losses = [updater.update(step).tolist() for step in range(6)]
+    assert losses[-1] == pytest.approx(RECIPES[name]["losses"], abs=1e-4)
+    weights = trained.model.encoder.blocks[0].attention.qkv.weight[0, :4].tolist()
+    assert weights == pytest.approx(RECIPES[name]["weights"], abs=1e-5)
+
+
+def test_a_run_on_files_that_now_read_differently_resumes_in_mid_stage(babylm, tmp_path):
+    shutil.copytree(HERE / "chat-corpus", tmp_path / "data-home/chat-corpus")
+    run = Run(shutil.copytree(HERE / "chat-run", tmp_path / "runs/old"))
+    counts = [
+        babylm("data", "inspect", "chat-corpus", "--set", f"reading_rules={n}").out for n in (1, 2)
+    ]
+    assert counts[0] != counts[1]
+    assert babylm("evaluate", "function-words", "--json").json()[-1]["n"] == 1
+    babylm("train", "--resume")
+    assert (run.metrics()[-1]["step"], run.config().data.reading_rules) == (51, 1)
+    expected = {"2": 307.23912, "3": 265.92360, "4": None, "5": None}
+    assert run.metrics()[-1]["perplexity"] == pytest.approx(expected, rel=1e-4)

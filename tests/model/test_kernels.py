@@ -1,0 +1,88 @@
+"""Each quick form equals its plain one, in values and in gradients."""
+
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from helpers import CPU, MODERN, batch_of, stirred, tiny_model
+
+from babylm.data.masking import next_tokens
+from babylm.data.sequences import IGNORE
+from babylm.model import onednn
+from babylm.model.batch import labelled_batch
+from babylm.model.kernels import CrossEntropy, _QuickOnCpu
+from babylm.model.shapes import _rounded_batch, round_sizes
+
+
+def loss_and_gradients(model, batch, targets):
+    loss = F.cross_entropy(model(batch), targets, reduction="sum")
+    return loss, torch.autograd.grad(loss, list(model.parameters()))
+
+
+@pytest.mark.parametrize("private_op", [True, False])
+def test_a_whole_model_on_the_quick_forms(tokenizer, monkeypatch, private_op):
+    model = stirred(tiny_model(tokenizer, MODERN).model)
+    batch, found = batch_of(tokenizer, ["the dog is big ."] * 9), []
+    if not private_op:
+        monkeypatch.setattr(torch.ops, "mkldnn", object())
+    for context in (nullcontext, _QuickOnCpu):
+        with context():
+            found.append(loss_and_gradients(model, batch, batch.ids.roll(1)))
+    assert found[0][0].grad_fn.name() != found[1][0].grad_fn.name()
+    torch.testing.assert_close(*found, atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.skipif(not onednn.available(), reason="this processor has no AVX-512")
+@pytest.mark.parametrize("outputs", [8, 400])
+def test_onednns_linear_layer(outputs):
+    torch.manual_seed(0)
+    inputs = [
+        torch.randn(shape, requires_grad=True) for shape in ((301, 40), (outputs, 40), (outputs,))
+    ]
+    quick, plain = onednn.linear(*inputs), F.linear(*inputs)
+    assert quick.grad_fn.name() == "_LinearBackward"
+    direction = torch.randn_like(plain)
+    both = [(y, *torch.autograd.grad(y, inputs, direction)) for y in (quick, plain)]
+    torch.testing.assert_close(*both, atol=1e-4, rtol=1e-4)
+
+
+def test_the_quick_cross_entropy():
+    torch.manual_seed(0)
+    logits = (5 * torch.randn(6, 50)).requires_grad_()
+    targets = torch.tensor([3, logits[1].argmax(), IGNORE, 49, 3, IGNORE])
+    quick, plain = (
+        CrossEntropy.apply(logits, targets),
+        F.cross_entropy(logits, targets, reduction="sum"),
+    )
+    torch.testing.assert_close(quick, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(0.3 * x, logits) for x in (quick, plain)))
+
+
+@pytest.mark.parametrize("lead", [0, 6, 9, 13, 18])  # at 13, the loss is about 0.003
+def test_in_bfloat16_it_is_within_a_percent_however_small_the_loss(lead):
+    logits = torch.randn(32, 1000, generator=torch.Generator().manual_seed(0))
+    logits[:, 7] += lead
+    low, targets = logits.bfloat16().requires_grad_(), torch.full((32,), 7)
+    exact = low.detach().double().requires_grad_()
+    quick, plain = (
+        CrossEntropy.apply(low, targets),
+        F.cross_entropy(exact, targets, reduction="sum"),
+    )
+    (quick + plain).backward()
+    assert quick.item() == pytest.approx(plain.item(), rel=0.01)
+    torch.testing.assert_close(low.grad.double(), exact.grad, rtol=0.01, atol=0)
+
+
+def test_rounding_the_sizes_changes_neither_loss_nor_gradient(tokenizer):
+    model = tiny_model(tokenizer).model
+    examples = next_tokens(tokenizer.encode(["the dog is big .", "a big cat .", "a"]), tokenizer)
+    plain, rounded = labelled_batch(examples, CPU), _rounded_batch(examples, CPU)
+    assert len(rounded[0].ids) > len(plain[0].ids) and len(rounded[1]) > len(plain[1])
+    torch.testing.assert_close(*(loss_and_gradients(model, *both) for both in (plain, rounded)))
+
+
+def test_mps_gets_few_sizes():
+    sizes = {len(round_sizes(*[np.zeros(n, int)] * 4, sizes=8)[0]) for n in range(1500, 3000)}
+    assert sizes == {1536, 1792, 2048, 2560, 3072}

@@ -1,0 +1,161 @@
+import math
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+import torch
+from helpers import CPU, MODERN, batch_of, stirred, tiny_model
+from torch import nn
+
+from babylm.config import Config
+from babylm.model.batch import make_batch
+from babylm.model.kernels import _QuickOnCpu
+from babylm.model.transformer import Model
+from babylm.runs.trained import Trained
+
+TEXTS = ["hi", "the dog is big .", "look " * 50, "we see these cats ."]
+
+
+@pytest.mark.parametrize("attention", ["manual", "sdpa"])
+@pytest.mark.parametrize("changes", [{}, MODERN])
+def test_a_sentence_is_the_same_packed_as_alone(tokenizer, changes, attention):
+    model = tiny_model(tokenizer, changes | {"model.attention": attention}).model
+    alone = torch.cat([model(batch_of(tokenizer, [text])) for text in TEXTS])
+    packed = model(batch_of(tokenizer, TEXTS))
+    torch.testing.assert_close(packed, alone, atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize("norm", ["post", "pre"])
+def test_a_block_equals_pytorchs_own(tokenizer, norm):
+    ours = tiny_model(tokenizer, {"model.norm": norm}).model.encoder.blocks[0]
+    for parameter in ours.parameters():
+        nn.init.normal_(parameter, std=0.3)
+    theirs = nn.TransformerEncoderLayer(16, 2, 32, 0, "gelu", norm_first=norm == "pre")
+    names = {
+        "attention.qkv.": "self_attn.in_proj_",
+        "attention.output.": "self_attn.out_proj.",
+        "feed_forward.up.": "linear1.",
+        "feed_forward.down.": "linear2.",
+        "attention_norm.": "norm1.",
+        "feed_forward_norm.": "norm2.",
+    }
+    weights = ours.state_dict()
+    theirs.load_state_dict(
+        {new + end: weights[old + end] for old, new in names.items() for end in ("weight", "bias")}
+    )
+    x, batch = torch.randn(7, 16), batch_of(tokenizer, ["the dog is big ."])
+    torch.testing.assert_close(ours(x, batch, None, None), theirs(x))
+
+
+def test_keeping_a_few_tokens_equals_computing_all(tokenizer):
+    model, ids, lengths = tiny_model(tokenizer).model, np.arange(10, 19), np.array([4, 5])
+    every, few = (make_batch(ids, lengths, keep, CPU) for keep in (np.arange(9), np.array([6, 1])))
+    torch.testing.assert_close(model(few), model(every)[[6, 1]])
+
+
+@pytest.mark.parametrize("changes", [{}, MODERN])
+def test_word_order_matters(tokenizer, changes):
+    model = tiny_model(tokenizer, changes).model
+    first, second = (model.encoder(batch_of(tokenizer, [t]))[0] for t in ("dog cat", "cat dog"))
+    assert (first - second).abs().max() > 0.01
+
+
+@pytest.mark.parametrize("attention", ["manual", "sdpa"])
+def test_dropout_is_on_in_training_only(tokenizer, attention):
+    model = tiny_model(tokenizer, {"model.attention": attention}).model
+    batch = batch_of(tokenizer, TEXTS)
+    assert torch.equal(model.encoder(batch), model.encoder(batch))
+    assert not torch.equal(model.train().encoder(batch), model.encoder(batch))
+
+
+def test_babybertas_size(tokenizer):
+    model = Trained(Model(Config(), tokenizer), tokenizer, Config()).model
+    missing_tokens = (8192 - tokenizer.size) * (256 + 1)
+    total = sum(parameter.numel() for parameter in model.parameters()) + missing_tokens
+    assert total == pytest.approx(8.5e6, rel=0.01)
+    assert model.encoder.blocks[0].attention.qkv.weight.std().item() == pytest.approx(
+        0.02, rel=0.02
+    )
+
+
+def textbook(model, ids, causal):
+    """The whole pre-norm rotary model for one sentence, in float64, from its weights alone."""
+    w = {name: tensor.double() for name, tensor in model.state_dict().items()}
+    table = w["encoder.tokens.weight"] + w["encoder.tokens.shared.weight"][
+        model.encoder.tokens.endings
+    ].sum(1)
+
+    def norm(x, name=None):
+        x = (x - x.mean(-1, keepdim=True)) / (x.var(-1, correction=0, keepdim=True) + 1e-5).sqrt()
+        return x * w[f"{name}.weight"] + w[f"{name}.bias"] if name else x
+
+    def linear(x, name):
+        return x @ w[f"{name}.weight"].T + w[f"{name}.bias"]
+
+    def turned(x):  # by a block-diagonal matrix of 2 x 2 rotations at each position
+        def matrix(a):
+            return torch.tensor([[math.cos(a), -math.sin(a)], [math.sin(a), math.cos(a)]])
+
+        turns = [[matrix(p / 10_000 ** (i / 4)) for i in range(4)] for p in range(len(x))]
+        return torch.stack(
+            [torch.block_diag(*t).double() @ row for t, row in zip(turns, x, strict=True)]
+        )
+
+    x, zero = norm(table[ids], "encoder.norm"), torch.zeros(1, 16)
+    for block in ("encoder.blocks.0", "encoder.blocks.1"):
+        h = norm(x, f"{block}.attention_norm")
+        x = x + torch.cat([zero, h[:-1]]) * w[f"{block}.neighbours.before"]
+        x = x + torch.cat([h[1:], zero]) * w[f"{block}.neighbours.after"] * (not causal)
+        q, k, v = linear(norm(x, f"{block}.attention_norm"), f"{block}.attention.qkv").split(16, 1)
+        heads = []
+        for head in (slice(8), slice(8, 16)):
+            scores = (turned(q[:, head]) @ turned(k[:, head]).T / math.sqrt(8)).exp()
+            scores = scores.tril() if causal else scores
+            heads.append(scores / scores.sum(1, keepdim=True) @ v[:, head])
+        x = x + linear(torch.cat(heads, 1), f"{block}.attention.output")
+        gate, value = linear(
+            norm(x, f"{block}.feed_forward_norm"), f"{block}.feed_forward.up"
+        ).split(32, 1)
+        x = x + linear(gate / (1 + (-gate).exp()) * value, f"{block}.feed_forward.down")  # SwiGLU
+    x = linear(norm(x), "word_head.dense")
+    x = x * (1 + (x / math.sqrt(2)).erf()) / 2  # GELU
+    return norm(x, "word_head.norm") @ table.T + w["word_head.bias"]
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_the_modern_model_with_its_word_head_equals_the_textbooks(tokenizer, causal):
+    model = stirred(tiny_model(tokenizer, MODERN | {"model.neighbours": True}).model)
+    ids, lengths = np.arange(40, 51), np.array([4, 7])
+    batch = make_batch(ids, lengths, np.arange(11), CPU, causal)
+    expected = torch.cat([textbook(model, part, causal) for part in (ids[:4], ids[4:])])
+    torch.testing.assert_close(model(batch).double(), expected, atol=1e-4, rtol=0)
+    by_parts = model.word_head(model.encoder(batch), model.encoder.tokens())
+    assert torch.equal(by_parts, model(batch))
+
+
+def test_learned_positions_are_added_before_the_first_norm(tokenizer):
+    encoder, batch = tiny_model(tokenizer).model.encoder, batch_of(tokenizer, ["a dog", "hi"])
+    places = [0, 1, 2, 3, *range(len(batch.ids) - 4)]
+    expected = encoder.norm(encoder.tokens.weight[batch.ids] + encoder.positions.weight[places])
+    torch.testing.assert_close(encoder.embed(batch, encoder.tokens()), expected)
+
+
+@pytest.mark.parametrize("path", ["manual", "sdpa", "maps", "quick"])
+@pytest.mark.parametrize("changes", [{}, MODERN | {"model.neighbours": True}])
+def test_in_a_causal_batch_no_output_depends_on_a_later_token(tokenizer, changes, path):
+    setting = {"model.attention": "manual" if path == "manual" else "sdpa"}
+    model, rng = stirred(tiny_model(tokenizer, changes | setting).model), np.random.default_rng(0)
+    lengths = np.array([3, 40, 9, 1, 12, 5])  # which share rows, and need both grids
+    ids, sentence = rng.integers(5, 300, lengths.sum()), np.repeat(np.arange(6), lengths)
+
+    def outputs(ids):
+        batch = make_batch(ids, lengths, np.arange(len(ids)), CPU, causal=True)
+        with _QuickOnCpu() if path == "quick" else nullcontext():
+            return model.encoder(batch, maps=[] if path == "maps" else None)
+
+    for place in rng.permutation(len(ids))[:12]:
+        other = ids.copy()
+        other[place] += 1
+        moved = (outputs(other) - outputs(ids)).abs().amax(dim=1) > 1e-6
+        may = (sentence == sentence[place]) & (np.arange(len(ids)) >= place)
+        assert moved[place] and not moved[~may].any()

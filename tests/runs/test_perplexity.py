@@ -1,0 +1,45 @@
+import math
+
+import numpy as np
+import pytest
+from helpers import tiny_flags, tiny_model, values_of, write
+
+from babylm.data.stages import Split, Stage
+from babylm.evaluation.plain_scoring import plain_surprisal
+from babylm.runs.folder import Run
+from babylm.runs.perplexity import perplexity
+
+
+def stage_of(tokenizer, texts):
+    split = Split(*[tokenizer.encode(texts)] * 2)
+    return Stage(1, split, split, split)
+
+
+def test_masked_perplexity_is_the_geometric_mean_of_one_over_p(tokenizer):
+    model = tiny_model(tokenizer).model
+    model.encoder.tokens.weight.data.zero_()  # so that the logits are the biases
+    model.word_head.bias.data.fill_(-99)
+    for word, p in (("dog", 1 / 2), ("cat", 1 / 8), ("cow", 3 / 8)):
+        model.word_head.bias.data[tokenizer.word_id(word)] = math.log(p)
+    assert perplexity(model, tokenizer, stage_of(tokenizer, ["dog", "cat"]), 9) == pytest.approx(4)
+
+
+def test_causal_perplexity_is_per_token_with_each_end(tokenizer):
+    model, texts = tiny_model(tokenizer).model, ["the dog is big .", "dog"] * 300  # several batches
+    nats = [
+        plain_surprisal(model, tokenizer, tokenizer.encode([t])[0], "causal") for t in texts[:2]
+    ]
+    found = perplexity(model, tokenizer, stage_of(tokenizer, texts), 600, causal=True)
+    assert found == pytest.approx(np.exp(sum(nats) / (6 + 2)), rel=1e-4)
+
+
+def test_new_utterances_are_measured_apart(babylm, tmp_path):
+    path = write(tmp_path / "age_0.txt", "the dog .\n" * 39 + "a zebra ran .\n")
+    babylm("train", *tiny_flags(path, {"training.passes": 9}), "--run-dir", "r")
+    logged = Run(tmp_path / "r").metrics()[-1]
+    assert logged["share_new"] == {"1": 0.25}
+    assert logged["perplexity_new"]["1"] > 3 * logged["perplexity"]["1"]
+    found = values_of(
+        babylm("evaluate", "perplexity", "--run-dir", "r", "--stage", 1, "--json").json()
+    )
+    assert found["all", "share_new"] == 0.25 and found["short", "perplexity_new"] is None

@@ -1,0 +1,178 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import assert_same_run, contents, launch, tiny_flags
+
+pytest.importorskip("scipy")
+
+import babylm as package
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.results import read_csv
+from babylm.studies import cell
+
+COLUMNS = "condition task subset metric stage seeds mean sd difference low high p p_holm"
+TWO = ["--condition", "age", "--condition", "shuffled", "data.order=shuffled"]
+
+
+@pytest.fixture
+def small(corpus):
+    return [*tiny_flags(corpus), "--task", "pairs", "--limit", 4]
+
+
+def overall(rows):
+    return {r["condition"]: r for r in rows if (r["subset"], r["metric"]) == ("all", "accuracy")}
+
+
+def test_a_removed_construction_is_found_and_no_other(no_report, capsys):
+    """The first two years of the demo, without the second's construction, against its control."""
+    pattern = r"\b(was|were)\b"
+    corpus = {"data.age_edges": "0,1,2", "training.passes": 6, "training.batch_size": 32}
+    conditions = {"control": {"data.remove_matched": pattern}, "removed": {"data.remove": pattern}}
+    suite = package.evaluation.pairs.built_in_suite()
+    kinds = {"demonstrative": suite["age_1-demonstrative"]}
+    for name, verbs in (("present", {"is", "are"}), ("past", {"was", "were"})):
+        kinds[name] = [p for p in suite["age_2-subject_verb"] if verbs & {*p.good.split()}]
+    Path("tests").mkdir()
+    for name, pairs in kinds.items():
+        Path(f"tests/{name}.txt").write_text("".join(f"{p.bad}\n{p.good}\n" for p in pairs))
+    rows = package.study(
+        "s",
+        "demo",
+        settings=corpus,
+        conditions=conditions,
+        seeds=4,
+        tasks="pairs=tests",
+        device="cpu",
+    )
+    found = {(r["condition"], r["subset"]): r for r in rows if r["metric"] == "accuracy"}
+    assert [name for name in kinds if (found["removed", name]["p_holm"] or 1) < 0.05] == ["past"]
+    assert 0.3 < found.pop(("removed", "past"))["mean"] < 0.7
+    assert all(row["mean"] > 0.9 for (_, name), row in found.items() if name != "all")
+    assert "these differ: past, -" in capsys.readouterr().out
+
+
+def test_the_same_settings_differ_by_exactly_nothing(babylm, small):
+    printed = babylm(
+        "study",
+        "s",
+        *small,
+        "--seeds",
+        2,
+        "--condition",
+        "a",
+        "--condition",
+        "b",
+        "--json",
+        report=True,
+    )
+    assert list(printed.json()[0]) == COLUMNS.split() == list(read_csv(Path("s/comparison.csv"))[0])
+    assert {
+        (r["difference"], r["p"]) for r in printed.json() if r["condition"] == "b" and r["seeds"]
+    } == {(0, None)}
+    assert "the difference is exactly 0" in printed.err and "the same steps" in printed.err
+    if "Report:" in printed.err:  # matplotlib is there
+        assert "the difference is exactly 0" in Path("s/report.html").read_text(encoding="utf-8")
+        seeds = [
+            p["name"]
+            for p in read_csv(Path("s/report-figures/pairs-seeds.csv"))
+            if p["series"] == "b"
+        ]
+        assert seeds == ["seed 0", "seed 1"]
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        (["--condition", "last", "model.layer=1"], "In the condition last: There is no setting"),
+        (["--condition", "last", "data.remove=zzz"], "No utterance"),
+        (["--condition", "last", "next_token.share=1", "--scoring", "pll"], "needs a masked model"),
+        (["--condition", "data.order=age"], "cannot name a condition"),
+        (["--condition", "last", "seed=3"], "sets each cell's seed"),
+        (["--task", "pairs=nowhere.csv"], "is not a file"),
+        (["--task", "fill"], "no score to compare"),
+        (["--stage", 5], "no stage 5"),
+    ],
+)
+def test_a_mistake_anywhere_is_refused_before_anything_is_written(babylm, small, more, cause):
+    assert cause in babylm("study", "s", *small, "--seeds", 1, *TWO, *more, status=2).err
+    assert not Path("s").exists()
+
+
+def test_it_grows_reuses_what_is_done_and_refuses_a_change(babylm, small, corpus):
+    babylm("study", "s", *small, "--seeds", 1, *TWO)
+    babylm("train", *tiny_flags(corpus), "--run-dir", "alone")
+    assert_same_run("alone", "s/age/seed-0")
+    starts = [
+        Checkpoint.load(Path(f"s/{name}/seed-0/stage-0.pt")).weights for name in ("age", "shuffled")
+    ]
+    torch.testing.assert_close(*starts, atol=0, rtol=0)
+    before = contents("s/age/seed-0")
+    printed = babylm("study", "s", "--seeds", 2, "--condition", "less", "data.train_tokens=700")
+    assert "4 of 6 cells" in printed.err and "confounded" in printed.out
+    assert contents("s/age/seed-0") == before
+    assert {(r["condition"], r["seed"]) for r in read_csv(Path("s/results.csv"))} >= {("less", "1")}
+    changed = babylm("study", "s", "--condition", "shuffled", "data.order=reversed", status=2)
+    assert "data.order was shuffled and is now reversed" in changed.err
+
+
+def test_a_failed_cell_is_named_and_the_others_go_on(babylm, small, monkeypatch):
+    train = cell._launch
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            cell, "_launch", lambda o: 1 / 0 if o.run_dir.match("shuffled/seed-0") else train(o)
+        )
+        printed = babylm("study", "s", *small, "--seeds", 2, *TWO, "--json", status=2)
+    assert "shuffled/seed-0 is missing: ZeroDivisionError" in printed.err
+    assert [row["seeds"] for row in overall(printed.json()).values()] == [2, 1]
+    assert overall(babylm("study", "s", "--json").json())["shuffled"]["seeds"] == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_study_leaves_no_process_and_then_ends_the_same(babylm, small, number):
+    flags = [*small, "--set", "training.passes=12", "--seeds", 1, *TWO, "--device=cpu"]
+    study = launch("-m", "babylm", "study", "s", *flags, "--jobs", 2)
+    while not list(Path().glob("s/*/seed-0/stage-1.pt")):
+        assert study.poll() is None, study.stdout.read()
+        time.sleep(0.02)
+    workers = [
+        pid
+        for f in Path(f"/proc/{study.pid}/task").glob("*/children")
+        for pid in f.read_text().split()
+    ]
+    study.send_signal(number)
+    study.communicate(timeout=60)  # which waits for the workers too, since they share its output
+    assert len(workers) == 2 and (
+        number == signal.SIGKILL or not any(Path("/proc", w).exists() for w in workers)
+    )
+    assert (
+        babylm("study", "s", *flags, "--json").json()
+        == babylm("study", "whole", *flags, "--json").json()
+    )
+    assert_same_run("s/shuffled/seed-0", "whole/shuffled/seed-0")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the script is for bash")
+def test_the_slurm_scripts_cells_run_together_and_are_gathered(babylm, small):
+    assert "shuffled" in babylm("study", "my study", *small, "--seeds", 1, *TWO, "--dry-run").out
+    assert (
+        "#SBATCH --array=0-1\n" in Path("my study/slurm.sh").read_text()
+        and not Path("my study/age").exists()
+    )
+    assert "has not been run" in babylm("study", "my study", "--gather", status=2).out
+    script = ["bash", Path("my study/slurm.sh").resolve()]
+    cells = [
+        subprocess.Popen(script, cwd="/", env=os.environ | {"SLURM_ARRAY_TASK_ID": n})
+        for n in "011"
+    ]
+    assert [process.wait(100) for process in cells] == [0, 0, 0]
+    assert list(overall(babylm("study", "my study", "--gather", "--json").json())) == [
+        "age",
+        "shuffled",
+    ]
