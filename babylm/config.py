@@ -59,8 +59,8 @@ class ModelConfig:
     positions: Literal["learned", "rotary"] = "learned"
     activation: Literal["gelu", "swiglu"] = "gelu"
     endings: int = 0  # tokens that end in the same 1, 2, ... this many letters share a vector
-    neighbours: bool = False  # each block first adds a learned part of the tokens on either side
     attention: Literal["auto", "sdpa", "manual"] = "auto"  # two ways to compute the same thing
+    neighbours: bool = False  # each block first adds a learned part of the tokens on either side
 
     @property
     def max_length(self) -> int:

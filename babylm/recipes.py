@@ -83,13 +83,14 @@ def quick() -> Config:
     base = fast()
     return Config(
         data=replace(base.data, min_items=1),
-        model=replace(base.model, layers=3, heads=2, neighbours=True),
+        model=replace(base.model, width=96, heads=3, feed_forward=192, neighbours=True),
         masking=base.masking,
-        word_order=WordOrderConfig(layer=2, head_width=128, batch_size=64),
+        word_order=WordOrderConfig(layer=3, head_width=96, batch_size=64),
         training=replace(
             base.training,
             batch_size=256,
             passes=1,
+            learning_rate=8e-3,
             min_steps=800,
             decay=False,
             average=8,

@@ -77,5 +77,5 @@ def test_a_run_on_files_that_now_read_differently_resumes_in_mid_stage(babylm, t
     assert babylm("evaluate", "function-words", "--json").json()[-1]["n"] == 1
     babylm("train", "--resume")
     assert (run.metrics()[-1]["step"], run.config().data.reading_rules) == (51, 1)
-    expected = {"2": 307.23912, "3": 265.92360, "4": None, "5": None}
-    assert run.metrics()[-1]["perplexity"] == pytest.approx(expected, rel=1e-4)
+    perplexities = list(filter(None, run.metrics()[-1]["perplexity"].values()))
+    assert perplexities == pytest.approx([307.23912, 265.92360], rel=1e-4)

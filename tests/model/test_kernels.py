@@ -77,7 +77,9 @@ def test_in_bfloat16_it_is_within_a_percent_however_small_the_loss(lead):
 
 def test_rounding_the_sizes_changes_neither_loss_nor_gradient(tokenizer):
     model = tiny_model(tokenizer).model
-    examples = next_tokens(tokenizer.encode(["the dog is big .", "a big cat .", "a"]), tokenizer)
+    examples = next_tokens(
+        tokenizer.encode(["the dog is big .", "a big cat .", "a cat"]), tokenizer
+    )
     plain, rounded = labelled_batch(examples, CPU), _rounded_batch(examples, CPU)
     assert len(rounded[0].ids) > len(plain[0].ids) and len(rounded[1]) > len(plain[1])
     torch.testing.assert_close(*(loss_and_gradients(model, *both) for both in (plain, rounded)))

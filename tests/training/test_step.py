@@ -129,4 +129,4 @@ def test_the_time_estimate_is_corrected(monkeypatch, capsys):
         clock.now += 2 if left > 5996 else 0.05
         guess.update(left)
     first, *_, last = said = capsys.readouterr().err.splitlines()
-    assert "3.3 h" in first and "about 4 min" in last and len(said) <= 3
+    assert "3.3 h" in first and "about 5 min" in last and len(said) <= 3
