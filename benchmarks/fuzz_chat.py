@@ -8,10 +8,9 @@ from collections import Counter
 from functools import partial
 from itertools import islice
 
-from babylm.data.chat import read_chat
-
 from babylm.config import DataConfig
 from babylm.data.downloads import locate
+from babylm.data.readers.chat import chat_transcripts
 from babylm.files import File, find_files
 from babylm.messages import UserError
 
@@ -43,8 +42,9 @@ for _ in range(args.cases):
     file = File("case.cha", len(text), partial(io.BytesIO, text.encode()))
     started = time.process_time()
     try:
-        [transcript] = read_chat(file, DataConfig(as_spoken=rng.random() < 0.5), Counter())
-        assert not set("".join(transcript.utterances)) & set("<>[]()&+@\x15\t\n"), repr(text)
+        found = chat_transcripts(file, DataConfig(as_spoken=rng.random() < 0.5), Counter())
+        said = "".join(u.text for transcript in found for u in transcript.utterances)
+        assert not set(said) & set("<>[]()&+@\x15\t\n"), repr(text)
     except UserError:
         refused += 1
     slowest = max(slowest, time.process_time() - started)

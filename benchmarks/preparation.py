@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -23,7 +24,14 @@ args = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as folder:
     for copy in range(args.copies):
-        shutil.copytree(locate(args.corpus), Path(folder, "corpus", str(copy)))
+        place = shutil.copytree(locate(args.corpus), Path(folder, "corpus", str(copy)))
+        for path in place.rglob("*") if copy else ():  # a repeated transcript would be read once
+            if path.suffix in (".cha", ".txt"):
+                text = path.read_text(encoding="utf-8-sig")
+                extra = re.search(r"^\*\w+:\t", text, re.M)
+                path.write_text(
+                    f"{text}\n{extra[0] if extra else ''}copy {copy} .\n", encoding="utf-8"
+                )
     config = get_recipe(args.recipe)
     name = config.data.tokenizer
     changes = {"data.corpus": Path(folder, "corpus"), "data.format": args.format}

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from babylm.config import Config
-from babylm.data.sequences import with_ends
+from babylm.data.sequences import enclose
 from babylm.model.batch import make_batch
 from babylm.model.transformer import Model
 from babylm.runs.checkpoint import Checkpoint
@@ -81,9 +81,8 @@ def tiny_flags(corpus, changes=None):
 
 def batch_of(tokenizer, texts, device=CPU):
     """A batch that keeps every token."""
-    sequences = tokenizer.encode(texts)
-    ids = with_ends(sequences, tokenizer.bos, tokenizer.eos)
-    return make_batch(ids, sequences.lengths + 2, np.arange(len(ids)), device)
+    ids, lengths = enclose(tokenizer.encode(texts), tokenizer)
+    return make_batch(ids, lengths, np.arange(len(ids)), device)
 
 
 def write(path, text):

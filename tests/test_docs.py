@@ -1,5 +1,6 @@
 """The code in the docs runs, and their links lead somewhere."""
 
+import doctest
 import json
 import re
 import shlex
@@ -11,23 +12,34 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, TINY, settings, write
 
+from babylm.cli.arguments import make_parser
 from babylm.runs.folder import Run
 
+PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXTEND = (ROOT / "docs" / "extend.md").read_text(encoding="utf-8")
-CHANGES = re.findall(r"```python\n# (\S+)\n(.*?)```\n\n    python (.*?)\n", EXTEND, re.DOTALL)
+CHANGES = re.findall(r"```python\n# (\S+)\n([^\0]*?)```\n\n(?:    python (.*?)\n)?", EXTEND)
 
 
 def follow(file, *flags):
-    """Paste a block into a copy of the package, and run the command under it."""
-    [(path, code, command)] = [change for change in CHANGES if change[0].endswith(file)]
-    shutil.copytree(ROOT / "babylm", "babylm")
-    for script in ("train.py", "evaluate.py"):
-        shutil.copy(ROOT / script, script)
-    write(Path(path), Path(path).read_text(encoding="utf-8") + "\n\n" + code)
-    write(Path("babylm/report/page.py"), "def write_report(runs, path): return path")  # is slow
+    """Paste a block into a copy of the project, and run the command under it."""
+    [(path, code, command)] = [change for change in CHANGES if change[0] == file]
+    if not Path("babylm").exists():
+        shutil.copytree(ROOT / "babylm", "babylm")
+        for name in (
+            "train.py",
+            "evaluate.py",
+            "pyproject.toml",
+            "tests/conftest.py",
+            "tests/helpers.py",
+        ):
+            write(Path(name), (ROOT / name).read_bytes())
+        write(Path("babylm/report/page.py"), "def write_report(runs, path): return path")  # is slow
+    write(
+        Path(path), (Path(path).read_text("utf-8") if Path(path).exists() else "") + "\n\n" + code
+    )
     arguments = [sys.executable, *shlex.split(command), *map(str, flags)]
     done = subprocess.run(arguments, capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
@@ -40,31 +52,57 @@ def small(corpus):
     return ["--corpus", corpus, "--device=cpu", *settings(TINY)]
 
 
+def test_the_tours_values_are_true():
+    outcome = doctest.testfile(str(ROOT / "docs/tour.md"), module_relative=False, encoding="utf-8")
+    assert outcome.attempted > 30 and not outcome.failed
+
+
 def test_a_new_objective(small):
-    follow("objectives.py", *small)
+    follow("babylm/training/registry.py", *small)
     assert first_losses("runs/last-word")["last_word"] > 1
+    assert "1 passed" in follow("tests/test_last_word.py")
 
 
-def test_a_new_corruption(small):
-    follow("swaps.py", *small)
-    assert first_losses("runs/first-last")["order"] == pytest.approx(0.69, abs=0.1)
+def test_a_new_learner():
+    assert float(follow("lstm.py").split()[-1]) > 0.85
+    assert "1 passed" in follow("tests/test_lstm.py")
 
 
-def test_a_new_benchmark(run):
-    untrained, *_, last = json.loads(follow("tasks.py", "--json"))
-    assert last["value"] > untrained["value"] > 0
-    assert (run / "results" / "animals.csv").exists()
+def test_a_new_task(run):
+    untrained, *_, last = json.loads(follow("babylm/evaluation/tasks.py", "--json"))
+    assert last["value"] > abs(untrained["value"])
+    assert (run / "results" / "backwards.csv").exists()
+    assert "1 passed" in follow("tests/test_backwards.py")
+
+
+def test_a_new_corruption(babylm, small):
+    small += settings({"model.init_std": 0.3})  # so that the first losses depend on the texts
+    follow("babylm/data/swaps.py", *small)
+    babylm("train", *small, "--run-dir=swap", "--stage=1", "--set", "word_order.enabled=true")
+    assert abs(first_losses("runs/first-last")["order"] - first_losses("swap")["order"]) > 1e-4
 
 
 def test_a_new_format():
     write(Path("notes.diary"), "14|Where is the ball?\nsomeday|hello\n30|It's here.\n")
-    assert follow("corpus.py").splitlines() == ["2\twhere is the ball ?", "3\tit's here ."]
+    assert follow("babylm/data/corpus.py").splitlines() == [
+        "2\twhere is the ball ?",
+        "3\tit's here .",
+    ]
 
 
-def test_a_new_architecture_piece(babylm, small):
-    babylm("train", *small, "--run-dir=plain", "--stage=1")
-    follow("encoder.py", *small)
-    assert 1e-6 < abs(first_losses("runs/squared")["masked"] - first_losses("plain")["masked"]) < 1
+def test_every_command_has_flags_that_exist():
+    text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES).replace("\\\n", " ")
+    commands = re.findall(r"^    \S*python (?:-m babylm |(?=train|evaluate))(.*)", text, re.M)
+    assert len(commands) > 30
+    for command in commands:
+        first, *rest = shlex.split(command, comments=True)
+        make_parser().parse_args([first.removesuffix(".py"), *rest])
+
+
+def test_links_lead_to_files():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
 
 
 def test_the_python_example(run, capsys):
@@ -72,9 +110,3 @@ def test_the_python_example(run, capsys):
     page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
     assert re.fullmatch(r"(the dogs \w+ happy \. \d+\.\d+\n){2}", capsys.readouterr().out)
-
-
-def test_links_lead_to_files():
-    for page in [ROOT / "README.md", ROOT / "data" / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)

@@ -62,7 +62,8 @@ class Sequences:
         return (raw[start:end] for start, end in spans)
 
     def flat(self) -> np.ndarray:
-        return self.ids[np.repeat(self.starts, self.lengths) + positions(self.lengths)]
+        lengths = self.ends - self.starts
+        return self.ids[np.repeat(self.ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())]
 
 
 @dataclass(frozen=True)
@@ -89,15 +90,10 @@ def positions(lengths: np.ndarray) -> np.ndarray:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
-def with_ends(sequences: Sequences, first: int, last: int) -> np.ndarray:
-    """The flat ids, with `first` before each sequence and `last` after it."""
-    lengths = sequences.lengths + ENDS
-    place = positions(lengths)
-    ids = np.where(place == 0, first, last)
-    ids[(place > 0) & (place < np.repeat(lengths - 1, lengths))] = sequences.flat()
-    return ids
-
-
 def enclose(sequences: Sequences, tokenizer: "Tokenizer") -> tuple[np.ndarray, np.ndarray]:
     """As the model reads them, each between <s> and </s>: the flat ids, and the lengths."""
-    return with_ends(sequences, tokenizer.bos, tokenizer.eos), sequences.lengths + ENDS
+    lengths = sequences.lengths + ENDS
+    place = positions(lengths)
+    ids = np.where(place == 0, tokenizer.bos, tokenizer.eos)
+    ids[(place > 0) & (place < np.repeat(lengths - 1, lengths))] = sequences.flat()
+    return ids, lengths

@@ -20,6 +20,7 @@ _MOVED = {
     "data.lines": "data.readers.lines legacy.names",
     "data.prepare": "data.audit",
     "data.prose": "data.readers.prose",
+    "data.sequences": "legacy.names",
     "data.table": "data.readers.table legacy.names",
     "evaluation.acquisition": "evaluation.children.acquisition evaluation.children.words",
     "evaluation.conllu": "evaluation.readers.conllu",

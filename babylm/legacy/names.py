@@ -4,7 +4,10 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -17,7 +20,7 @@ from babylm.data.readers.childes_db import childes_db_transcripts
 from babylm.data.readers.lines import lines_transcripts
 from babylm.data.readers.table import table_transcripts
 from babylm.data.roles import _key
-from babylm.data.sequences import IGNORE, Examples
+from babylm.data.sequences import IGNORE, Examples, Sequences, enclose
 from babylm.data.transcript import ROLE, Transcript, Utterance
 from babylm.evaluation.learner import Scorer
 from babylm.evaluation.pairs import _score
@@ -61,6 +64,11 @@ def _as_texts(reader: Reader) -> Callable[[File, DataConfig, Counter[str]], Iter
 
 read_chat, read_childes_db = _as_texts(chat_transcripts), _as_texts(childes_db_transcripts)
 read_table, read_lines = _as_texts(table_transcripts), _as_texts(lines_transcripts)
+
+
+def with_ends(sequences: Sequences, first: int, last: int) -> np.ndarray:
+    ends: Any = SimpleNamespace(bos=first, eos=last)
+    return enclose(sequences, ends)[0]
 
 
 def sdpa_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, rate: float = 0.0) -> Tensor:

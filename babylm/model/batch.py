@@ -84,7 +84,9 @@ def within_sentences(
     maps: list[Tensor] | None = None,  # each grid's attention weights are added to this
 ) -> Tensor:
     """[T, H, E]: attention within each sentence, by the formula or by torch's kernel for it."""
-    fused = maps is None and _use_sdpa(config.attention, qkv, rate)
+    quicker = qkv.is_cuda or (not rate and qkv.dtype == torch.float32)  # else a CPU's SDPA is slow
+    fused = quicker if config.attention == "auto" else config.attention == "sdpa"
+    fused = fused and maps is None and not (rate and qkv.is_mps)  # MPS's SDPA refuses dropout
     sizes, outputs = [mask[..., 0].numel() for mask in batch.grids], []
     slots = qkv.index_select(0, batch.token_of_slot)
     grids = slots.split(sizes) if len(sizes) > 1 else [slots]  # to split and join costs copies
@@ -99,14 +101,6 @@ def within_sentences(
         outputs.append(y.transpose(1, 2).flatten(0, 1))  # [B * L, H, E]
     wanted = batch.slot_of_token if keep is None else batch.slot_of_token[keep]
     return (torch.cat(outputs) if len(sizes) > 1 else outputs[0]).index_select(0, wanted)
-
-
-def _use_sdpa(setting: str, x: Tensor, rate: float) -> bool:
-    if rate and x.device.type == "mps":
-        return False  # its SDPA refuses dropout
-    if setting == "auto":  # a CPU's SDPA is slow with dropout, and in bfloat16
-        return x.device.type == "cuda" or (not rate and x.dtype == torch.float32)
-    return setting == "sdpa"
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:

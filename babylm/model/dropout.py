@@ -2,12 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
-
-
-class Dropout(nn.Dropout):
-    def forward(self, x: Tensor) -> Tensor:
-        return dropout(x, self.p, self.training)
+from torch import Tensor
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:

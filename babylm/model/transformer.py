@@ -14,7 +14,7 @@ from torch.overrides import wrap_torch_function
 from babylm.config import Config, ModelConfig
 from babylm.data.tokenizer import Tokenizer
 from babylm.model.batch import Batch, within_sentences
-from babylm.model.dropout import Dropout, dropout
+from babylm.model.dropout import dropout
 from babylm.model.endings import _number_endings
 from babylm.seeds import derive_seed
 
@@ -121,7 +121,6 @@ class Block(nn.Module):
         self.feed_forward = FeedForward(config)
         self.feed_forward_norm = nn.LayerNorm(config.width, config.norm_epsilon)
         self.neighbours = Neighbours(config) if config.neighbours else None
-        self.drop = Dropout(config.dropout) if config.dropout else nn.Identity()
 
     def forward(
         self, x: Tensor, batch: Batch, keep: Tensor | None, maps: list[Tensor] | None
@@ -135,6 +134,9 @@ class Block(nn.Module):
             return x + self.drop(self.feed_forward(self.feed_forward_norm(x)))
         x = self.attention_norm(kept + self.drop(self.attention(x, batch, keep, maps)))
         return self.feed_forward_norm(x + self.drop(self.feed_forward(x)))
+
+    def drop(self, x: Tensor) -> Tensor:
+        return dropout(x, self.config.dropout, self.training) if self.config.dropout else x
 
 
 class TokenTable(nn.Module):
@@ -172,7 +174,6 @@ class Encoder(nn.Module):
         learned = config.positions == "learned"
         self.positions = nn.Embedding(config.max_tokens, config.width) if learned else None
         self.norm = nn.LayerNorm(config.width, config.norm_epsilon)
-        self.drop = Dropout(config.dropout) if config.dropout else nn.Identity()
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
         plain = nn.LayerNorm(config.width, elementwise_affine=False)
         self.final_norm = plain if config.norm == "pre" else nn.Identity()
@@ -181,7 +182,8 @@ class Encoder(nn.Module):
         x = F.embedding(batch.ids, table)  # [T, D]
         if self.positions is not None:
             x = x + self.positions(batch.positions)
-        return self.drop(self.norm(x))
+        x = self.norm(x)
+        return dropout(x, self.config.dropout, self.training) if self.config.dropout else x
 
     def forward(
         self,

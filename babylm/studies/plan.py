@@ -51,7 +51,7 @@ class Plan:
         settings: dict[str, Any] = (
             self.settings | self.conditions[cell.condition] | {"seed": cell.seed}
         )
-        recipe = settings.pop("recipe", self.recipe)
+        recipe = settings.pop("recipe", self.recipe or "demo")
         last = self.stage if isinstance(self.stage, int) else None
         return _Order(recipe, self.folder / str(cell), settings, last, resume=True, device=device)
 

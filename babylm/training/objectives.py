@@ -7,20 +7,19 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from torch import Tensor
 
 from babylm.config import Config
 from babylm.data.masking import mask_tokens, next_tokens
 from babylm.data.sequences import Examples, Sequences
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
+from babylm.model.batch import Batch
 from babylm.model.transformer import Model
 from babylm.seeds import generator
 
 
 class Objective:
-    # (model, batch) -> [K, classes], at the tokens that have labels. Override it for another head.
-    logits = staticmethod(Model.forward)
-
     def __init__(self, config: Config, stage: Stage, tokenizer: Tokenizer) -> None:
         self.config, self.stage, self.tokenizer = config, stage, tokenizer
 
@@ -31,6 +30,14 @@ class Objective:
     def examples(self, step: int, rng: np.random.Generator) -> Examples:
         """The whole batch, for a step counted from the stage's start."""
         raise NotImplementedError
+
+    def logits(self, model: Model, batch: Batch) -> Tensor:
+        """[K, classes], at the tokens that have labels. Override it to answer with another head."""
+        return model(batch)
+
+    @property
+    def _own_head(self) -> bool:
+        return type(self).logits is not Objective.logits
 
     def sequences(self, step: int) -> Sequences:
         """The step's utterances. Each pass takes every one once, in a new order (Shah, 3.1)."""

@@ -41,7 +41,7 @@ class _Sampled(Objective):
         labels = np.where(labelled, number[examples.labels.clip(0)], IGNORE)
         return replace(examples, ids=number[examples.ids], labels=labels)
 
-    def logits(self, model: Model, batch: Batch) -> Tensor:  # type: ignore[override]
+    def logits(self, model: Model, batch: Batch) -> Tensor:
         rows = to_device(self.rows, model.device)
         table, bias = model.encoder.tokens(rows), model.word_head.bias.index_select(0, rows)
         bias[self.own :] += self.log_weight

@@ -35,7 +35,7 @@ def train_step(
         labelled = max(1, int((examples.labels != IGNORE).sum()))
         batches = pieces(name, examples) if pieces else [labelled_batch(examples, model.device)]
         for batch, targets in batches:
-            logits = objective.logits(model, batch)  # [K, classes]
+            logits = objective.logits(model, batch) if objective._own_head else model(batch)
             loss = F.cross_entropy(logits, targets, reduction="sum") / labelled
             optimizer.backward(objective.weight() * loss)  # gradients add up until the update
             losses[index] += loss.detach()

@@ -40,5 +40,5 @@ class WordOrder(Objective):
         labels[ids == self.tokenizer.bos] = np.array(errors)[fits]
         return Examples(ids, lengths, labels)
 
-    def logits(self, model: Model, batch: Batch) -> Tensor:  # type: ignore[override]
+    def logits(self, model: Model, batch: Batch) -> Tensor:
         return model.order_logits(batch)

@@ -1,12 +1,13 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
 from babylm.config import ModelConfig
-from babylm.model.batch import _use_sdpa
-from babylm.model.transformer import Rotary, manual_attention
+from babylm.model.batch import make_batch, within_sentences
+from babylm.model.transformer import Attention, Rotary, manual_attention
 
 
 def inputs():
@@ -45,9 +46,29 @@ def test_rotary_turns_queries_and_keys_by_the_formula():
         assert pair.tolist() == pytest.approx(expected, abs=1e-5)
 
 
-def test_mps_never_gets_sdpa_with_dropout():
-    class OnMps:
-        device, dtype = torch.device("mps"), torch.float32
+@pytest.mark.parametrize(("rate", "by_hand"), [(0.0, False), (0.1, True)])
+def test_mps_never_gets_sdpa_with_dropout(rate, by_hand):
+    class OnMps(torch.Tensor):
+        is_mps = True
 
-    assert _use_sdpa("sdpa", OnMps, 0.0)
-    assert not _use_sdpa("sdpa", OnMps, 0.1)
+    batch, maps = make_batch(np.arange(3), np.array([3]), np.arange(3), torch.device("cpu")), []
+
+    def formula(*arguments):
+        maps.append(arguments)
+        return manual_attention(*arguments)
+
+    qkv = torch.ones(3, 3, 1, 2).as_subclass(OnMps)
+    within_sentences(formula, qkv, batch, rate, ModelConfig(attention="sdpa"))
+    assert bool(maps) == by_hand
+
+
+@pytest.mark.parametrize("setting", ["manual", "sdpa"])
+def test_attention_weights_are_dropped_in_training_only(setting):
+    layer, x = (
+        Attention(ModelConfig(width=8, heads=2, dropout=0.5, attention=setting)),
+        torch.randn(9, 8),
+    )
+    batch = make_batch(np.arange(9), np.array([9]), np.arange(9), torch.device("cpu"))
+    for training in (False, True):
+        first, second = (layer.train(training)(x, batch, None, None) for _ in range(2))
+        assert torch.equal(first, second) != training

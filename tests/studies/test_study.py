@@ -30,31 +30,17 @@ def overall(rows):
 
 
 def test_a_removed_construction_is_found_and_no_other(no_report, capsys):
-    """The first two years of the demo, without the second's construction, against its control."""
-    pattern = r"\b(was|were)\b"
-    corpus = {"data.age_edges": "0,1,2", "training.passes": 6, "training.batch_size": 32}
-    conditions = {"control": {"data.remove_matched": pattern}, "removed": {"data.remove": pattern}}
-    suite = package.evaluation.pairs.built_in_suite()
-    kinds = {"demonstrative": suite["age_1-demonstrative"]}
-    for name, verbs in (("present", {"is", "are"}), ("past", {"was", "were"})):
-        kinds[name] = [p for p in suite["age_2-subject_verb"] if verbs & {*p.good.split()}]
-    Path("tests").mkdir()
-    for name, pairs in kinds.items():
-        Path(f"tests/{name}.txt").write_text("".join(f"{p.bad}\n{p.good}\n" for p in pairs))
+    """The demo's first four years as one stage, without reflexives, against the control."""
+    short = {"data.age_edges": "0,4", "training.passes": 3, "training.validation_limit": 10}
+    conditions = {"control": {"data.remove_matched": "self"}, "removed": {"data.remove": "self"}}
     rows = package.study(
-        "s",
-        "demo",
-        settings=corpus,
-        conditions=conditions,
-        seeds=4,
-        tasks="pairs=tests",
-        device="cpu",
+        "s", settings=short, conditions=conditions, seeds=3, tasks="pairs", limit=60, device="cpu"
     )
-    found = {(r["condition"], r["subset"]): r for r in rows if r["metric"] == "accuracy"}
-    assert [name for name in kinds if (found["removed", name]["p_holm"] or 1) < 0.05] == ["past"]
-    assert 0.3 < found.pop(("removed", "past"))["mean"] < 0.7
-    assert all(row["mean"] > 0.9 for (_, name), row in found.items() if name != "all")
-    assert "these differ: past, -" in capsys.readouterr().out
+    found = {(r["condition"], r["subset"][:5]): r for r in rows if r["metric"] == "accuracy"}
+    assert [n for n in range(1, 7) if (found["removed", f"age_{n}"]["p_holm"] or 1) < 0.05] == [4]
+    assert 0.4 < found["removed", "age_4"]["mean"] < 0.6 < 0.9 < found["control", "age_4"]["mean"]
+    assert all(found[name, f"age_{n}"]["mean"] > 0.9 for name in conditions for n in (1, 2, 3))
+    assert "these differ: age_4-reflexive, -" in capsys.readouterr().out
 
 
 def test_the_same_settings_differ_by_exactly_nothing(babylm, small):
