@@ -72,7 +72,7 @@ def gpt2() -> float:
     exec(re.search(r"```python\n(# gpt2.py.*?)```", page, re.DOTALL)[1], example := {})
     scorer = IncrementalLMScorer("distilbert/distilgpt2", "cpu")
     theirs = scorer.sequence_score(TEXTS, reduction=lambda x: -x.sum().item(), bos_token=True)
-    return np.abs(np.subtract(example["GPT2"]().surprisal(TEXTS), theirs)).max()
+    return np.abs(np.subtract(list(example["GPT2"]().surprisal(TEXTS)), theirs)).max()
 
 
 for check in (ngrams, partial, gpt2):

@@ -135,18 +135,18 @@ def _table_records(file: File, columns: Sequence[str], wary: bool) -> Iterator[t
                 f"{len(header)}. Fill the row, or put quotes around text with {separator!r} in it."
             )
         for n in before_others if wary and separator + " " in line else ():
-            spaced = f"{separator} ".join(cells[n : n + 2])  # `well, where`, in a row of `a,b`
-            if (
-                all(cells[n : n + 2])
-                and len(cells) > n + 1
-                and spaced in line
-                and re.search(f"{separator}\\S", line)
-            ):
+            if _runs_on(cells[n : n + 2], line, separator):
                 raise UserError(
                     f"{file.name}, line {number}: the {header[n]} seems to run on into the next "
                     f"column. Put quotes around text with {separator!r} in it."
                 )
         yield number, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+
+
+def _runs_on(two: list[str], line: str, separator: str) -> bool:
+    """Are two cells joined as in prose, `well, where`, in a row whose others are not, `18,well`?"""
+    filled = len(two) == 2 and all(two) and not two[0].endswith(" ")
+    return filled and f"{separator} ".join(two) in line and bool(re.search(rf"{separator}\S", line))
 
 
 def _rows(file: File, start: int, separator: str) -> Iterator[tuple[int, list[str], str]]:

@@ -99,16 +99,18 @@ def test_the_real_suites_are_whole():
 @pytest.mark.parametrize(
     ("name", "text", "first"),
     [
-        ("a.txt", "True\tgood\nFalse\tbad\n", None),
-        ("a.txt", "False\tbad\nTrue\tgood\n", "good"),
-        ("a.csv", "label,sentence\nTRUE,good\nFALSE,bad\n", None),
-        ("a.txt", "good\n*bad\n", None),
-        ("a.csv", "good\nbad\n", "good"),
-        ("fit-clams-fr/a.csv", "good\nbad\n", None),
+        ("a.txt", "True\tright\nFalse\twrong\n", None),
+        ("a.txt", "False\twrong\nTrue\tright\n", "good"),
+        ("a.csv", "label,sentence\nTRUE,right\nFALSE,wrong\n", None),
+        ("a.txt", '"right"\t"True"\nwrong\tFalse\n', None),
+        ("a.txt", "True\tright\ta note\nFalse\twrong\n", None),
+        ("a.txt", "right\n*wrong\n", None),
+        ("a.csv", "right\nwrong\n", "good"),
+        ("fit-clams-fr/a.csv", "right\nwrong\n", None),
     ],
 )
 def test_no_layout_is_scored_backwards(tmp_path, name, text, first):
-    assert read_suite(write(tmp_path / name, text), first) == {"a": [Pair("good", "bad")]}
+    assert read_suite(write(tmp_path / name, text), first) == {"a": [Pair("right", "wrong")]}
 
 
 def test_labels_that_make_no_pairs_and_bare_lines_in_a_csv_are_refused(tmp_path):

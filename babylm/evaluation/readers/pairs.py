@@ -14,7 +14,6 @@ from babylm.messages import UserError
 COLUMNS = ["sentence_good", "sentence_bad"]
 _LABELS = dict.fromkeys(["true", "good", "grammatical", "1"], True)
 _LABELS |= dict.fromkeys(["false", "bad", "ungrammatical", "0"], False)
-_LABELLED = re.compile(rf"({'|'.join(_LABELS)}) *[\t,;]\s*(.+)|(true|false) +(.+)", re.I)
 
 
 @dataclass(frozen=True)
@@ -58,14 +57,23 @@ def _lines(file: File) -> list[str]:
     return [line.strip() for line in file.lines() if line.strip(" \t,;")]
 
 
+def _label_of(line: str) -> tuple[bool | None, str]:
+    """(is it good?, the sentence), from a label in the first or the last cell; else None."""
+    for separator in "\t,;":
+        first, *rest = next(csv.reader([line], delimiter=separator))
+        for label, cells in ((first, rest), (rest[-1], [first, *rest[:-1]])) if rest else ():
+            if label.strip().lower() in _LABELS:
+                text = cells[0] if separator == "\t" else separator.join(cells)
+                return _LABELS[label.strip().lower()], text.strip()
+    word, _, text = line.partition(" ")
+    return (word == "True", text) if word in ("True", "False") else (None, line)
+
+
 def _labels(lines: list[str]) -> list[tuple[bool | None, str]]:
-    """(is it good?, sentence) if the lines say, by CLAMS's `True<TAB>` or a linguist's `*`."""
-    matches = [_LABELLED.fullmatch(line) for line in lines]
-    if 2 * sum(map(bool, matches)) > len(lines):
-        return [
-            (_LABELS[(m[1] or m[3]).lower()], m[2] or m[4]) if m else (None, line)
-            for m, line in zip(matches, lines, strict=True)
-        ]
+    """Each line's, if they have them: CLAMS's `True<TAB>`, or a linguist's `*`."""
+    labelled = list(map(_label_of, lines))
+    if 2 * sum(label is not None and bool(text) for label, text in labelled) > len(lines):
+        return labelled
     starred = sum(line.startswith("*") for line in lines)
     return (
         [(line[0] != "*", line.lstrip("* ")) for line in lines] if 4 * starred > len(lines) else []
@@ -79,7 +87,12 @@ def _line_pairs(file: File, first: str | None) -> list[Pair]:
     lines = _lines(file)
     if labelled := _labels(lines):
         labelled = labelled[1:] if labelled[0][0] is None else labelled  # a header
-        return _by_labels(file, [(label, plain(text)) for label, text in labelled])
+        return _by_labels(file, labelled)
+    if tabbed := next((line for line in lines if "\t" in line), None):
+        raise UserError(
+            f"{file.name} has columns, as in {tabbed[:50]!r}, but no header. Add one with "
+            f"{' and '.join(COLUMNS)}, or give a bare sentence a line."
+        )
     if len(lines) % 2:
         raise UserError(
             f"{file.name} has an odd number of lines ({len(lines)}). Each pair needs two: "
