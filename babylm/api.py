@@ -195,6 +195,8 @@ def study(
 
     If a cell fails, the others still run and are compared, and then UserError is raised.
     """
+    if not isinstance(conditions or {}, Mapping):
+        raise UserError('conditions maps each name to its settings, as in {"age": {}, "b": {...}}.')
     shared = dict(settings or {}) | ({"data.corpus": corpus} if corpus else {})
     own = {name: dict(changes or {}) for name, changes in (conditions or {}).items()}
     path, asked = Path(folder).expanduser(), (seeds, _listed(tasks), stage, scoring, limit)

@@ -83,7 +83,8 @@ def _convert(value: Any, kind: Any) -> Any:
         return None if str(value).lower() in ("none", "null") else _convert(value, options[0])
     if get_origin(kind) is tuple:
         if isinstance(value, str):
-            if options[0] is not str and re.search(r",0\d|^[1-9],\d{3}$", value):  # 1,000
+            grouped = options[0] is float and re.fullmatch(r"[1-9]\d?,\d{3}", value)  # 10,500
+            if grouped or (options[0] is not str and re.search(r",0\d", value)):
                 raise ValueError(
                     "numbers with commas only between them: 1000 or 0.05 for one, [1, 500] for two"
                 )

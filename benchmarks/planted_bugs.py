@@ -16,7 +16,12 @@ BUGS = [  # the file, the right text, the wrong text, and the tests that should 
     ("model/transformer.py", "self.norm(F.gelu(self.dense(x)))", "F.gelu(self.dense(x))", MODEL),
     ("model/transformer.py", "x + self.positions(", "x - self.positions(", MODEL),
     ("model/transformer.py", "(batch.positions > 0)", "(batch.positions >= 0)", MODEL),
-    ("model/transformer.py", "self.config.dropout if self.training else 0.0", "0.0", MODEL),
+    (
+        "model/transformer.py",
+        "self.config.dropout if self.training else 0.0",
+        "0.0",
+        "model/test_attention.py",
+    ),
     ("model/batch.py", "mask.tril()", "mask.tril(1)", MODEL),
     ("model/batch.py", "device, examples.causal)", "device)", "training/test_objectives.py"),
     ("data/masking.py", "np.roll(ids, -1)", "np.roll(ids, 1)", "training/test_objectives.py"),

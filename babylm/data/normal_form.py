@@ -15,7 +15,9 @@ MARK = r"[\p{P}\p{S}]"
 LETTER = r"[\p{L}\p{M}\p{N}]"
 CLITIC = rf"(?:n't|'(?:s|t|d|m|re|ve|ll))(?!{LETTER}|')"
 _JOINERS = "['·׳״־-]"  # it's, yo-yo, Catalan's l·l, and Hebrew's geresh, gershayim and maqaf
-_ELIDED = "[cdjlmnst]|(?:jus|lors|puis|quoi|quel|pres)?qu|aujourd|(?:de|ne|su|da)ll|quest|un"
+_ELIDED = (
+    "[cdjlmnst]|(?:jus|lors|puis|quoi|quel|pres)?qu|aujourd|(?:de|ne|su|da)ll|quest|anch|entr|un"
+)
 _ELISION = rf"(?<!{LETTER}|['-])(?:{_ELIDED})'\K (?=\p{{L}})"  # French and Italian
 _WIDE_MARKS = {"[？؟]": "?", "！": "!", "[。．]": ".", "[，、]": ","}
 BESIDE_A_MARK = rf"(?<=\S)(?={MARK})|(?<={MARK})(?=\S)"

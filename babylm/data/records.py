@@ -49,13 +49,16 @@ def optional(record: Record, column: str) -> str:
 
 
 def _first_of(record: Record, columns: tuple[str, ...]) -> str:
-    """The same, for a column that goes by several names."""
-    return _text(record.get(_column_for(tuple(record), columns))).strip()
+    """The same, for a column that goes by several names: the first of them that is filled."""
+    for name in _columns_for(tuple(record), columns):
+        if text := _text(record[name]).strip():
+            return text
+    return ""
 
 
 @lru_cache(maxsize=256)
-def _column_for(header: tuple[str, ...], columns: tuple[str, ...]) -> str:
-    return next((name for c in columns for name in header if column_name(name) == c), "")
+def _columns_for(header: tuple[str, ...], columns: tuple[str, ...]) -> list[str]:
+    return [name for column in columns for name in header if column_name(name) == column]
 
 
 @lru_cache(maxsize=256)

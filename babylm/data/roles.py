@@ -21,7 +21,7 @@ _CODES |= {"adu": "Adult", "env": "Environment"}
 
 
 def _key(role: str) -> str:
-    return re.sub(r"[\s_-]+", "", role.lower())
+    return re.sub(r"[\s_*:-]+", "", role.lower())
 
 
 _SPELLING = {_key(role): role for role in _CHAT_ROLES.split()}
@@ -30,7 +30,7 @@ _SPELLING = {_key(role): role for role in _CHAT_ROLES.split()}
 @lru_cache(maxsize=1024)
 def _role_named(text: str) -> str:
     """CHAT's spelling of a role, or of a usual speaker's code. Another role keeps its own."""
-    return _SPELLING.get(_key(text)) or _CODES.get(_key(text)) or text.strip()
+    return _SPELLING.get(_key(text)) or _CODES.get(_key(text)) or text.strip(" *:")
 
 
 def _roles_meant(setting: str, names: Iterable[str], present: Iterable[str]) -> set[str]:

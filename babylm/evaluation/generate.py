@@ -27,6 +27,8 @@ class Options:
 
 def generate(request: Request) -> Iterator[Result]:
     options = request.options(Options())
+    if request.scoring not in (None, "causal"):
+        raise UserError("generate samples next tokens, and takes no other scoring. Drop --scoring.")
     if not request.baseline:
         request.load(request.stages[0])._require_next_tokens("generate")
     for subject in replace(request, scoring="causal").subjects():

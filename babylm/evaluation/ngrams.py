@@ -35,7 +35,8 @@ class NGram:
             self._tables.append((grams, counts, contexts, np.bincount(context_of, counts), kinds))
             grams = grams % self._base ** (n - 1)  # each distinct one, without its first token
 
-    def surprisal(self, texts: Sequence[str]) -> list[float]:
+    def surprisal(self, texts: str | Sequence[str]) -> list[float]:
+        texts = [texts] if isinstance(texts, str) else texts
         return [float(v.sum()) for v in self._token_surprisals(_encoded(self.tokenizer, *texts))]
 
     def distribution(self, before: Sequence[int]) -> np.ndarray:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from babylm.data.sequences import Sequences
+from babylm.evaluation.ngrams import NGram
 from babylm.evaluation.request import NoOptions, Request
 from babylm.messages import UserError
-from babylm.runs.perplexity import _are_new, _losses, _sample
+from babylm.runs.perplexity import _are_new, _Losses, _losses, _sample
 from babylm.runs.results import Result
 from babylm.seeds import generator
 
@@ -15,24 +16,32 @@ _SHORT = 5  # an utterance of under this many tokens, which `fast` never hears
 
 
 def perplexity(request: Request) -> Iterator[Result]:
-    """--limit is the utterances per age. Subset `all` pools the ages."""
+    """--limit is the utterances per age. Subset `all` pools the ages.
+
+    Every scoring but `causal` means the same here: masks are drawn as in training.
+    """
     request.options(NoOptions())
     if request.data:
         raise UserError("perplexity is of the run's held-out text. For your own, use `score`.")
-    for trained in request.models():
-        stages, causal = (
-            request.heard(trained).stages,
-            trained.causal or request.scoring == "causal",
+    for subject in request.subjects():
+        trained, causal = (
+            subject.trained or request.load(None),
+            subject.method.get("scoring") == "causal",
         )
-        if causal:
-            trained._require_next_tokens("--scoring causal")
+        stages = request.heard(trained).stages
         texts = Sequences.join([_sample(stage, request.limit)[0] for stage in stages])
         if not len(texts):
             raise UserError("The run held out no text. Give it a larger corpus.")
         [new] = _are_new([texts], stages)
-        losses = _losses(trained.model, trained.tokenizer, texts, generator("perplexity"), causal)
+        if isinstance(subject.learner, NGram):
+            nats = subject.learner._token_surprisals(texts)
+            losses = _Losses(np.array(list(map(np.sum, nats))), np.array(list(map(len, nats))))
+        else:
+            losses = _losses(
+                trained.model, trained.tokenizer, texts, generator("perplexity"), causal
+            )
         method = {"scoring": "causal" if causal else "masked", "limit": request.limit}
-        result = Result("perplexity", trained.stage, method)
+        result = Result("perplexity", trained.stage, subject.method | method)
         for subset, among in (("all", texts.lengths > 0), ("short", texts.lengths < _SHORT)):
             for metric, which in (("perplexity", among), ("perplexity_new", among & new)):
                 result.add(subset, metric, losses.perplexity(which) or np.nan, which.sum())

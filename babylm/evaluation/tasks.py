@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from babylm.evaluation.attention import attention
 from babylm.evaluation.children.acquisition import _ratings_digest, acquisition
@@ -13,6 +14,8 @@ from babylm.evaluation.generate import generate
 from babylm.evaluation.glue import glue
 from babylm.evaluation.pairs import blimp, pairs, zorro
 from babylm.evaluation.perplexity import perplexity
+from babylm.evaluation.readers.glue import _read_all
+from babylm.evaluation.readers.wordbank import read_wordbank
 from babylm.evaluation.request import Request
 from babylm.evaluation.texts import fill, score
 from babylm.evaluation.word_order import word_order
@@ -47,16 +50,24 @@ class _Traits:
     last_stage: bool = False  # by default; else every stage
     together: bool = False  # it is given all the stages at once
     rehearsed: bool = True  # a study tries it on the untrained model first
+    read: Callable[[Path], object] = field(default=lambda path: None)  # else it tries this
+    needs_training: bool = False
     whole_run: bool = False  # it also reads checkpoints of stages that it was not asked about
 
 
 _TRAITS = {
     "zorro": _Traits("zorro"),
     "blimp": _Traits("blimp"),
-    "glue": _Traits("glue", last_stage=True, together=True, rehearsed=False),
+    "glue": _Traits("glue", last_stage=True, together=True, rehearsed=False, read=_read_all),
     "embeddings": _Traits(whole_run=True),
     "acquisition": _Traits(
-        "wordbank", _ratings_digest, together=True, rehearsed=False, whole_run=True
+        "wordbank",
+        _ratings_digest,
+        together=True,
+        rehearsed=False,
+        read=read_wordbank,
+        needs_training=True,
+        whole_run=True,
     ),
     "score": _Traits(kept=False, last_stage=True),
     "fill": _Traits(kept=False, last_stage=True),

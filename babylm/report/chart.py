@@ -61,9 +61,7 @@ def printable(text: str) -> str:
 
 def stage_axis(axes: Axes, label: str, group: Group | None = None) -> None:
     axes.set(xlabel=group.axis if group else "stage", ylabel=label)
-    axes.xaxis.set_major_locator(
-        MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=2)
-    )
+    axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=2))
 
 
 def draw_by_stage(

@@ -26,7 +26,8 @@ def _write_study(
     runs: dict[str, list[Run]],  # by condition, the reference first
     results: list[Row],
     comparison: _Rows,
-    headlines: _Rows,
+    final: _Rows,  # the comparison at each condition's last stage
+    headlines: _Rows,  # its main rows
     sentences: list[str],
 ) -> Path:
     groups = [
@@ -34,7 +35,7 @@ def _write_study(
     ]
     _place_stages(groups)
     top = [f'<p class="{"part" if s[0] == " " else "answer"}">{escape(s)}</p>' for s in sentences]
-    charts = list(_charts(list(runs), results, comparison, headlines))
+    charts = list(_charts(list(runs), results, final, headlines))
     table = Chart("comparison", "Every comparison", "", [], html=_table(comparison))
     sections = [("Differences", [*charts, table], list[str]()), *_sections(groups)]
     return _write_page(

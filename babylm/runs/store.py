@@ -78,7 +78,7 @@ class Store:
         name = f"{path.parent.name}/{path.name}"
         with suppress(OSError), _in_turn(self.folder / ".store" / "lock"):
             names, above = self._read("names.json"), list(path.parts[:-2])
-            while name in names and not {str(path), digest} & set(names[name]):
+            while name in names and not _may_take(names[name], path, digest):
                 name = f"{above.pop().strip('/') if above else '_'}/{name}"
             names[name] = [str(path), digest]
             write_text(self.folder / ".store" / "names.json", json.dumps(names, indent=1))
@@ -91,6 +91,12 @@ class Store:
         with suppress(OSError, ValueError, TypeError):
             return dict(json.loads((self.folder / ".store" / name).read_bytes()))
         return {}
+
+
+def _may_take(claim: list[str], path: Path, digest: str | None) -> bool:
+    """A name stays with its file, through edits, and follows it if it moves."""
+    holder, held = claim
+    return holder == str(path) or (held == digest and not Path(holder).exists())
 
 
 def _identity(row: Row) -> str:

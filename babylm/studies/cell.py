@@ -68,14 +68,12 @@ def _requests(plan: Plan, cell: Cell, device: torch.device) -> dict[str, Request
     return {task: replace(base, data=task.partition("=")[2] or None) for task in plan.tasks}
 
 
-def _finished_rows(plan: Plan, cell: Cell) -> dict[str, list[Row]] | None:
-    """By task, from the cell's store. None unless all are there, from its present weights."""
-    with suppress(UserError):
-        if _is_trained(plan, cell):
-            store, found = Store.of(Run(plan.folder / str(cell))), {}
-            for task, request in _requests(plan, cell, torch.device("cpu")).items():
-                if (rows := _saved_rows(task.partition("=")[0], request, store)) is None:
-                    return None
+def _finished_rows(plan: Plan, cell: Cell) -> dict[str, list[Row]]:
+    """For each task that the cell's store has in full, from its present weights."""
+    store, found = Store.of(Run(plan.folder / str(cell))), {}
+    with suppress(UserError):  # a damaged checkpoint, which running the cell will name
+        requests = _requests(plan, cell, torch.device("cpu")) if _is_trained(plan, cell) else {}
+        for task, request in requests.items():
+            if (rows := _saved_rows(task.partition("=")[0], request, store)) is not None:
                 found[task] = rows
-            return found
-    return None
+    return found

@@ -47,7 +47,9 @@ def _check(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[st
                 f"{task} gives no score to compare. Run it on a cell, with evaluate.py."
             )
         if needed := data or _traits(task).data:
-            locate(needed)
+            _traits(task).read(locate(needed))
+        if _traits(task).needs_training and plan.stage == 0:
+            raise UserError(f"{task} follows a run's training. Choose a later --stage.")
 
     checked, seconds, notes = {}, {}, dict[str, None]()
     for name, config in configs.items():
@@ -66,9 +68,8 @@ def _check(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[st
             seconds[name] = _training_seconds(plan, start, device) if timed else 0.0
             notes |= dict.fromkeys(start.about["notes"])
             if short := sum(stage.unmatched for stage in start.stages):
-                notes[f"Warning: {name} has too few other utterances to match, by {short:,}."] = (
-                    None
-                )
+                warning = f"Warning: {name} has too few other utterances to match, by {short:,}."
+                notes[warning] = None
     for note in notes:
         notice(note)
     return replace(plan, checked=checked), seconds
@@ -83,7 +84,7 @@ def _require_unchanged(plan: Plan, name: str, now: dict[str, Any]) -> None:
     changes = [
         f"{key} was {value} and is now {now['settings'][key]}"
         for key, value in before["settings"].items()
-        if now["settings"][key] != value
+        if now["settings"][key] != value and key != "data.corpus"  # its content is compared
     ]
     changes += [
         f"its {k} changed" for k in ("objectives", "corpus") if k in now and now[k] != before[k]
@@ -96,7 +97,7 @@ def _require_unchanged(plan: Plan, name: str, now: dict[str, Any]) -> None:
 
 
 def _rehearse(plan: Plan, start: Start, device: torch.device) -> None:
-    """Each task on the untrained model, with a few items. The slowest only find their files."""
+    """Each task on the untrained model, with a few items. The slowest only read their files."""
     untrained = Trained.from_checkpoint(replace(start.checkpoint, finished=True), device)
     memo: dict[str, Any] = {}
     for task, _, data in (task.partition("=") for task in plan.tasks):

@@ -32,16 +32,18 @@ def _conduct(
             raise UserError(f"There is no cell {cell}. Choose from 0 to {len(cells) - 1}.")
         if cause := _run_cell(plan, cells[cell], device):
             raise UserError(f"{cells[cell]} failed: {cause}")
-        notice(f"{cells[cell]} is done. When all are, run: python -m babylm study {plan.folder}")
+        notice(
+            f'{cells[cell]} is done. To compare: python -m babylm study "{plan.folder}" --gather'
+        )
         return None
 
     failures = {}
     if not gather:
-        to_do = [c for c in cells if _finished_rows(plan, c) is None]
+        to_do = [c for c in cells if len(_finished_rows(plan, c)) < len(plan.tasks)]
         jobs = min(jobs, len(to_do))
         _show(plan, to_do, sum(seconds.get(c.condition, 0) for c in to_do), jobs, dry_run)
         if dry_run:
-            notice(f"To run it on a Slurm cluster: bash {_write_script(plan)}")
+            notice(f'To run it on a Slurm cluster: bash "{_write_script(plan)}"')
             return None
         try:
             import_extra("scipy.stats", "stats")
@@ -74,6 +76,9 @@ def _settle(asked: Plan, device: torch.device, whole: bool) -> tuple[Plan, dict[
 def _show(plan: Plan, to_do: list[Cell], seconds: float, jobs: int, dry_run: bool) -> None:
     rows = [[n, *cell, "to do" if cell in to_do else "done"] for n, cell in enumerate(plan.cells())]
     (print if dry_run else notice)(table(["cell", "condition", "seed", ""], rows))
+    options = {"stage": plan.stage, "scoring": plan.scoring, "limit": plan.limit}
+    given = "".join(f", --{name} {value}" for name, value in options.items() if value is not None)
+    notice(f"Tasks: {', '.join(plan.tasks)}{given}.")
     side_by_side = max(1, jobs / torch.get_num_threads())  # the steps were timed on all threads
     notice(
         f"{len(to_do)} of {len(rows)} cells are to do: about {duration(seconds / side_by_side)} of "

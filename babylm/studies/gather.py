@@ -31,44 +31,42 @@ class _Answer:
 def _gather(plan: Plan, failures: dict[Cell, str]) -> _Answer:
     rows: list[Row] = []
     facts: dict[str, list[dict[str, Any]]] = {name: [] for name in plan.conditions}
+    runs: dict[str, list[Run]] = {name: [] for name in plan.conditions}
     missing, names, compared = {}, _task_names(plan), []
     for cell in plan.cells():
-        if (by_task := _finished_rows(plan, cell)) is None:
-            failed = plan._log(cell, ".failed")
-            cause = (
-                failed.read_text(encoding="utf-8") if failed.exists() else "it has not been run."
-            )
-            missing[cell] = failures.get(cell, cause)
-            continue
+        by_task = _finished_rows(plan, cell)
+        if len(by_task) < len(plan.tasks):
+            missing[cell] = failures.get(cell) or _why_missing(plan, cell)
         for task, found in by_task.items():
-            own = [{"condition": cell.condition, "seed": cell.seed} | row for row in found]
-            rows += own
-            compared += [row | {"task": names[task]} for row in own]
-        facts[cell.condition].append(_facts(plan, cell, by_task))
+            place = cell._asdict()  # first in the row, and in place of a task's own `seed`
+            rows += [place | row | place for row in found]
+            compared += [row | place | {"task": names[task]} for row in found]
+        if by_task:
+            facts[cell.condition].append(_facts(plan, cell, by_task))
+            runs[cell.condition].append(Run(plan.folder / str(cell)))
     write_text(plan.folder / "results.csv", to_csv(rows))
 
-    reference = next(iter(plan.conditions))
-    table = compare(compared, list(plan.conditions), by_stage=plan.stage is not None)
+    conditions = list(plan.conditions)
+    at_the_end = [row for row in compared if row["stage"] == plan.stages(row["condition"])[-1]]
+    final = compare(at_the_end, conditions, by_stage=False)
+    table = compare(compared, conditions) if plan.stage == "all" else final
     write_text(plan.folder / "comparison.csv", to_csv(table))
     sentences = [f"{cell} is missing: {cause}" for cell, cause in missing.items()]
-    sentences += _answer(table, reference, plan.seeds or 0) + _word_ages(plan, rows)
-    sentences += _what_else_differs(facts, reference)
+    sentences += _answer(final, conditions[0], plan.seeds or 0) + _word_ages(plan, rows)
+    sentences += _what_else_differs(facts, conditions[0])
     try:
         from babylm.report.study import _write_study  # which needs matplotlib
 
-        runs = {
-            name: [
-                Run(plan.folder / str(c))
-                for c in plan.cells()
-                if c.condition == name and c not in missing
-            ]
-            for name in plan.conditions
-        }
-        path = _write_study(plan.folder, runs, compared, table, _headlines(table), sentences)
+        path = _write_study(plan.folder, runs, compared, table, final, _headlines(final), sentences)
         notice(f"Report: {path}")
     except (UserError, OSError) as error:
         notice(f"No report was written. {error}")
     return _Answer(table, sentences, missing)
+
+
+def _why_missing(plan: Plan, cell: Cell) -> str:
+    failed = plan._log(cell, ".failed")
+    return failed.read_text(encoding="utf-8") if failed.exists() else "it has not been run in full."
 
 
 def _facts(plan: Plan, cell: Cell, by_task: dict[str, list[Row]]) -> dict[str, Any]:
@@ -85,6 +83,7 @@ def _facts(plan: Plan, cell: Cell, by_task: dict[str, list[Row]]) -> dict[str, A
             dict.fromkeys(rows[0].get("scoring", "-") for rows in by_task.values())
         ),
         "precision": meta["launches"][-1]["precision"],
+        "the ages of its stages": repr(data.age_edges),
         "held-out text": repr(
             (meta["corpus"], data.min_items, data.train_fractions, data.test_fraction)
         ),

@@ -60,7 +60,7 @@ class Plan:
 
     def _save(self) -> None:
         content = {key: value for key, value in asdict(self).items() if key != "folder"}
-        text = json.dumps({"format_version": _FORMAT_VERSION} | content, indent=1)
+        text = json.dumps({"format_version": _FORMAT_VERSION} | content, indent=1, default=_plain)
         write_text(self.folder / "study.json", text + "\n")
 
 
@@ -81,11 +81,17 @@ def _saved_plan(folder: Path) -> Plan | None:
 
 
 def _merged(saved: Plan | None, asked: Plan) -> Plan:
-    """What is asked for now, added to what was asked for before."""
+    """What is asked for now, added to what was asked for before.
+
+    A whole command, with the seeds, tasks and every condition, also says anew how cells are tested.
+    """
     _require_count("seeds", asked.seeds, 1)
     old = saved or Plan(asked.folder)
     if asked.seeds and asked.seeds < (old.seeds or 0):
         notice(f"The study has {old.seeds} seeds already, and keeps them all.")
+    if asked.seeds and asked.tasks and asked.conditions.keys() >= old.conditions.keys():
+        there = [task for task in old.tasks if not _is_gone(task)]
+        old = replace(old, tasks=there, stage=None, scoring=None, limit=None)
     given = {
         k: v for k in ("recipe", "stage", "scoring", "limit") if (v := vars(asked)[k]) is not None
     }
@@ -135,12 +141,22 @@ def _check_names(plan: Plan) -> None:
 def _portable(settings: Mapping[str, Any]) -> dict[str, Any]:
     """As JSON holds them, with paths that are right from any folder."""
     paths = {key: _absolute(str(settings[key])) for key in PATHS if key in settings}
-    return json.loads(json.dumps(dict(settings) | paths, default=str))
+    return json.loads(json.dumps(dict(settings) | paths, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers, and paths."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _portable_task(task: str) -> str:
     name, equals, data = task.partition("=")
     return name + equals + _absolute(data)
+
+
+def _is_gone(task: str) -> bool:
+    data = Path(task.partition("=")[2])
+    return data.is_absolute() and not data.exists()
 
 
 def _task_names(plan: Plan) -> dict[str, str]:

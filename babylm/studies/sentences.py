@@ -21,21 +21,17 @@ _CONFOUNDED = 0.02  # the share by which words heard, or steps, may differ befor
 
 
 def _headlines(table: Sequence[Comparison]) -> list[Comparison]:
-    """Each task's main summaries, at each condition's last stage. A new task's are all of them."""
+    """Each task's main summaries. A new task's are all of them."""
     summaries = [row for row in table if row["subset"] in _SUMMARIES]
     known = {row["task"] for row in summaries if row["metric"] in _MAIN}
-    shown = [row for row in summaries if row["metric"] in _MAIN or row["task"] not in known]
-    last = {}
-    for row in sorted(shown, key=lambda row: (row["seeds"] > 0, row["stage"] or 0)):
-        last[row["task"], row["subset"], row["metric"], row["condition"]] = row
-    return [row for row in shown if any(row is other for other in last.values())]
+    return [row for row in summaries if row["metric"] in _MAIN or row["task"] not in known]
 
 
 def _answer(table: Sequence[Comparison], reference: str, planned: int) -> list[str]:
     lines = []
     for row in _headlines(table):
         lines.append(_sentence(row, reference, planned))
-        same = ("condition", "task", "metric", "stage")
+        same = ("condition", "task", "metric")
         parts = [r for r in table if r["subset"] != "all" and all(r[k] == row[k] for k in same)]  # type: ignore[literal-required]
         if parts and row["condition"] != reference and row["subset"] == "all" and row["seeds"] > 1:
             lines.append("  " + _about_parts(parts))
@@ -127,7 +123,7 @@ def _what_else_differs(facts: dict[str, list[dict[str, Any]]], reference: str) -
             if a != b:
                 said.append(f"{key} ({a:,.0f} against {b:,.0f})")
                 confounded |= key != "parameters" and abs(a - b) > _CONFOUNDED * b
-        for key in ("tokenizer", "scoring", "precision", "held-out text"):
+        for key in ("tokenizer", "scoring", "precision", "the ages of its stages", "held-out text"):
             ours, others = (
                 ", ".join(sorted({cell[key] for cell in cells})) for cells in (mine, theirs)
             )

@@ -87,6 +87,9 @@ def test_what_is_ambiguous_gets_a_message(tmp_path, name, text, cause):
         ("age_2;06", 30),
         ("age_2.5", 30),
         ("age_2y6m", 30),
+        ("age_3_months_1", 3),
+        ("age_6mo_2", 6),
+        ("age_1,5", 18),
         ("AGE_18-24_months", 18),
         ("age_2_day_1", 24),
         ("age_3_mom", 36),
@@ -95,6 +98,21 @@ def test_what_is_ambiguous_gets_a_message(tmp_path, name, text, cause):
 def test_ages_in_names(tmp_path, name, months):
     [[transcript]] = read(write(tmp_path / f"{name}.txt", "hi\n")).stages.values()
     assert transcript.age == months
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "age_months,speaker,text\n9,*CHI:,me go .\n9,MOT,yes .\n"),
+        (
+            "a.csv",
+            ("age_months,speaker_role,speaker_code,text\n9,,CHI,me go .\n9,Mother,MOT,yes .\n"),
+        ),
+        ("age_0.txt", "CHI: me go .\nMOT: yes .\n"),
+    ],
+)
+def test_the_child_is_known_by_a_code_too(tmp_path, name, text):
+    assert heard(write(tmp_path / name, text)) == {1: ["yes ."]}
 
 
 def test_nested_zips_and_links_are_read_and_the_rest_is_named(tmp_path):

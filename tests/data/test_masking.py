@@ -46,3 +46,9 @@ def test_a_random_token_is_never_the_original_nor_a_special_one(tokenizer):
     selected = examples.labels != IGNORE
     assert (examples.ids[selected] != original[selected]).all()  # by chance, about 90 would be
     assert set(examples.ids[selected]) == set(tokenizer.ordinary)
+
+
+def test_an_utterance_with_nothing_to_select_gets_no_label(tokenizer):
+    unknown = Sequences.from_lists([[tokenizer.unk], []])
+    examples = mask_tokens(unknown, tokenizer, MaskingConfig(), np.random.default_rng(0))
+    assert (examples.labels == IGNORE).all()

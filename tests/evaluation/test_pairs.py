@@ -113,6 +113,11 @@ def test_no_layout_is_scored_backwards(tmp_path, name, text, first):
     assert read_suite(write(tmp_path / name, text), first) == {"a": [Pair("right", "wrong")]}
 
 
+def test_a_spoken_no_is_not_a_label(tmp_path):
+    suite = read_suite(write(tmp_path / "a.txt", "no, he run\nno, he runs\n"))
+    assert suite["a"] == [Pair("no, he runs", "no, he run")]
+
+
 def test_labels_that_make_no_pairs_and_bare_lines_in_a_csv_are_refused(tmp_path):
     assert read_suite(CASES / "labelled-pairs.txt")["labelled-pairs"][1].good == "the cat is big ."
     with pytest.raises(UserError, match="not as pairs"):

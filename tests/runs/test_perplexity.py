@@ -43,3 +43,6 @@ def test_new_utterances_are_measured_apart(babylm, tmp_path):
         babylm("evaluate", "perplexity", "--run-dir", "r", "--stage", 1, "--json").json()
     )
     assert found["all", "share_new"] == 0.25 and found["short", "perplexity_new"] is None
+    flags = ["--run-dir", "r", "--stage", 0, "--baseline", "bigram", "--json"]
+    size = Run(tmp_path / "r").newest_checkpoint().tokenizer.size  # it has heard nothing yet
+    assert babylm("evaluate", "perplexity", *flags).json()[0]["value"] == pytest.approx(size)

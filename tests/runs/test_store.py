@@ -58,7 +58,7 @@ def test_a_new_model_in_an_emptied_folder_does_not_inherit_results(babylm, run, 
 
 
 def test_files_of_one_name_stay_apart_and_an_edit_replaces(babylm, run, tmp_path):
-    for who, text in (("alice", "a\nb\n"), ("bob", "c\nd\n"), ("alice", "e\nf\n" * 2)):
+    for who, text in (("alice", "a\nb\n"), ("bob", "a\nb\n"), ("alice", "e\nf\n" * 2)):
         babylm(*PAIRS, "--stage", 1, "--data", write(tmp_path / who / "tests/p.txt", text))
     rows = [row for row in read_rows(run / "results", "pairs") if row["subset"] == "p"]
     assert [(row["data"], row["n"]) for row in rows] == [("bob/tests/p.txt", 1), ("tests/p.txt", 2)]

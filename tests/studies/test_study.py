@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import assert_same_run, contents, launch, tiny_flags
+from helpers import SAMPLES, assert_same_run, contents, launch, tiny_flags
 
 pytest.importorskip("scipy")
 
@@ -81,6 +82,7 @@ def test_the_same_settings_differ_by_exactly_nothing(babylm, small):
         (["--condition", "data.order=age"], "cannot name a condition"),
         (["--condition", "last", "seed=3"], "sets each cell's seed"),
         (["--task", "pairs=nowhere.csv"], "is not a file"),
+        (["--task", f"acquisition={SAMPLES / 'pairs.csv'}"], "needs a header row"),
         (["--task", "fill"], "no score to compare"),
         (["--stage", 5], "no stage 5"),
     ],
@@ -105,6 +107,17 @@ def test_it_grows_reuses_what_is_done_and_refuses_a_change(babylm, small, corpus
     assert {(r["condition"], r["seed"]) for r in read_csv(Path("s/results.csv"))} >= {("less", "1")}
     changed = babylm("study", "s", "--condition", "shuffled", "data.order=reversed", status=2)
     assert "data.order was shuffled and is now reversed" in changed.err
+
+
+def test_a_tasks_own_seed_and_unlike_stages_do_not_confuse_the_pairing(babylm, corpus):
+    flags = [*tiny_flags(corpus), "--seeds", 2, "--task", "function-words", "--condition", "a"]
+    flags += ["--condition", "b", "data.age_edges=0,2,3"]
+    printed = babylm("study", "s", *flags, "--stage", "all", "--limit", 5)
+    assert {row["seed"] for row in read_csv(Path("s/results.csv"))} == {"0", "1"}
+    assert "stage 3: a has" in printed.out and "stage 2: b has" in printed.out
+    assert "the ages of its stages" in printed.out
+    babylm("study", "s", *flags, "--dry-run")  # the whole command, now without a limit
+    assert json.loads(Path("s/study.json").read_text())["limit"] is None
 
 
 def test_a_failed_cell_is_named_and_the_others_go_on(babylm, small, monkeypatch):

@@ -138,3 +138,9 @@ def test_an_objective_cannot_join_a_run_halfway(babylm, corpus, monkeypatch):
     babylm("train", *tiny_flags(corpus), "--max-steps", 3)
     monkeypatch.setitem(registry.OBJECTIVES, "twice", Twice)
     assert "were none" in babylm("train", "--resume", status=2).err
+
+
+def test_a_next_token_batch_cannot_see_its_answers(corpus):
+    examples = make(NextToken, corpus, {"next_token.share": 1})[0].examples(0, generator(0))
+    [grid] = labelled_batch(examples, CPU)[0].grids
+    assert grid[0, 1, 0] and not grid.triu(1).any()

@@ -71,3 +71,11 @@ def test_a_stack_of_matrices_is_orthogonalised_as_each_is():
         * torch.tensor([1, 9, 0.1])[:, None, None]
     )
     torch.testing.assert_close(orthogonalise(stack), torch.stack(list(map(orthogonalise, stack))))
+
+
+def test_a_step_clears_the_gradients(tokenizer):
+    model = tiny_model(tokenizer).model
+    optimizer = Optimizer(model, TrainingConfig(optimizer="muon"), Hardware(CPU))
+    optimizer.backward(sum(parameter.sum() for parameter in model.parameters()))
+    optimizer.step(1.0)
+    assert all(parameter.grad is None for parameter in model.parameters())

@@ -17,7 +17,7 @@ _HARMLESS = re.compile(r"\[[+<>=!?*%][^\[\]]*\]| \(\.+\)(?= )|\+[<\"] |[,<>]")  
 _PLAIN = re.compile(r"[a-z][a-z ]*(?:'[a-z][a-z ]*)* [.?!]")
 _BRACKETING = re.compile(r"[⌈⌉⌊⌋]\d?|[“”]")  # overlaps, which may be numbered, and quotations
 _SPELLINGS = str.maketrans("‹›？؟！。।", "<>??!..")  # groups for %pho, and other scripts' marks
-_FORM_MARKER = re.compile(r"@[a-z]*(?::[\w+&]+)?(?:-(?=s\b))?|\$.*")  # home@c, p@l-s, goed$v
+_FORM_MARKER = re.compile(r"@[a-z]*(?::[\w+&]+)?(?:-(?='?s\b))?|\$.*")  # home@c, p@l-s, goed$v
 RETRACED = {"[/]", "[//]", "[///]", "[/-]", "[/?]"}
 REPEATED = re.compile(r"\[x (\d\d?)\]")
 STUTTER = re.compile("↫[^↫]*↫")
@@ -39,6 +39,8 @@ def clean_utterance(line: str, as_spoken: bool = False, language: str = "eng") -
             raise LeftOut(UNINTELLIGIBLE)
         return plain
     line = " ".join(line.split())
+    if language == "ell":
+        line = re.sub("[;\u037e]$", "?", line)  # Greek's question mark
     if not line.isascii():
         line = _BRACKETING.sub("", line).translate(_SPELLINGS)
     # A code in [brackets] applies to the word or the <group> before it, and groups nest.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from babylm.config import DataConfig
 from babylm.data.readers.chat_words import clean_words
-from babylm.data.records import _first_language, optional, parse_number, read_records
+from babylm.data.records import _first_language, _first_of, optional, parse_number, read_records
 from babylm.data.roles import _role_named
 from babylm.data.transcript import LeftOut, Transcript, Utterance
 from babylm.files import File
@@ -26,7 +26,7 @@ def childes_db_transcripts(
         places.setdefault(age, f"{where} target_child_age")
         order = _parse_count(row["utterance_order"], f"{where} utterance_order")
         role, language = (
-            _role_named(row["speaker_role"]),
+            _role_named(_first_of(row, ("speaker_role", "speaker_code"))),
             _first_language(optional(row, "language")),
         )
         try:

@@ -15,13 +15,14 @@ from babylm.files import File
 from babylm.messages import UserError
 
 AGE = re.compile(r"(?<![a-z])age_(\d+)", re.IGNORECASE)  # but not page_3
-_AND_MONTHS = re.compile(r"(?:;|_?y(?:ears?|rs?)?_?(?=\d+_?m))(\d+)")  # 2;06, 2y6m
-_UNIT = re.compile(r"(\.\d+)?(?:(?:-|_|_to_)\d+)?[ _-]?([a-z]*)(?![a-z]|[ _-]?\d)")  # 3-6_months
+_AND_MONTHS = re.compile(r"(?:;|y|_?y(?:ears?|rs?)?_?(?=\d+_?m))(\d+)")  # 2;06, 2y6
+_UNIT = re.compile(r"([.,]\d+)?(?:(?:-|_|_to_)\d+)?[ _-]?([a-z]*)")  # 3-6_months
+_NUMBERED = re.compile(r"[ _-](?:day|week|month)[ _-]?\d")  # age_2_day_1 is no age in days
 _MONTHS_IN = dict.fromkeys(["month", "months", "mo", "mos", "mth", "mths"], 1.0)
 _MONTHS_IN |= dict.fromkeys(["week", "weeks", "wk", "wks"], 7 / DAYS_PER_MONTH)
 _MONTHS_IN |= dict.fromkeys(["day", "days"], 1 / DAYS_PER_MONTH)
 _TITLE = re.compile(r"(?:= ){3}(.*)(?: =){3}")
-_SPEAKER = re.compile(r"\*(\w+):\s*(.*)")
+_SPEAKER = re.compile(r"(\*\w+|CHI|MOT|FAT|INV|BRO|SIS):\s*(.*)")
 
 
 def lines_transcripts(
@@ -57,6 +58,7 @@ def _age_in_name(file: File) -> float | None:
     if months := _AND_MONTHS.match(rest):
         return 12 * int(match[1]) + int(months[1])
     fraction, unit = found.groups("") if (found := _UNIT.match(rest)) else ("", "")
+    fraction, unit = fraction.replace(",", "."), "" if _NUMBERED.match(rest) else unit
     if unit in ("m", "w", "d"):
         raise UserError(
             f"{file.name} has `{unit}` after its age, which may or may not be a unit. Rename it "

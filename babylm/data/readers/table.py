@@ -15,7 +15,7 @@ from babylm.spreadsheets import _as_typed
 
 _UNDATED = "undated"  # as an age: the corpus has none, and is one stage
 _TRANSCRIPT = ("transcript", "transcript_id", "transcript_name")
-_ROLE = ("role", "speaker_role", "speaker", "speaker_code")
+_ROLE = ("role", "speaker_role", "speaker", "speaker_code", "participant")
 
 
 def table_transcripts(
@@ -47,4 +47,6 @@ def _age(row: Record, file: File, line: int) -> float | str | None:
                 f"{where} the age is {age} and the text is {text}, as if {age};{text} had been "
                 "split in two. Give age_months as one number of months, such as 30."
             )
+    if re.fullmatch(r"[12],\d{3}", age):
+        raise UserError(f"{where} age_months is {age!r}, which may be days. Give months, as 14.5.")
     return _UNDATED if age.lower() == _UNDATED else parse_number(age, f"{where} age_months")

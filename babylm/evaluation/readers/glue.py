@@ -58,3 +58,7 @@ def read_glue(folder: Path, task: GlueTask, split: str) -> list[Example]:
     if not examples:
         raise UserError(f"{path} has no rows. Copy it again.")
     return examples
+
+
+def _read_all(folder: Path) -> list[list[Example]]:
+    return [read_glue(folder, task, split) for task in TASKS.values() for split in ("train", "dev")]

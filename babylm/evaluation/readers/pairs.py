@@ -12,8 +12,8 @@ from babylm.files import File, find_files
 from babylm.messages import UserError
 
 COLUMNS = ["sentence_good", "sentence_bad"]
-_LABELS = dict.fromkeys(["true", "good", "grammatical", "1"], True)
-_LABELS |= dict.fromkeys(["false", "bad", "ungrammatical", "0"], False)
+_LABELS = dict.fromkeys(["true", "good", "grammatical", "correct", "yes", "1"], True)
+_LABELS |= dict.fromkeys(["false", "bad", "ungrammatical", "incorrect", "no", "0"], False)
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,11 @@ def _lines(file: File) -> list[str]:
 
 def _label_of(line: str) -> tuple[bool | None, str]:
     """(is it good?, the sentence), from a label in the first or the last cell; else None."""
-    for separator in "\t,;":
+    for separator in "\t,;:":
         first, *rest = next(csv.reader([line], delimiter=separator))
         for label, cells in ((first, rest), (rest[-1], [first, *rest[:-1]])) if rest else ():
-            if label.strip().lower() in _LABELS:
+            spoken = separator == "," and label.strip().lower() in ("yes", "no", "good", "correct")
+            if label.strip().lower() in _LABELS and not (spoken and ", " in line):  # `no, he runs`
                 text = cells[0] if separator == "\t" else separator.join(cells)
                 return _LABELS[label.strip().lower()], text.strip()
     word, _, text = line.partition(" ")
@@ -72,7 +73,8 @@ def _label_of(line: str) -> tuple[bool | None, str]:
 def _labels(lines: list[str]) -> list[tuple[bool | None, str]]:
     """Each line's, if they have them: CLAMS's `True<TAB>`, or a linguist's `*`."""
     labelled = list(map(_label_of, lines))
-    if 2 * sum(label is not None and bool(text) for label, text in labelled) > len(lines):
+    kinds = [label for label, text in labelled if label is not None and text]
+    if 2 * len(kinds) > len(lines):
         return labelled
     starred = sum(line.startswith("*") for line in lines)
     return (
