@@ -41,6 +41,7 @@ class DataConfig:
     remove: str | None = None  # training leaves out the utterances that match this pattern
     remove_matched: str | None = None  # its control: as many, and as long, that do not match
     reading_rules: int = 2  # a run that does not name them has 1, which is in legacy/reading.py
+    thin_under: int = 0  # a large corpus trains on one in four of its utterances of fewer tokens
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class ModelConfig:
     endings: int = 0  # tokens that end in the same 1, 2, ... this many letters share a vector
     attention: Literal["auto", "sdpa", "manual"] = "auto"  # two ways to compute the same thing
     neighbours: bool = False  # each block first adds a learned part of the tokens on either side
+    head_layer: bool = True  # the word head has a dense layer and a GELU of its own
 
     @property
     def max_length(self) -> int:

@@ -82,13 +82,15 @@ def quick() -> Config:
     """
     base = fast()
     return Config(
-        data=replace(base.data, min_items=1),
-        model=replace(base.model, width=96, heads=3, feed_forward=192, neighbours=True),
+        data=replace(base.data, min_items=1, thin_under=7),
+        model=replace(
+            base.model, width=96, heads=3, feed_forward=192, neighbours=True, head_layer=False
+        ),
         masking=base.masking,
         word_order=WordOrderConfig(layer=3, head_width=96, batch_size=64),
         training=replace(
             base.training,
-            batch_size=256,
+            batch_size=224,
             passes=1,
             learning_rate=8e-3,
             min_steps=800,
@@ -97,6 +99,17 @@ def quick() -> Config:
             negatives=512,
             validation_limit=1000,
         ),
+    )
+
+
+def best() -> Config:
+    """`quick`, with a larger model and more passes. docs/recipes.md gives its scores."""
+    base = quick()
+    return replace(
+        base,
+        model=replace(base.model, layers=6, width=160, heads=5, feed_forward=320),
+        word_order=WordOrderConfig(layer=4, head_width=160, batch_size=64),
+        training=replace(base.training, passes=3, learning_rate=6e-3, negatives=1024),
     )
 
 
@@ -184,6 +197,7 @@ RECIPES: dict[str, Callable[[], Config]] = {
     "age-agnostic": age_agnostic,
     "quick": quick,
     "fast": fast,
+    "best": best,
     "word-order": word_order,
     "word-order-baseline": word_order_baseline,
     "word-order-small": word_order_small,

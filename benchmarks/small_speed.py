@@ -24,7 +24,7 @@ from babylm.settings import override
 from babylm.training.start import start_fresh
 from babylm.training.update import Updater
 
-STEPS, ROUNDS, WARM_ROUNDS = 15, 5, 2
+STEPS, ROUNDS, WARM_ROUNDS = 10, 9, 3
 
 
 def serve(args: argparse.Namespace, hardware: Hardware) -> None:

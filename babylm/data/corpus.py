@@ -34,7 +34,7 @@ FORMATS: dict[str, tuple[Reader, tuple[str, ...]]] = {
 # The settings that only later steps use. Any other, a new one too, is part of the cache's key.
 _AFTER_READING = """
     corpus tokenizer vocab_size order age_edges min_items distinct train_fractions test_fraction
-    chunks train_tokens include roles language remove remove_matched
+    chunks train_tokens include roles language remove remove_matched thin_under
 """
 _NOT_TEXT = ".png .jpg .jpeg .gif .mp3 .mp4 .wav .mov .m4a .cdc .db .ini"
 _FIXES = dict.fromkeys([".xlsx", ".xls", ".ods", ".numbers"], "Save each sheet as CSV (UTF-8).")

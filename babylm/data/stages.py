@@ -47,6 +47,7 @@ class Stage:
 
 
 _Indices = dict[int, np.ndarray]  # by stage, into the prepared utterances
+_PLENTY = 300_000  # training utterances; with fewer, data.thin_under does nothing
 
 
 def make_stages(data: Prepared, config: Config) -> tuple[list[Stage], Counter[str]]:
@@ -57,6 +58,7 @@ def make_stages(data: Prepared, config: Config) -> tuple[list[Stage], Counter[st
     kept = fits | settings.chunks  # running text keeps its sentences of every length
     train = _subset({n: part[0][kept[part[0]]] for n, part in parts.items()}, data, config)
     train = _first_uses(train, data, left_out) if settings.distinct else train
+    train = _thin(train, data, settings.thin_under, left_out)
     whole, (train, without) = train, _remove(train, data, config)
 
     def make_split(indices: np.ndarray) -> Split:
@@ -125,6 +127,18 @@ def _first_uses(train: _Indices, data: Prepared, left_out: Counter[str]) -> _Ind
         firsts[n] = indices[new]
         left_out["heard before"] += len(indices) - len(new)
     return firsts
+
+
+def _thin(train: _Indices, data: Prepared, under: int, left_out: Counter[str]) -> _Indices:
+    """Short utterances teach the least syntax for their cost. A small corpus cannot spare them."""
+    if sum(map(len, train.values())) < _PLENTY:
+        return train
+    lengths, kept = data.utterances.lengths, {}
+    for n, indices in train.items():
+        short = lengths[indices] < under
+        kept[n] = indices[~short | (short.cumsum() % 4 == 1)]
+        left_out[f"under {under} tokens, three in four"] += len(indices) - len(kept[n])
+    return kept
 
 
 def _remove(train: _Indices, data: Prepared, config: Config) -> tuple[_Indices, _Indices]:

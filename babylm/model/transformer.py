@@ -205,12 +205,12 @@ class WordHead(nn.Module):
 
     def __init__(self, config: ModelConfig, vocab_size: int) -> None:
         super().__init__()
-        self.dense = nn.Linear(config.width, config.width)
+        self.dense = nn.Linear(config.width, config.width) if config.head_layer else None
         self.norm = nn.LayerNorm(config.width, config.norm_epsilon)
         self.bias = nn.Parameter(torch.zeros(vocab_size))
 
     def forward(self, x: Tensor, embeddings: Tensor, bias: Tensor | None = None) -> Tensor:
-        x = self.norm(F.gelu(self.dense(x)))
+        x = self.norm(x if self.dense is None else F.gelu(self.dense(x)))
         return F.linear(x, embeddings, self.bias if bias is None else bias)  # [K, V]
 
 

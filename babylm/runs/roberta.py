@@ -49,7 +49,7 @@ SIZES = {
 POSITIONS = "roberta.embeddings.position_embeddings.weight"
 TYPES = "roberta.embeddings.token_type_embeddings.weight"
 NEEDS = {"norm": "post", "positions": "learned", "activation": "gelu", "endings": 0}
-NEEDS |= {"neighbours": False}
+NEEDS |= {"neighbours": False, "head_layer": True}
 ASSUMES = {"model_type": "roberta", "hidden_act": "gelu", "position_embedding_type": "absolute"}
 ASSUMES_TOO = {"is_decoder": False, "tie_word_embeddings": True}
 

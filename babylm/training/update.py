@@ -45,8 +45,8 @@ class Updater:
         _keep_freed_memory()
         on_cpu, mixed = hardware.device.type == "cpu", hardware.precision != "float32"
         self._rounds = (on_cpu and mixed) or hardware.device.type == "mps"
-        large = config.model.width >= 96  # a smaller model gains nothing from the CPU's tricks
-        self._kernels = _QuickOnCpu if on_cpu and (mixed or large) else nullcontext
+        gains = mixed or config.model.width >= 96 or config.model.positions == "rotary"
+        self._kernels = _QuickOnCpu if on_cpu and gains else nullcontext  # the demo gains nothing
 
     def update(self, step: int) -> Tensor:
         """Take the stage's `step`-th step. Returns each objective's loss, still on the device."""

@@ -53,6 +53,15 @@ def test_the_three_orders_see_the_same_utterances_in_the_same_steps(build, corpu
     assert steps["age"] == steps["reversed"] == steps["shuffled"]
 
 
+@pytest.mark.parametrize("plenty, short", [(20, 3), (25, 12)])
+def test_only_a_large_corpus_is_thinned(build, tmp_path, monkeypatch, plenty, short):
+    monkeypatch.setattr("babylm.data.stages._PLENTY", plenty)
+    path = write(tmp_path / "age_0.txt", "a dog\na big dog\n" * 12 + "dog\n" * 3)
+    [stage], left_out = build(path, {"data.thin_under": 3})
+    assert Counter(stage.train.sequences.lengths.tolist()) == {2: short, 3: 12}
+    assert left_out.total() == 12 - short and len(stage.validation.sequences) == 3
+
+
 def test_distinct_keeps_an_utterance_at_its_first_age(build, tokenizer, tmp_path):
     write(tmp_path / "c/age_0.txt", "dog\ndog\ncat\nheld\n")
     write(tmp_path / "c/age_1.txt", "cat\ncow\nheld\n")

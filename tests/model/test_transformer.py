@@ -78,7 +78,7 @@ def test_babybertas_size(tokenizer):
     )
 
 
-def textbook(model, ids, causal):
+def textbook(model, ids, causal, head_layer):
     """The whole pre-norm rotary model for one sentence, in float64, from its weights alone."""
     w = {name: tensor.double() for name, tensor in model.state_dict().items()}
     table = w["encoder.tokens.weight"] + w["encoder.tokens.shared.weight"][
@@ -117,17 +117,20 @@ def textbook(model, ids, causal):
             norm(x, f"{block}.feed_forward_norm"), f"{block}.feed_forward.up"
         ).split(32, 1)
         x = x + linear(gate / (1 + (-gate).exp()) * value, f"{block}.feed_forward.down")  # SwiGLU
-    x = linear(norm(x), "word_head.dense")
-    x = x * (1 + (x / math.sqrt(2)).erf()) / 2  # GELU
+    x = norm(x)
+    if head_layer:
+        x = linear(x, "word_head.dense")
+        x = x * (1 + (x / math.sqrt(2)).erf()) / 2  # GELU
     return norm(x, "word_head.norm") @ table.T + w["word_head.bias"]
 
 
-@pytest.mark.parametrize("causal", [False, True])
-def test_the_modern_model_with_its_word_head_equals_the_textbooks(tokenizer, causal):
-    model = stirred(tiny_model(tokenizer, MODERN | {"model.neighbours": True}).model)
+@pytest.mark.parametrize("causal, head_layer", [(False, True), (True, True), (False, False)])
+def test_the_modern_model_with_its_word_head_equals_the_textbooks(tokenizer, causal, head_layer):
+    changes = MODERN | {"model.neighbours": True, "model.head_layer": head_layer}
+    model = stirred(tiny_model(tokenizer, changes).model)
     ids, lengths = np.arange(40, 51), np.array([4, 7])
     batch = make_batch(ids, lengths, np.arange(11), CPU, causal)
-    expected = torch.cat([textbook(model, part, causal) for part in (ids[:4], ids[4:])])
+    expected = torch.cat([textbook(model, x, causal, head_layer) for x in (ids[:4], ids[4:])])
     torch.testing.assert_close(model(batch).double(), expected, atol=1e-4, rtol=0)
     by_parts = model.word_head(model.encoder(batch), model.encoder.tokens())
     assert torch.equal(by_parts, model(batch))
