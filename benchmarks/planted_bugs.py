@@ -13,7 +13,7 @@ BUGS = [  # the file, the right text, the wrong text, and the tests that should 
     ("model/transformer.py", "(scores + hidden[:, None])", "scores", "model/test_attention.py"),
     ("model/transformer.py", "x * cos - y * sin", "x * cos + y * sin", "model/test_attention.py"),
     ("model/transformer.py", "F.silu(gate) * value", "F.silu(value) * gate", MODEL),
-    ("model/transformer.py", "self.norm(F.gelu(self.dense(x)))", "F.gelu(self.dense(x))", MODEL),
+    ("model/transformer.py", "F.gelu(self.dense(x))", "self.dense(x)", MODEL),
     ("model/transformer.py", "x + self.positions(", "x - self.positions(", MODEL),
     ("model/transformer.py", "(batch.positions > 0)", "(batch.positions >= 0)", MODEL),
     (

@@ -53,9 +53,14 @@ def _train_and_test(plan: Plan, cell: Cell, device: str) -> None:
             raise unsaved
 
 
+def _has_its_stages(plan: Plan, cell: Cell) -> bool:
+    run = Run(plan.folder / str(cell))
+    return run.exists() and set(plan.stages(cell.condition)) <= set(run.stages())
+
+
 def _is_trained(plan: Plan, cell: Cell) -> bool:
     run, checked = Run(plan.folder / str(cell)), plan.checked[cell.condition]
-    if not run.exists() or not set(plan.stages(cell.condition)) <= set(run.stages()):
+    if not _has_its_stages(plan, cell):
         return False
     wanted = checked["settings"] | {"seed": cell.seed, "training.objectives": checked["objectives"]}
     same_corpus = run.meta().get("data_digest") == checked["corpus"]

@@ -10,7 +10,7 @@ from babylm.hardware import choose_device
 from babylm.messages import UserError, duration, import_extra, notice
 from babylm.runs.lock import _in_turn
 from babylm.settings import _require_count
-from babylm.studies.cell import _finished_rows, _run_cell
+from babylm.studies.cell import _finished_rows, _has_its_stages, _run_cell
 from babylm.studies.check import _check
 from babylm.studies.gather import _Answer, _gather
 from babylm.studies.plan import Cell, Plan, _merged, _saved_plan
@@ -41,7 +41,8 @@ def _conduct(
     if not gather:
         to_do = [c for c in cells if len(_finished_rows(plan, c)) < len(plan.tasks)]
         jobs = min(jobs, len(to_do))
-        _show(plan, to_do, sum(seconds.get(c.condition, 0) for c in to_do), jobs, dry_run)
+        training = sum(seconds.get(c.condition, 0) for c in to_do if not _has_its_stages(plan, c))
+        _show(plan, to_do, training, jobs, dry_run)
         if dry_run:
             notice(f'To run it on a Slurm cluster: bash "{_write_script(plan)}"')
             return None
