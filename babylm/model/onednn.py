@@ -20,9 +20,18 @@ def _is_wide() -> bool:
     return torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
+@cache
+def _is_quicker() -> bool:
+    """On Intel's cores the default, which is Intel's own library, is the quicker one."""
+    name = getattr(torch.cpu, "get_capabilities", dict)().get(
+        "cpu_name", ""
+    )  # older torch lacks it
+    return available() and "Intel" not in name
+
+
 def _times(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """a @ b + bias without gradients."""
-    if a.ndim == 2 and a.is_cpu and a.dtype == torch.float32 and len(a) >= ROWS and available():
+    if a.ndim == 2 and a.is_cpu and a.dtype == torch.float32 and len(a) >= ROWS and _is_quicker():
         return torch.ops.mkldnn._linear_pointwise(a, b.T, bias, "none", [], "")
     return a @ b if bias is None else torch.addmm(bias, a, b)
 
@@ -44,6 +53,6 @@ class _Linear(torch.autograd.Function):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """F.linear. In 16 bits, torch uses oneDNN itself."""
-    if x.ndim != 2 or len(x) < ROWS or torch.is_autocast_enabled("cpu") or not available():
+    if x.ndim != 2 or len(x) < ROWS or torch.is_autocast_enabled("cpu") or not _is_quicker():
         return F.linear(x, weight, bias)
     return _Linear.apply(x, weight, bias)

@@ -36,7 +36,8 @@ def test_a_whole_model_on_the_quick_forms(tokenizer, monkeypatch, private_op):
 
 @pytest.mark.skipif(not onednn.available(), reason="this processor has no AVX-512")
 @pytest.mark.parametrize("outputs", [8, 400])
-def test_onednns_linear_layer(outputs):
+def test_onednns_linear_layer(outputs, monkeypatch):
+    monkeypatch.setattr(onednn, "_is_quicker", lambda: True)
     torch.manual_seed(0)
     inputs = [
         torch.randn(shape, requires_grad=True) for shape in ((301, 40), (outputs, 40), (outputs,))
@@ -46,6 +47,15 @@ def test_onednns_linear_layer(outputs):
     direction = torch.randn_like(plain)
     both = [(y, *torch.autograd.grad(y, inputs, direction)) for y in (quick, plain)]
     torch.testing.assert_close(*both, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "quicker"), [("AMD EPYC 9B45", True), ("Intel Xeon 2.00GHz", False)]
+)
+def test_onednn_is_left_out_where_the_default_is_quicker(name, quicker, monkeypatch):
+    monkeypatch.setattr(onednn, "available", lambda: True)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name}, raising=False)
+    assert onednn._is_quicker.__wrapped__() == quicker
 
 
 def test_the_quick_cross_entropy():
