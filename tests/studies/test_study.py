@@ -109,6 +109,12 @@ def test_it_grows_reuses_what_is_done_and_refuses_a_change(babylm, small, corpus
     assert "data.order was shuffled and is now reversed" in changed.err
 
 
+def test_a_new_task_on_trained_cells_is_estimated_to_need_no_training(babylm, small, no_report):
+    babylm("study", "s", *small, "--seeds", 1, "--condition", "age")
+    printed = babylm("study", "s", "--task", "perplexity", "--dry-run")
+    assert "1 of 1 cells are to do: about 0 s of training" in printed.err
+
+
 def test_a_tasks_own_seed_and_unlike_stages_do_not_confuse_the_pairing(babylm, corpus):
     flags = [*tiny_flags(corpus), "--seeds", 2, "--task", "function-words", "--condition", "a"]
     flags += ["--condition", "b", "data.age_edges=0,2,3"]
