@@ -23,10 +23,8 @@ def _is_wide() -> bool:
 @cache
 def _is_quicker() -> bool:
     """On Intel's cores the default, which is Intel's own library, is the quicker one."""
-    name = getattr(torch.cpu, "get_capabilities", dict)().get(
-        "cpu_name", ""
-    )  # older torch lacks it
-    return available() and "Intel" not in name
+    named = hasattr(torch.cpu, "get_capabilities")  # older torch cannot tell
+    return available() and not (named and "Intel" in torch.cpu.get_capabilities()["cpu_name"])
 
 
 def _times(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
