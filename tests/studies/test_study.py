@@ -141,7 +141,7 @@ def test_a_failed_cell_is_named_and_the_others_go_on(babylm, small, monkeypatch)
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_study_leaves_no_process_and_then_ends_the_same(babylm, small, number):
-    flags = [*small, "--set", "training.passes=12", "--seeds", 1, *TWO, "--device=cpu"]
+    flags = [*small, "--set", "training.passes=6", "--seeds", 1, *TWO, "--device=cpu"]
     study = launch("-m", "babylm", "study", "s", *flags, "--jobs", 2)
     while not list(Path().glob("s/*/seed-0/stage-1.pt")):
         assert study.poll() is None, study.stdout.read()
