@@ -12,6 +12,10 @@ class _Estimate:
         self.since: tuple[float, int] | None = None  # the time, and the steps that were left then
         self.promised: float | None = None  # when the last notice said that it would end
 
+    def pause(self) -> None:
+        """What happens until the next step, such as a stage's tests, says nothing of the pace."""
+        self.since = None
+
     def update(self, left: int) -> None:
         now = time.monotonic()
         self.since = self.since or (now, left)  # so the first step, which is slow, does not count

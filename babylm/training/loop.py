@@ -58,6 +58,7 @@ class Trainer:
                 done = stage.number < state.stage + state.finished
                 if not done and not self._must_stop():
                     self._train_stage(stage)
+                    self._estimate.pause()
         return state
 
     def _train_stage(self, stage: Stage) -> None:
