@@ -122,7 +122,11 @@ def _study(parser: Parser) -> None:
         help="such as zorro, or pairs=mine.csv",
         **many,
     )
-    add("--stage", metavar="N|all", help="the stages to test (default: the last)")
+    add(
+        "--stage",
+        metavar="N|all",
+        help="test every stage, or stop at N and test it (default: the last)",
+    )
     add("--scoring", choices=_SCORINGS, help="default: as evaluate.py's")
     add("--limit", type=at_least(1), metavar="N", help="items per subset")
     add("--jobs", type=at_least(1), default=1, metavar="N", help="cells to run side by side")

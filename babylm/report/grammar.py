@@ -19,9 +19,8 @@ def grammar_charts(task: str, groups: Sequence[Group], fit: bool = False) -> Ite
     for method, found in _by_method(groups, task).items():
         shown = [row for _, rows in found for row in rows]
         scoring, (baselines, about) = shown[0].get("scoring", ""), _baselines(task, found)
-        caption = (
-            _describe(method, found) + f"The first point is the untrained model. {about}{_RANGES}"
-        )
+        untrained = "The first point is the untrained model. " * any(r["stage"] == 0 for r in shown)
+        caption = _describe(method, found) + f"{untrained}{about}{_RANGES}"
         caption += " The thin curve is a cubic fit, and no measurement." * fit
         # Published values are for the whole suite, so a part of it has none to compare with.
         whole = all(row["value"] == row["n"] for row in shown if row["metric"] == "paradigms")

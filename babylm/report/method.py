@@ -26,6 +26,11 @@ _TESTS = {
     "morphemes": "the morphemes of Brown (1973)",
     "word-order": "word-order errors (Fung et al.)",
 }
+_REASONS = {
+    "by data.remove": "matching the pattern",
+    "by data.remove_matched": "for the control",
+    "repeated transcript": "whole transcripts, as repeats",
+}
 _SCORINGS = {
     "holistic": "holistic scoring (Huebner et al. 2021)",
     "pll": "pseudo-log-likelihood (Salazar et al. 2020)",
@@ -65,25 +70,28 @@ def _corpus(group: Group) -> str:
     words = sum(row["words"] for row in meta.get("corpus", []))
     text = f"The corpus was {name}{f' ({only})' if only else ''}, with {words:,} words selected."
     if left_out := meta.get("left_out"):
-        text += (
-            f" Left out, by reason: {'; '.join(f'{why}, {n:,}' for why, n in left_out.items())}."
-        )
+        counts = "; ".join(f"{n:,} ({_REASONS.get(why, why)})" for why, n in left_out.items())
+        text += f" Over all of its ages, these many utterances were left out: {counts}."
     pattern, control = _pattern_of(data)
     if pattern:
-        what = "As a control, it lacked as many other utterances, of matched lengths, as match"
         text += (
-            f" {what if control else 'Training left out the utterances that match'} the "
-            f"pattern {pattern} (Misra and Mahowald 2024)."
-        )
+            f" This was the control for removing the pattern {pattern}: training left out as many "
+            "other utterances, of the same lengths"
+            if control
+            else f" Training left out every utterance that matched the pattern {pattern}"
+        ) + " (Misra and Mahowald 2024)."
     heard = sum(n for s, n in _words_by_stage(run).items() if s <= stage)
     order = {
         "age": "in order of age",
         "reversed": "from oldest to youngest",
         "shuffled": "shuffled",
     }
-    if max(_words_by_stage(run), default=0) > 1:
-        text += f" Speech to children of {data.age_edges[0]:g} to {data.age_edges[-1]:g} years was"
-        text += f" presented {order[data.order]}, in stages."
+    if stage and (stages := max(_words_by_stage(run), default=0)) > 1:
+        by_age = data.order == "age"  # in another order, a stage is an amount, and no age
+        oldest = data.age_edges[stage if by_age else -1]
+        text += f" Speech to children of {data.age_edges[0]:g} to {oldest:g} years was"
+        text += f" presented {order[data.order]}, in stages"
+        text += "." if by_age or stage == stages else f", up to stage {stage} of {stages}."
     about = "" if "words_heard" in meta else "at most "
     return text + f" By stage {stage}, the training text held {about}{heard:,} words."
 
@@ -128,7 +136,11 @@ def _tests(group: Group) -> str:
 
 
 def _test(row: Row) -> str:
-    own = f"minimal pairs ({row.get('data')})" if row["task"] == "pairs" else row["task"]
+    own = (
+        f"minimal pairs ({Path(str(row.get('data'))).name})"
+        if row["task"] == "pairs"
+        else row["task"]
+    )
     name = _TESTS.get(row.get("data", "")) or _TESTS.get(row["task"], own)
     name += f", at most {row['limit']} items a subset" if row.get("limit") else ""
     return name + (f", by {_SCORINGS[row['scoring']]}" if row.get("scoring") in _SCORINGS else "")

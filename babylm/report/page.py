@@ -30,8 +30,9 @@ HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>babylm report</title>"""
-CREDIT = """Published values: Shah's from his plotting script (one run on AO-CHILDES), and
-BabyBERTa's from Huebner et al. 2021 (10 seeds on AO-CHILDES). Your corpus may differ."""
+CREDIT = """Where a chart has published values, they are Shah's from his plotting script
+(one run on AO-CHILDES), and BabyBERTa's from Huebner et al. 2021 (10 seeds on AO-CHILDES).
+Your corpus may differ."""
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,9 @@ def _draw_seeds(names: list[str], rows: _Rows, scale: int, unit: str, axes: Axes
             axes.plot([index], [y.mean()], "_k", markersize=22, label=f"_mean of {name}")
     axes.set_xticks(range(len(names)), map(printable, names), rotation=30 if len(names) > 3 else 0)
     axes.set(ylabel=unit, xlim=(-0.5, len(names) - 0.5))
+    if scale == 100:
+        low, high = axes.get_ylim()
+        axes.set_yticks([tick for tick in axes.get_yticks() if low <= tick <= min(high, 100)])
 
 
 def _draw_differences(
@@ -145,9 +148,14 @@ def _draw_differences(
             found = np.array([row["p_holm"] is not None and row["p_holm"] < 0.05 for row in own])
             axes.plot(x[found], y[found], label=f"_{name}, found", zorder=3, **style)
     axes.axvline(0, color="#999999", linewidth=0.8)
-    short = [s if len(s) < 34 else f"{s[:13]}…{s[-19:]}" for s in map(printable, subsets)]
+    spaced = [printable(subset).replace("_", " ") for subset in subsets]
+    short = [s if len(s) < 34 else f"{s[:13]}…{s[-19:]}" for s in spaced]
     axes.set_yticks(range(len(subsets)), short, fontsize=6.5)
-    axes.set(xlabel=f"difference{' (points)' * (scale == 100)}", ylim=(len(subsets) - 0.5, -0.5))
+    label = f"difference from {printable(names[0])}{' (points)' * (scale == 100)}"
+    axes.set(xlabel=label, ylim=(len(subsets) - 0.5, -0.5))
+    if scale == 100:  # so that no difference looks like none
+        left, right = axes.get_xlim()
+        axes.set_xlim(min(left, -1), max(right, 1))
 
 
 def _table(comparison: _Rows) -> str:

@@ -12,6 +12,8 @@ import torch
 
 from babylm.config import Config, check
 from babylm.data.downloads import locate
+from babylm.data.removal import _pattern_of
+from babylm.data.stages import Stage
 from babylm.evaluation.request import Request
 from babylm.evaluation.runner import _require_task, _run
 from babylm.evaluation.tasks import _traits
@@ -67,12 +69,33 @@ def _check(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[st
             _rehearse(plan, start, device)
             seconds[name] = _training_seconds(plan, start, device) if timed else 0.0
             notes |= dict.fromkeys(start.about["notes"])
-            if short := sum(stage.unmatched for stage in start.stages):
-                warning = f"Warning: {name} has too few other utterances to match, by {short:,}."
-                notes[warning] = None
-    for note in notes:
+            if _pattern_of(config.data)[0]:
+                notes |= dict.fromkeys(_about_removal(name, _trained_stages(plan, start)))
+    for note in [*notes, *_stray_controls(configs)]:
         notice(note)
     return replace(plan, checked=checked), seconds
+
+
+def _trained_stages(plan: Plan, start: Start) -> list[Stage]:
+    return [s for s in start.stages if not isinstance(plan.stage, int) or s.number <= plan.stage]
+
+
+def _about_removal(name: str, stages: list[Stage]) -> Iterator[str]:
+    if any(stage.removed for stage in stages):
+        lost = ", ".join(f"{stage.removed:,} in stage {stage.number}" for stage in stages)
+        yield f"Utterances that {name} loses: {lost}."
+    else:
+        yield f"Warning: {name} loses no utterance in the stages that it trains. Raise --stage."
+    if short := sum(stage.unmatched for stage in stages):
+        yield f"Warning: {name} has too few other utterances to match, by {short:,}."
+
+
+def _stray_controls(configs: dict[str, Config]) -> Iterator[str]:
+    patterns = {name: _pattern_of(config.data) for name, config in configs.items()}
+    removed = {pattern for pattern, control in patterns.values() if pattern and not control}
+    for name, (pattern, control) in patterns.items():
+        if removed and control and pattern not in removed:
+            yield f"Warning: {name} is the control for {pattern}, which no condition removes."
 
 
 def _settings(config: Config) -> dict[str, Any]:
@@ -120,5 +143,4 @@ def _training_seconds(plan: Plan, start: Start, device: torch.device) -> float:
         began = time.perf_counter()
         updater.update(0).tolist()
         times.append(time.perf_counter() - began)
-    wanted = (s for s in start.stages if not isinstance(plan.stage, int) or s.number <= plan.stage)
-    return min(times) * sum(stage.schedule.steps for stage in wanted)
+    return min(times) * sum(stage.schedule.steps for stage in _trained_stages(plan, start))

@@ -17,6 +17,7 @@ _MAIN = (
 )
 _SUMMARIES = ("all", "errors", "brown_order", "controlled", "beyond_frequency")
 _LEVEL = 0.05
+_CEILING = 0.995
 _CONFOUNDED = 0.02  # the share by which words heard, or steps, may differ before it matters
 
 
@@ -30,7 +31,7 @@ def _headlines(table: Sequence[Comparison]) -> list[Comparison]:
 def _answer(table: Sequence[Comparison], reference: str, planned: int) -> list[str]:
     lines = []
     for row in _headlines(table):
-        lines.append(_sentence(row, reference, planned))
+        lines.append(_sentence(row, reference, planned) + _at_the_ceiling(row))
         same = ("condition", "task", "metric")
         parts = [r for r in table if r["subset"] != "all" and all(r[k] == row[k] for k in same)]  # type: ignore[literal-required]
         if parts and row["condition"] != reference and row["subset"] == "all" and row["seeds"] > 1:
@@ -84,10 +85,21 @@ def _sentence(row: Comparison, reference: str, planned: int) -> str:
     return sentence
 
 
+def _at_the_ceiling(row: Comparison) -> str:
+    """Of a condition that scores as its reference does, where neither could score higher."""
+    mean, difference = row["mean"], row["difference"]
+    if not _is_share(row) or mean is None or difference is None:
+        return ""
+    return (
+        " Both are at the test's ceiling, where a difference cannot show. Try harder items."
+    ) * (min(mean, mean - difference) >= _CEILING)
+
+
 def _about_parts(parts: list[Comparison]) -> str:
     """A gap that is the same in every seed has no p, and is named too."""
     found = [r for r in parts if (r["difference"] if r["p_holm"] is None else r["p_holm"] < _LEVEL)]
-    start = f"Of its {len(parts)} parts, after Holm's correction, "
+    tested = any(row["p_holm"] is not None for row in parts)
+    start = f"Of its {len(parts)} parts, " + "after Holm's correction, " * tested
     if not found:
         return start + "none shows a difference."
     return start + "these differ: " + "; ".join(f"{r['subset']}, {_gap(r)}" for r in found) + "."

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from babylm.report.chart import draw_by_stage
 from babylm.report.grammar import grammar_charts
 from babylm.report.groups import Group, group_runs, labels, mean_and_interval
+from babylm.report.method import _method
 from babylm.runs.folder import Run
 from babylm.runs.results import read_csv
 
@@ -150,3 +151,12 @@ def test_without_matplotlib_the_rest_works(babylm, run, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert 'pip install ".[plots]"' in babylm("train", "--resume", report=True).err
     assert "needs matplotlib" in babylm("evaluate", "report", status=2, report=True).err
+
+
+@pytest.mark.parametrize(
+    ("order", "said"), [("age", "children of 0 to 1 years"), ("reversed", "up to stage 1 of 3")]
+)
+def test_the_method_claims_only_what_was_heard(babylm, corpus, tmp_path, order, said):
+    flags = tiny_flags(corpus, {"data.age_edges": "0,1,2,3"})
+    babylm("train", *flags, "--order", order, "--run-dir", "r", "--stage", 1)
+    assert said in _method(*group_runs([Run(tmp_path / "r")]))

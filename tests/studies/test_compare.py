@@ -67,3 +67,10 @@ def test_a_missing_seed_is_left_out_of_both_sides_and_named():
     assert "only 2 of the 3 seeds. No difference found" in said[1]
     assert "as large as 14.7 points cannot be ruled out" in said[1] and "about 18 seeds" in said[1]
     assert "one seed has no interval" in said[2] and "no result" in said[3]
+
+
+@pytest.mark.parametrize(("a", "b", "flagged"), [(1, 1, True), (1, 0.9, False), (0.8, 0.8, False)])
+def test_a_null_at_the_ceiling_is_not_passed_off_as_proof(a, b, flagged):
+    table = compare(rows_of({"a": np.full((3, 3), a), "b": np.full((3, 3), b)}), ["a", "b"])
+    said = " ".join(_answer(table, "a", 3))
+    assert ("ceiling" in said) == flagged and "Holm" not in said

@@ -181,3 +181,12 @@ def test_the_slurm_scripts_cells_run_together_and_are_gathered(babylm, small):
         "age",
         "shuffled",
     ]
+
+
+def test_a_removal_that_cannot_answer_the_question_is_pointed_out(babylm, small):
+    flags = [*small, "--seeds", 1, "--dry-run", "--condition", "removed", "data.remove=ing"]
+    said = babylm("study", "a", *flags, "--condition", "same", "data.remove_matched=ing").err
+    assert "removed loses: 0 in stage 1, 0 in stage 2, " in said and "Warning" not in said
+    flags += ["--stage", 2, "--condition", "other", "data.remove_matched=cookies"]
+    said = babylm("study", "b", *flags).err
+    assert "removed loses no utterance" in said and "other is the control for cookies" in said
