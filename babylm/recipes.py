@@ -103,7 +103,7 @@ def quick() -> Config:
 
 
 def best() -> Config:
-    """`quick`, with a larger model and more passes. docs/recipes.md gives its scores."""
+    """`quick`, with a larger model and more passes. Its scores are not yet measured."""
     base = quick()
     return replace(
         base,

@@ -62,6 +62,8 @@ def printable(text: str) -> str:
 def stage_axis(axes: Axes, label: str, group: Group | None = None) -> None:
     axes.set(xlabel=group.axis if group else "stage", ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=2))
+    if axes.dataLim.width == 0:  # one stage has one place, and no scale around it
+        axes.set_xticks([place := axes.dataLim.x0], [f"{place:.3g}"])
 
 
 def draw_by_stage(

@@ -78,3 +78,6 @@ def _draw(
     stage_axis(axes, "accuracy (%)", found[0][0])
     if subset != "all":
         axes.set_ylim(-4, 104)
+    else:  # a chart near chance must not magnify its noise
+        low, high = axes.get_ylim()
+        axes.set_ylim(min(low, 45), max(high, 55))
