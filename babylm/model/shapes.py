@@ -1,4 +1,4 @@
-"""Fewer distinct shapes, for devices that compile a kernel for each: MPS, and a CPU in 16 bits."""
+"""Fewer distinct shapes, for devices that compile a kernel for each: MPS, and a CPU with oneDNN."""
 
 import numpy as np
 import torch

@@ -13,6 +13,7 @@ from babylm.data.tokenizer import Tokenizer
 from babylm.hardware import Hardware, _keep_freed_memory, _own_random_state
 from babylm.model.batch import Batch, labelled_batch
 from babylm.model.kernels import _QuickOnCpu
+from babylm.model.onednn import _is_quicker
 from babylm.model.shapes import _rounded_batch
 from babylm.model.transformer import Model
 from babylm.seeds import derive_seed, generator
@@ -44,9 +45,11 @@ class Updater:
         )
         _keep_freed_memory()
         on_cpu, mixed = hardware.device.type == "cpu", hardware.precision != "float32"
-        self._rounds = (on_cpu and mixed) or hardware.device.type == "mps"
         gains = mixed or config.model.width >= 96 or config.model.positions == "rotary"
         self._kernels = _QuickOnCpu if on_cpu and gains else nullcontext  # the demo gains nothing
+        # oneDNN compiles a kernel for each shape. Not with dropout, whose draws would change.
+        by_onednn = mixed or (gains and _is_quicker() and not config.model.dropout)
+        self._rounds = (on_cpu and by_onednn) or hardware.device.type == "mps"
 
     def update(self, step: int) -> Tensor:
         """Take the stage's `step`-th step. Returns each objective's loss, still on the device."""

@@ -63,6 +63,21 @@ def test_the_wrapped_step_has_the_plain_ones_losses(corpus, precision, tolerance
     torch.testing.assert_close(updater.update(0), plain, rtol=tolerance, atol=0)
 
 
+@pytest.mark.parametrize("dropout", [0, 0.1])
+def test_shapes_rounded_for_onednn_leave_the_step_as_it_was(corpus, monkeypatch, dropout):
+    losses, sizes = [], []
+    for quicker in (False, True):
+        monkeypatch.setattr("babylm.training.update._is_quicker", lambda answer=quicker: answer)
+        trained, stage, _ = set_up(corpus, MODERN | {"model.dropout": dropout})
+        trained.model.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0].ids)))
+        updater = Updater(
+            trained.model, trained.config, stage, trained.tokenizer, Hardware(CPU, "float32")
+        )
+        losses.append(torch.cat([updater.update(step) for step in range(4)]))
+    torch.testing.assert_close(*losses)
+    assert (sizes[:4] == sizes[4:]) == bool(dropout)
+
+
 class OneDevice(TorchDispatchMode):
     """Some of meta's kernels take a CPU tensor without complaint, where a GPU's would not."""
 
