@@ -103,13 +103,21 @@ def quick() -> Config:
 
 
 def best() -> Config:
-    """`quick`, with a larger model and more passes. Its scores are not yet measured."""
-    base = quick()
-    return replace(
-        base,
-        model=replace(base.model, layers=6, width=160, heads=5, feed_forward=320),
+    """`fast` made larger, with a third pass and some short utterances. Its rate falls too."""
+    base = fast()
+    return Config(
+        data=replace(base.data, min_items=1, thin_under=5),
+        model=replace(base.model, layers=6, width=160, heads=5, feed_forward=320, head_layer=False),
+        masking=base.masking,
         word_order=WordOrderConfig(layer=4, head_width=160, batch_size=64),
-        training=replace(base.training, passes=3, learning_rate=6e-3, negatives=1024),
+        training=replace(
+            base.training,
+            batch_size=224,
+            passes=3,
+            min_steps=800,
+            negatives=1024,
+            validation_limit=1000,
+        ),
     )
 
 
