@@ -34,7 +34,8 @@ def _answer(table: Sequence[Comparison], reference: str, planned: int) -> list[s
         lines.append(_sentence(row, reference, planned) + _at_the_ceiling(row))
         same = ("condition", "task", "metric")
         parts = [r for r in table if r["subset"] != "all" and all(r[k] == row[k] for k in same)]  # type: ignore[literal-required]
-        if parts and row["condition"] != reference and row["subset"] == "all" and row["seeds"] > 1:
+        compared = row["difference"] is not None and row["condition"] != reference
+        if parts and compared and row["subset"] == "all" and row["seeds"] > 1:
             lines.append("  " + _about_parts(parts))
     return lines
 
@@ -99,7 +100,9 @@ def _about_parts(parts: list[Comparison]) -> str:
     """A gap that is the same in every seed has no p, and is named too."""
     found = [r for r in parts if (r["difference"] if r["p_holm"] is None else r["p_holm"] < _LEVEL)]
     tested = any(row["p_holm"] is not None for row in parts)
-    start = f"Of its {len(parts)} parts, " + "after Holm's correction, " * tested
+    start = (
+        f"Of its {len(parts)} part{'s' * (len(parts) > 1)}, " + "after Holm's correction, " * tested
+    )
     if not found:
         return start + "none shows a difference."
     return start + "these differ: " + "; ".join(f"{r['subset']}, {_gap(r)}" for r in found) + "."
