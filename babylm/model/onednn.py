@@ -21,10 +21,14 @@ def _is_wide() -> bool:
 
 
 @cache
+def _is_intel() -> bool:
+    named = hasattr(torch.cpu, "get_capabilities")  # older torch cannot tell
+    return named and "Intel" in torch.cpu.get_capabilities()["cpu_name"]
+
+
 def _is_quicker() -> bool:
     """On Intel's cores the default, which is Intel's own library, is the quicker one."""
-    named = hasattr(torch.cpu, "get_capabilities")  # older torch cannot tell
-    return available() and not (named and "Intel" in torch.cpu.get_capabilities()["cpu_name"])
+    return available() and not _is_intel()
 
 
 def _times(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
