@@ -55,7 +55,8 @@ def test_onednns_linear_layer(outputs, monkeypatch):
 def test_onednn_is_left_out_where_the_default_is_quicker(name, quicker, monkeypatch):
     monkeypatch.setattr(onednn, "available", lambda: True)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name}, raising=False)
-    assert onednn._is_quicker.__wrapped__() == quicker
+    monkeypatch.setattr(onednn, "_is_intel", onednn._is_intel.__wrapped__)  # without its cache
+    assert onednn._is_quicker() == quicker
 
 
 def test_the_quick_cross_entropy():
