@@ -11,7 +11,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from babylm.config import ModelConfig
 from babylm.data.sequences import IGNORE
+from babylm.hardware import Hardware
 from babylm.model import onednn, transformer
 
 
@@ -94,3 +96,9 @@ class _QuickOnCpu(TorchFunctionMode):
         self, func: Callable, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         return _QUICK.get(func, func)(*args, **(kwargs or {}))
+
+
+def _gains(model: ModelConfig, hardware: Hardware) -> bool:
+    """Does training gain from these? A model as small and plain as the demo's does not."""
+    enough = hardware.precision != "float32" or model.width >= 96 or model.positions == "rotary"
+    return hardware.device.type == "cpu" and enough

@@ -4,8 +4,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from babylm.config import ModelConfig
 from babylm.data.sequences import IGNORE, Examples
+from babylm.hardware import Hardware
+from babylm.model import onednn
 from babylm.model.batch import Batch, make_batch, to_device
+from babylm.model.kernels import _gains
+
+
+def _should_round(model: ModelConfig, hardware: Hardware) -> bool:
+    if hardware.device.type != "cpu":
+        return hardware.device.type == "mps"
+    if hardware.precision != "float32":  # in 16 bits, torch uses oneDNN itself
+        return True
+    # Added tokens would change dropout's draws, and so a seed's result, with the processor.
+    return _gains(model, hardware) and onednn._is_quicker() and not model.dropout
 
 
 def round_sizes(

@@ -12,9 +12,8 @@ from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
 from babylm.hardware import Hardware, _keep_freed_memory, _own_random_state
 from babylm.model.batch import Batch, labelled_batch
-from babylm.model.kernels import _QuickOnCpu
-from babylm.model.onednn import _is_quicker
-from babylm.model.shapes import _rounded_batch
+from babylm.model.kernels import _gains, _QuickOnCpu
+from babylm.model.shapes import _rounded_batch, _should_round
 from babylm.model.transformer import Model
 from babylm.seeds import derive_seed, generator
 from babylm.training import distributed
@@ -44,12 +43,8 @@ class Updater:
             model, config.training, hardware
         )
         _keep_freed_memory()
-        on_cpu, mixed = hardware.device.type == "cpu", hardware.precision != "float32"
-        gains = mixed or config.model.width >= 96 or config.model.positions == "rotary"
-        self._kernels = _QuickOnCpu if on_cpu and gains else nullcontext  # the demo gains nothing
-        # oneDNN compiles a kernel for each shape. Not with dropout, whose draws would change.
-        by_onednn = mixed or (gains and _is_quicker() and not config.model.dropout)
-        self._rounds = (on_cpu and by_onednn) or hardware.device.type == "mps"
+        self._kernels = _QuickOnCpu if _gains(config.model, hardware) else nullcontext
+        self._batch = _rounded_batch if _should_round(config.model, hardware) else labelled_batch
 
     def update(self, step: int) -> Tensor:
         """Take the stage's `step`-th step. Returns each objective's loss, still on the device."""
@@ -71,7 +66,7 @@ class Updater:
         for index in range(distributed.rank() * each, (distributed.rank() + 1) * each):
             piece = examples.part(index, distributed.processes() * each)
             with _own_random_state(device, derive_seed(seed, name, index)):  # for dropout
-                yield (_rounded_batch if self._rounds else labelled_batch)(piece, device)
+                yield self._batch(piece, device)
 
     @property
     def losses(self) -> Model:

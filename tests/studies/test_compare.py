@@ -74,3 +74,14 @@ def test_a_null_at_the_ceiling_is_not_passed_off_as_proof(a, b, flagged):
     table = compare(rows_of({"a": np.full((3, 3), a), "b": np.full((3, 3), b)}), ["a", "b"])
     said = " ".join(_answer(table, "a", 3))
     assert ("ceiling" in said) == flagged and "Holm" not in said
+
+
+@pytest.mark.parametrize(("subsets", "counted"), [(2, "Of its 1 part,"), (3, "Of its 2 parts,")])
+def test_parts_are_counted_for_each_condition_that_was_compared(subsets, counted):
+    rng = np.random.default_rng(0)
+    rows = rows_of({name: rng.random((4, subsets)) for name in "ab"})
+    reference, other, parts = _answer(compare(rows, ["a", "b"]), "a", 4)
+    assert "a has" in reference and "b has" in other and parts.strip().startswith(counted)
+
+    alone = [row for row in rows if row["condition"] == "b"]
+    assert "Of its" not in " ".join(_answer(compare(alone, ["a", "b"]), "a", 4))
