@@ -119,6 +119,7 @@ class TrainingConfig:
     )
     min_steps: int = 0  # a small corpus gets up to five times the passes, to reach this many steps
     negatives: int = 0  # rival tokens in a sampled softmax, besides the batch's own; 0: all of them
+    order_head_rate: float = 1.0  # the order head's share of the rate; a high one kills its units
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,7 @@ def quick() -> Config:
             average=8,
             negatives=512,
             validation_limit=1000,
+            order_head_rate=0.05,
         ),
     )
 

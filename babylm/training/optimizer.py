@@ -15,15 +15,19 @@ class Optimizer:
         self.settings, self.parameters = settings, list(model.parameters())
         self._kind = hardware.device.type
         rate, decay = settings.learning_rate, settings.weight_decay
-        vectors, matrices, for_muon = [], [], []
+        vectors, matrices, for_muon, slowed = [], [], [], []
         for name, parameter in model.named_parameters():
-            if parameter.ndim == 1:
+            if name.startswith("order_head.") and settings.order_head_rate != 1:
+                slowed.append(parameter)
+            elif parameter.ndim == 1:
                 vectors.append(parameter)  # biases and norms do not decay
             elif settings.optimizer == "muon" and ".blocks." in name:
                 for_muon.append(parameter)
             else:
                 matrices.append(parameter)
         groups: list[dict] = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
+        if slowed:
+            groups.append({"params": slowed, "weight_decay": 0, "share": settings.order_head_rate})
         adamw = torch.optim.AdamW(groups, rate, weight_decay=decay, fused=True)
         dtype = torch.bfloat16 if hardware.precision == "bfloat16" else torch.float32
         self.optimizers = [adamw, Muon(for_muon, rate, decay, dtype)] if for_muon else [adamw]
@@ -45,7 +49,7 @@ class Optimizer:
         skip = self.scaler.is_enabled() and len(self.optimizers) > 1 and not norm.isfinite()
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = factor * self.settings.learning_rate
+                group["lr"] = factor * self.settings.learning_rate * group.get("share", 1)
             if not skip:
                 with torch.autocast(self._kind, enabled=False):
                     self.scaler.step(optimizer)
