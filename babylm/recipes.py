@@ -8,6 +8,7 @@ from babylm.config import (
     DataConfig,
     MaskingConfig,
     ModelConfig,
+    NextTokenConfig,
     TrainingConfig,
     WordOrderConfig,
 )
@@ -81,12 +82,12 @@ def quick() -> Config:
     It hears utterances of every length, and at a level rate, so late ages teach as early ones do.
     """
     base = fast()
-    return Config(
+    return replace(
+        base,
         data=replace(base.data, min_items=1, thin_under=7),
         model=replace(
             base.model, width=96, heads=3, feed_forward=192, neighbours=True, head_layer=False
         ),
-        masking=base.masking,
         word_order=WordOrderConfig(layer=3, head_width=96, batch_size=64),
         training=replace(
             base.training,
@@ -104,20 +105,23 @@ def quick() -> Config:
 
 
 def best() -> Config:
-    """`fast` made larger, with a third pass and some short utterances. Its rate falls too."""
+    """`fast`'s model, trained for longer, and on next tokens too. See docs/recipes.md."""
     base = fast()
-    return Config(
+    return replace(
+        base,
         data=replace(base.data, min_items=1, thin_under=5),
-        model=replace(base.model, layers=6, width=160, heads=5, feed_forward=320, head_layer=False),
-        masking=base.masking,
-        word_order=WordOrderConfig(layer=4, head_width=160, batch_size=64),
+        model=replace(base.model, head_layer=False),
+        masking=replace(base.masking, random=0.0),  # a rare word is then never mistaken for noise
+        next_token=NextTokenConfig(share=0.4),
+        word_order=replace(base.word_order, batch_size=64),
         training=replace(
             base.training,
-            batch_size=224,
-            passes=3,
+            batch_size=320,
+            passes=5,
             min_steps=800,
             negatives=1024,
             validation_limit=1000,
+            order_head_rate=0.05,
         ),
     )
 

@@ -46,7 +46,8 @@ class Scorer:
 
 
 def _default_scoring(trained: Trained, task: str = "") -> str:
-    like_shah = task == "zorro" and trained.config.masking.unchanged == 0
+    suits = trained.config.masking.unchanged == 0 and not trained._looks_ahead
+    like_shah = task == "zorro" and suits
     return "causal" if trained.causal else "holistic" if like_shah else "pll"
 
 

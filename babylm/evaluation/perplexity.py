@@ -1,12 +1,13 @@
 """Perplexity on a run's held-out text: all of it, what is new in it, and its short utterances."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from babylm.data.sequences import Sequences
 from babylm.evaluation.ngrams import NGram
-from babylm.evaluation.request import NoOptions, Request
+from babylm.evaluation.request import Request
 from babylm.messages import UserError
 from babylm.runs.perplexity import _are_new, _Losses, _losses, _sample
 from babylm.runs.results import Result
@@ -15,12 +16,17 @@ from babylm.seeds import generator
 _SHORT = 5  # an utterance of under this many tokens, which `fast` never hears
 
 
+@dataclass(frozen=True)
+class _Options:
+    masks_only: bool = False  # no random tokens, which is fair to a model that trained without
+
+
 def perplexity(request: Request) -> Iterator[Result]:
     """--limit is the utterances per age. Subset `all` pools the ages.
 
-    Every scoring but `causal` means the same here: masks are drawn as in training.
+    Every scoring but `causal` means the same here: tokens are selected as in Shah's training.
     """
-    request.options(NoOptions())
+    options = request.options(_Options())
     if request.data:
         raise UserError("perplexity is of the run's held-out text. For your own, use `score`.")
     for subject in request.subjects():
@@ -37,10 +43,10 @@ def perplexity(request: Request) -> Iterator[Result]:
             nats = subject.learner._token_surprisals(texts)
             losses = _Losses(np.array(list(map(np.sum, nats))), np.array(list(map(len, nats))))
         else:
-            losses = _losses(
-                trained.model, trained.tokenizer, texts, generator("perplexity"), causal
-            )
+            model, rng = trained.model, generator("perplexity")
+            losses = _losses(model, trained.tokenizer, texts, rng, causal, options.masks_only)
         method = {"scoring": "causal" if causal else "masked", "limit": request.limit}
+        method |= {"options": changes} if (changes := request.changed(_Options())) else {}
         result = Result("perplexity", trained.stage, subject.method | method)
         for subset, among in (("all", texts.lengths > 0), ("short", texts.lengths < _SHORT)):
             for metric, which in (("perplexity", among), ("perplexity_new", among & new)):

@@ -46,6 +46,11 @@ def _require_trained_for(trained: Trained, scoring: str) -> None:
         trained._require_next_tokens("Scoring `causal`")
     elif scoring in SCORINGS:
         trained._require_masks(f"Scoring `{scoring}`")
+        if scoring == "holistic" and trained._looks_ahead:
+            raise UserError(
+                "Scoring `holistic` asks at each token which token belongs there. A hybrid with "
+                "masking.random=0 answers with the next one. Use --scoring pll."
+            )
     else:
         raise UserError(
             f"There is no scoring {scoring!r}. {suggest(scoring, [*SCORINGS, 'causal'])}"

@@ -106,7 +106,7 @@ def _model(group: Group) -> str:
     size = sum(parameter.numel() for parameter in trained.model.parameters())
     masked = (
         f"masked tokens ({config.masking.rate:.0%} selected, {config.masking.unchanged:.0%} "
-        "of them unchanged)"
+        f"of them unchanged and {config.masking.random:.0%} made random)"
     )
     aims = [masked] * (share < 1) + [f"next tokens ({share:.0%} of each batch)"] * (share > 0)
     aims += ["word-order errors (Fung et al.)"] * config.word_order.enabled + [*training.objectives]

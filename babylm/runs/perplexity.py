@@ -44,12 +44,16 @@ def _sample(stage: Stage, limit: int | None) -> tuple[Sequences, np.random.Gener
 
 
 def _losses(
-    model: Model, tokenizer: Tokenizer, texts: Sequences, rng: np.random.Generator, causal: bool
+    model: Model,
+    tokenizer: Tokenizer,
+    texts: Sequences,
+    rng: np.random.Generator,
+    causal: bool,
+    masks_only: bool = False,  # else a tenth of the selected tokens become random ones
 ) -> _Losses:
+    masking = MaskingConfig(random=0) if masks_only else MaskingConfig()
     examples = (
-        next_tokens(texts, tokenizer)
-        if causal
-        else mask_tokens(texts, tokenizer, MaskingConfig(), rng)
+        next_tokens(texts, tokenizer) if causal else mask_tokens(texts, tokenizer, masking, rng)
     )
     owner = np.repeat(np.arange(len(texts)), examples.lengths)
     nats = np.bincount(owner, _label_surprisals(model, examples), len(texts))

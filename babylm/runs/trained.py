@@ -51,6 +51,12 @@ class Trained:
         """Is it a pure GPT, which has never seen a mask or a later token?"""
         return self.config.next_token.share == 1
 
+    @property
+    def _looks_ahead(self) -> bool:
+        """Has it only ever been asked, at a token that is not <mask>, for the token after it?"""
+        masking = self.config.masking
+        return self.config.next_token.share > 0 and masking.random == masking.unchanged == 0
+
     def require_fit(self, length: int) -> None:
         if length > self.max_length:
             raise UserError(f"The text has {length} tokens. Shorten it to {self.max_length}.")

@@ -7,6 +7,7 @@ import pytest
 from helpers import SAMPLES, tiny_model
 
 import babylm as package
+from babylm.messages import UserError
 
 
 def test_babble_turns_into_sentences(babylm, gpt):
@@ -62,3 +63,17 @@ def test_the_other_tasks_read_it_from_left_to_right(babylm, gpt):
     assert not np.triu(model.attention("the dog is big .")[1], 1).any()
     assert model.evaluate("word-order", lengths=5)[0]["scoring"] == "causal"
     assert model.evaluate("glue", data=SAMPLES / "glue", tasks="sst2", epochs=1)[0]["n"] == 2
+
+
+@pytest.mark.parametrize(
+    ("share", "random", "scoring"), [(0.4, 0, "pll"), (0.4, 0.1, "holistic"), (0, 0, "holistic")]
+)
+def test_a_hybrid_that_only_fills_masks_is_not_scored_without_them(
+    tokenizer, share, random, scoring
+):
+    trained = tiny_model(tokenizer, {"next_token.share": share, "masking.random": random})
+    model = package.LanguageModel(**vars(trained))
+    assert model.evaluate("zorro", data=SAMPLES / "pairs.csv")[0]["scoring"] == scoring
+    if scoring == "pll":
+        with pytest.raises(UserError, match="answers with the next one"):
+            model.score("a dog .", scoring="holistic")

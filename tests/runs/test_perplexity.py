@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from helpers import tiny_flags, tiny_model, values_of, write
+from helpers import CPU, tiny_flags, tiny_model, values_of, write
 
 from babylm.data.stages import Split, Stage
 from babylm.evaluation.plain_scoring import plain_surprisal
@@ -46,3 +46,16 @@ def test_new_utterances_are_measured_apart(babylm, tmp_path):
     flags = ["--run-dir", "r", "--stage", 0, "--baseline", "bigram", "--json"]
     size = Run(tmp_path / "r").newest_checkpoint().tokenizer.size  # it has heard nothing yet
     assert babylm("evaluate", "perplexity", *flags).json()[0]["value"] == pytest.approx(size)
+
+
+def test_with_masks_only_every_hidden_word_is_a_mask(babylm, tmp_path):
+    path = write(tmp_path / "age_0.txt", "dog\n" * 2000)
+    babylm("train", *tiny_flags(path, {"training.passes": 1}), "--run-dir", "r")
+    trained = Run(tmp_path / "r").load(0, CPU)
+    dog = trained.tokenizer.encode(["dog"])[0]
+    assert len(dog) == 1
+    expected = math.exp(plain_surprisal(trained.model, trained.tokenizer, dog, "pll"))
+    command = ["evaluate", "perplexity", "--run-dir", "r", "--stage", 0, "--json"]
+    usual, masks = (babylm(*command, *more).json()[0] for more in ([], ["--set=masks_only=true"]))
+    assert masks["value"] == pytest.approx(expected, rel=1e-5)
+    assert usual["value"] != pytest.approx(expected, rel=1e-4)
