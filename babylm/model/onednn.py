@@ -1,5 +1,6 @@
-"""Matrix products through oneDNN. On AMD's AVX-512 cores, twice the default's speed in float32."""
+"""Matrix products through oneDNN. On AMD's Zen 5, twice the default's speed in float32."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -21,14 +22,19 @@ def _is_wide() -> bool:
 
 
 @cache
-def _is_intel() -> bool:
-    named = hasattr(torch.cpu, "get_capabilities")  # older torch cannot tell
-    return named and "Intel" in torch.cpu.get_capabilities()["cpu_name"]
+def _processor() -> Mapping[str, Any]:
+    """Its name and its instruction sets. Older torch cannot tell."""
+    return torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
 
 
 def _is_quicker() -> bool:
     """On Intel's cores the default, which is Intel's own library, is the quicker one."""
-    return available() and not _is_intel()
+    return available() and "Intel" not in _processor().get("cpu_name", "")
+
+
+def _trains_quicker() -> bool:
+    """Zen 4 gains too little to pay for the backward pass's copies. AVX-VNNI came with Zen 5."""
+    return _is_quicker() and _processor().get("avx_vnni", False)
 
 
 def _times(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -55,6 +61,7 @@ class _Linear(torch.autograd.Function):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """F.linear. In 16 bits, torch uses oneDNN itself."""
-    if x.ndim != 2 or len(x) < ROWS or torch.is_autocast_enabled("cpu") or not _is_quicker():
+    quicker = _trains_quicker() if torch.is_grad_enabled() else _is_quicker()
+    if x.ndim != 2 or len(x) < ROWS or torch.is_autocast_enabled("cpu") or not quicker:
         return F.linear(x, weight, bias)
     return _Linear.apply(x, weight, bias)

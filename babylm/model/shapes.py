@@ -18,7 +18,7 @@ def _should_round(model: ModelConfig, hardware: Hardware) -> bool:
     if hardware.precision != "float32":  # in 16 bits, torch uses oneDNN itself
         return True
     # Added tokens would change dropout's draws, and so a seed's result, with the processor.
-    return _gains(model, hardware) and onednn._is_quicker() and not model.dropout
+    return _gains(model, hardware) and onednn._trains_quicker() and not model.dropout
 
 
 def round_sizes(

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from babylm.model.onednn import _is_quicker, _times
+from babylm.model.onednn import _times, _trains_quicker
 
 
 def orthogonalise(update: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -49,7 +49,7 @@ class Muon(torch.optim.Optimizer):
             assert matrix.grad is not None
             average = self.state[matrix]["average"].lerp_(matrix.grad, 1 - group["momentum"])
             nesterov.append(matrix.grad.lerp(average, group["momentum"]))
-        if matrices[0].is_cpu and self.dtype == torch.float32 and _is_quicker():  # one at a time
+        if matrices[0].is_cpu and self.dtype == torch.float32 and _trains_quicker():  # singly
             updates = [orthogonalise(update) for update in nesterov]
         else:
             updates = list(orthogonalise(torch.stack(nesterov), self.dtype))

@@ -37,7 +37,7 @@ def test_a_whole_model_on_the_quick_forms(tokenizer, monkeypatch, private_op):
 @pytest.mark.skipif(not onednn.available(), reason="this processor has no AVX-512")
 @pytest.mark.parametrize("outputs", [8, 400])
 def test_onednns_linear_layer(outputs, monkeypatch):
-    monkeypatch.setattr(onednn, "_is_quicker", lambda: True)
+    monkeypatch.setattr(onednn, "_processor", lambda: {"avx_vnni": True})
     torch.manual_seed(0)
     inputs = [
         torch.randn(shape, requires_grad=True) for shape in ((301, 40), (outputs, 40), (outputs,))
@@ -50,13 +50,23 @@ def test_onednns_linear_layer(outputs, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "quicker"), [("AMD EPYC 9B45", True), ("Intel Xeon 2.00GHz", False)]
+    ("processor", "scores", "trains"),
+    [
+        ({"cpu_name": "AMD EPYC 9B45", "avx_vnni": True}, True, True),
+        ({"cpu_name": "AMD EPYC 9654", "avx_vnni": False}, True, False),
+        ({"cpu_name": "Intel Xeon Platinum 8480", "avx_vnni": True}, False, False),
+        ({}, True, False),
+    ],
 )
-def test_onednn_is_left_out_where_the_default_is_quicker(name, quicker, monkeypatch):
+def test_onednn_is_left_out_where_the_default_is_quicker(processor, scores, trains, monkeypatch):
+    used = []
     monkeypatch.setattr(onednn, "available", lambda: True)
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name}, raising=False)
-    monkeypatch.setattr(onednn, "_is_intel", onednn._is_intel.__wrapped__)  # without its cache
-    assert onednn._is_quicker() == quicker
+    monkeypatch.setattr(onednn, "_processor", lambda: processor)
+    monkeypatch.setattr(onednn._Linear, "apply", lambda *_: used.append(torch.is_grad_enabled()))
+    for training in (False, True):
+        with torch.set_grad_enabled(training):
+            onednn.linear(torch.ones(64, 4), torch.ones(4, 4))
+    assert (False in used, True in used) == (scores, trains)
 
 
 def test_the_quick_cross_entropy():

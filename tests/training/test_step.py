@@ -67,7 +67,7 @@ def test_the_wrapped_step_has_the_plain_ones_losses(corpus, precision, tolerance
 def test_shapes_rounded_for_onednn_leave_the_step_as_it_was(corpus, monkeypatch, dropout):
     losses, sizes = [], []
     for quicker in (False, True):
-        monkeypatch.setattr("babylm.model.onednn._is_quicker", lambda answer=quicker: answer)
+        monkeypatch.setattr("babylm.model.onednn._trains_quicker", lambda answer=quicker: answer)
         trained, stage, _ = set_up(corpus, MODERN | {"model.dropout": dropout})
         trained.model.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0].ids)))
         updater = Updater(
