@@ -185,6 +185,7 @@ def study(
     stage: int | str | None = None,
     scoring: str | None = None,
     limit: int | None = None,
+    task_limits: Mapping[str, int] | None = None,  # for the tasks whose limit is another
     jobs: int = 1,
     cell: int | None = None,
     dry_run: bool = False,
@@ -197,12 +198,13 @@ def study(
     """
     if not isinstance(conditions or {}, Mapping):
         raise UserError('conditions maps each name to its settings, as in {"age": {}, "b": {...}}.')
+    if not isinstance(task_limits or {}, Mapping):
+        raise UserError('task_limits maps a task to its limit, as in {"blimp": 30}.')
     shared = dict(settings or {}) | ({"data.corpus": corpus} if corpus else {})
     own = {name: dict(changes or {}) for name, changes in (conditions or {}).items()}
-    path, asked = Path(folder).expanduser(), (seeds, _listed(tasks), stage, scoring, limit)
-    answer = _conduct(
-        Plan(path, recipe, shared, own, *asked), jobs, cell, dry_run, gather, str(device)
-    )
+    tests = (_listed(tasks), stage, scoring, limit, dict(task_limits or {}))
+    plan = Plan(Path(folder).expanduser(), recipe, shared, own, seeds, *tests)
+    answer = _conduct(plan, jobs, cell, dry_run, gather, str(device))
     if answer is None:
         return []
     print("\n" + "\n".join(answer.sentences))

@@ -28,6 +28,11 @@ def at_least(lowest: int) -> Callable[[str], int]:
     return convert
 
 
+def _task_limit(text: str) -> tuple[str, int]:
+    task, _, count = text.rpartition("=")
+    return task, at_least(1)(count)
+
+
 def make_parser() -> Parser:
     parser = Parser("babylm", description="How a small language model learns children's grammar.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -128,7 +133,13 @@ def _study(parser: Parser) -> None:
         help="test every stage, or stop at N and test it (default: the last)",
     )
     add("--scoring", choices=_SCORINGS, help="default: as evaluate.py's")
-    add("--limit", type=at_least(1), metavar="N", help="items per subset")
+    add(
+        "--limit",
+        type=_task_limit,
+        metavar="[TASK=]N",
+        help="items per subset, for every task or for one",
+        **many,
+    )
     add("--jobs", type=at_least(1), default=1, metavar="N", help="cells to run side by side")
     _device(parser)
     part = parser.add_mutually_exclusive_group().add_argument

@@ -9,11 +9,13 @@ from babylm.api import _Incomplete, study
 from babylm.messages import UserError
 from babylm.settings import parse_assignments
 
-_NOT_ARGUMENTS = ("command", "set", "condition", "json")  # every other flag is one of study's
+_NOT_ARGUMENTS = ("command", "set", "condition", "limit", "json")  # study takes the rest as it is
 
 
 def run(args: Namespace) -> int:
     flags = {name: value for name, value in vars(args).items() if name not in _NOT_ARGUMENTS}
+    limits = dict(args.limit)
+    flags |= {"limit": limits.pop("", None), "task_limits": limits}
     conditions = {name: parse_assignments(own) for name, *own in args.condition}
     if len(conditions) < len(args.condition):
         raise UserError("Two conditions have one name. Give each its own.")

@@ -69,8 +69,11 @@ def _is_trained(plan: Plan, cell: Cell) -> bool:
 
 def _requests(plan: Plan, cell: Cell, device: torch.device) -> dict[str, Request]:
     base = Request.of_run(Run(plan.folder / str(cell)), plan.stages(cell.condition), device)
-    base = replace(base, scoring=plan.scoring, limit=plan.limit)
-    return {task: replace(base, data=task.partition("=")[2] or None) for task in plan.tasks}
+    base = replace(base, scoring=plan.scoring)
+    return {
+        task: replace(base, data=task.partition("=")[2] or None, limit=plan._limit(task))
+        for task in plan.tasks
+    }
 
 
 def _finished_rows(plan: Plan, cell: Cell) -> dict[str, list[Row]]:

@@ -129,7 +129,7 @@ def _rehearse(plan: Plan, start: Start, device: torch.device) -> None:
                 Request.of(untrained), data=data or None, scoring=plan.scoring, memo=memo
             )
             with redirect_stderr(StringIO()):
-                _run(task, replace(request, limit=min(2, 2 if plan.limit is None else plan.limit)))
+                _run(task, replace(request, limit=min(2, plan._limit(task) or 2)))
 
 
 def _training_seconds(plan: Plan, start: Start, device: torch.device) -> float:

@@ -79,6 +79,7 @@ def _show(plan: Plan, to_do: list[Cell], seconds: float, jobs: int, dry_run: boo
     (print if dry_run else notice)(table(["cell", "condition", "seed", ""], rows))
     options = {"stage": plan.stage, "scoring": plan.scoring, "limit": plan.limit}
     given = "".join(f", --{name} {value}" for name, value in options.items() if value is not None)
+    given += "".join(f", --limit {task}={limit}" for task, limit in plan.task_limits.items())
     notice(f"Tasks: {', '.join(plan.tasks)}{given}.")
     side_by_side = max(1, jobs / torch.get_num_threads())  # the steps were timed on all threads
     notice(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from babylm.files import File, write_text
-from babylm.messages import UserError, notice
+from babylm.messages import UserError, notice, suggest
 from babylm.settings import _require_count
 from babylm.training.choose import PATHS, _absolute, _Order
 
@@ -35,6 +35,7 @@ class Plan:
     stage: int | str | None = None  # to test: a number, or "all"; None: the last
     scoring: str | None = None
     limit: int | None = None
+    task_limits: dict[str, int] = field(default_factory=dict)  # by TASK, in place of `limit`
     checked: dict[str, dict[str, Any]] = field(default_factory=dict)  # by condition, from check.py
 
     def cells(self) -> list[Cell]:
@@ -46,6 +47,9 @@ class Plan:
         return (
             there if self.stage == "all" else [there[-1] if self.stage is None else int(self.stage)]
         )
+
+    def _limit(self, task: str) -> int | None:
+        return self.task_limits.get(task.partition("=")[0], self.limit)
 
     def _order(self, cell: Cell, device: str = "auto") -> _Order:
         settings: dict[str, Any] = (
@@ -91,7 +95,7 @@ def _merged(saved: Plan | None, asked: Plan) -> Plan:
         notice(f"The study has {old.seeds} seeds already, and keeps them all.")
     if asked.seeds and asked.tasks and asked.conditions.keys() >= old.conditions.keys():
         there = [task for task in old.tasks if not _is_gone(task)]
-        old = replace(old, tasks=there, stage=None, scoring=None, limit=None)
+        old = replace(old, tasks=there, stage=None, scoring=None, limit=None, task_limits={})
     given = {
         k: v for k in ("recipe", "stage", "scoring", "limit") if (v := vars(asked)[k]) is not None
     }
@@ -102,6 +106,7 @@ def _merged(saved: Plan | None, asked: Plan) -> Plan:
         | {name: _portable(own) for name, own in asked.conditions.items()},
         seeds=max(old.seeds or 0, asked.seeds or 0),
         tasks=list(dict.fromkeys([*old.tasks, *map(_portable_task, asked.tasks)])),
+        task_limits=old.task_limits | asked.task_limits,
         **given,
     )
     needed = {
@@ -118,6 +123,7 @@ def _merged(saved: Plan | None, asked: Plan) -> Plan:
             f"seeds is {plan.seeds:,}. Give how many to run, up to 1,000; they count from 0."
         )
     _check_names(plan)
+    _check_limits(plan)
     if isinstance(plan.stage, str) and plan.stage != "all":
         if not plan.stage.isdecimal():
             raise UserError(f"--stage is {plan.stage!r}. Give a number, or `all`.")
@@ -136,6 +142,17 @@ def _check_names(plan: Plan) -> None:
             )
         if "seed" in plan.settings | own:
             raise UserError("A study sets each cell's seed itself. Drop seed=, and use --seeds N.")
+
+
+def _check_limits(plan: Plan) -> None:
+    kinds = [task.partition("=")[0] for task in plan.tasks]
+    _require_count("limit", plan.limit, 1)
+    for task, limit in plan.task_limits.items():
+        if task not in kinds:
+            raise UserError(
+                f"{task!r} has a limit, but is not in the study. {suggest(task, kinds)}"
+            )
+        _require_count(f"The limit for {task}", limit, 1)
 
 
 def _portable(settings: Mapping[str, Any]) -> dict[str, Any]:

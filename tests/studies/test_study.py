@@ -115,6 +115,23 @@ def test_a_new_task_on_trained_cells_is_estimated_to_need_no_training(babylm, sm
     assert "1 of 1 cells are to do: about 0 s of training" in printed.err
 
 
+def test_a_task_can_have_a_limit_of_its_own(babylm, small):
+    def limits():
+        return {(row["task"], row["limit"]) for row in read_csv(Path("s/results.csv"))}
+
+    whole = [*small, "--seeds", 1, "--condition", "age"]
+    babylm("study", "s", *whole, "--task", "perplexity", "--limit", "perplexity=7")
+    assert limits() == {("pairs", "4"), ("perplexity", "7")}
+    babylm("study", "s", "--limit", "pairs=3")
+    assert limits() == {("pairs", "3"), ("perplexity", "7")}
+    assert "Did you mean pairs?" in babylm("study", "s", "--limit", "pair=3", status=2).err
+    assert "from 1, not '0'" in babylm("study", "s", "--limit", "pairs=0", status=2).err
+    with pytest.raises(package.UserError, match="The limit for pairs is 2"):
+        package.study("s", task_limits={"pairs": 2.5})
+    babylm("study", "s", *whole)
+    assert limits() == {("pairs", "4"), ("perplexity", "4")}
+
+
 def test_a_tasks_own_seed_and_unlike_stages_do_not_confuse_the_pairing(babylm, corpus):
     flags = [*tiny_flags(corpus), "--seeds", 2, "--task", "function-words", "--condition", "a"]
     flags += ["--condition", "b", "data.age_edges=0,2,3"]
