@@ -18,7 +18,7 @@ from babylm.spreadsheets import to_csv
 from babylm.studies.cell import _finished_rows
 from babylm.studies.compare import Comparison, compare
 from babylm.studies.plan import Cell, Plan, _task_names
-from babylm.studies.sentences import _answer, _headlines, _what_else_differs
+from babylm.studies.sentences import _answer, _headlines, _thin_parts, _what_else_differs
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def _gather(plan: Plan, failures: dict[Cell, str]) -> _Answer:
     write_text(plan.folder / "comparison.csv", to_csv(table))
     sentences = [f"{cell} is missing: {cause}" for cell, cause in missing.items()]
     sentences += _answer(final, conditions[0], plan.seeds or 0) + _word_ages(plan, rows)
-    sentences += _what_else_differs(facts, conditions[0])
+    sentences += _thin_parts(at_the_end) + _what_else_differs(facts, conditions[0])
     try:
         from babylm.report.study import _write_study  # which needs matplotlib
 

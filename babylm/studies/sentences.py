@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from babylm.runs.results import Row
 from babylm.studies.compare import Comparison, _margin, seeds_needed
 
 _MAIN = (
@@ -18,6 +19,8 @@ _MAIN = (
 _SUMMARIES = ("all", "errors", "brown_order", "controlled", "beyond_frequency")
 _LEVEL = 0.05
 _CEILING = 0.995
+_THIN = 10  # a part is thin if another has over this many times its items, and it has under _FEW
+_FEW = 30
 _CONFOUNDED = 0.02  # the share by which words heard, or steps, may differ before it matters
 
 
@@ -106,6 +109,29 @@ def _about_parts(parts: list[Comparison]) -> str:
     if not found:
         return start + "none shows a difference."
     return start + "these differ: " + "; ".join(f"{r['subset']}, {_gap(r)}" for r in found) + "."
+
+
+def _thin_parts(rows: Sequence[Row]) -> list[str]:
+    """Where `all` is the plain mean of the parts, a handful of items can weigh as much as many."""
+    scores: dict[tuple[Any, ...], dict[str, Row]] = {}
+    for row in rows:
+        if row["metric"] in _MAIN and row["value"] is not None:
+            key = row["task"], row["metric"], row["condition"], row["seed"]
+            scores.setdefault(key, {})[row["subset"]] = row
+    said = {}
+    for (task, *_), parts in scores.items():
+        summary, values = parts.pop("all", None), [row["value"] for row in parts.values()]
+        if summary is None or not parts or not np.isclose(summary["value"], np.mean(values)):
+            continue
+        most = max(row["n"] for row in parts.values())
+        thin = [row for row in parts.values() if row["n"] < min(_FEW, most / _THIN)]
+        if thin:
+            named = "; ".join(f"{row['subset']} (n = {row['n']})" for row in thin)
+            said[task] = (
+                f"{task}: the overall score weighs its parts equally, though one has {most:,} "
+                f"items and these have few: {named}. Read the parts, in comparison.csv."
+            )
+    return list(said.values())
 
 
 def _is_share(row: Comparison) -> bool:

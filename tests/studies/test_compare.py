@@ -6,7 +6,7 @@ import pytest
 pytest.importorskip("scipy")
 
 from babylm.studies.compare import compare, holm, paired, seeds_needed
-from babylm.studies.sentences import _answer
+from babylm.studies.sentences import _answer, _thin_parts
 
 
 def rows_of(values):
@@ -85,3 +85,18 @@ def test_parts_are_counted_for_each_condition_that_was_compared(subsets, counted
 
     alone = [row for row in rows if row["condition"] == "b"]
     assert "Of its" not in " ".join(_answer(compare(alone, ["a", "b"]), "a", 4))
+
+
+@pytest.mark.parametrize(
+    ("overall", "sizes", "flagged"),
+    [
+        (0.625, (2000, 8), True),
+        (0.749, (2000, 8), False),  # pooled, so the 8 weigh little
+        (0.625, (2000, 100), False),
+        (0.625, (10, 8), False),  # a small --limit
+    ],
+)
+def test_a_mean_that_leans_on_a_handful_of_items_is_named(overall, sizes, flagged):
+    rows = rows_of({"a": [[overall, 0.75, 0.5]] * 2})
+    said = _thin_parts([row | {"n": n} for row, n in zip(rows, [0, *sizes] * 2, strict=True)])
+    assert ["part 2 (n = 8)" in line and "part 1" not in line for line in said] == [True] * flagged
