@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from babylm.legacy.moved import _install
+from babylm.legacy.moved import keep_old_import_paths
 from babylm.messages import UserError
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = ["LanguageModel", "UserError", "evaluate", "load", "load_roberta", "study", "train"]
-_install()  # old import paths
+keep_old_import_paths()  # old import paths
 
 
 def __getattr__(name: str) -> Any:

@@ -15,27 +15,27 @@ import numpy as np
 
 from babylm.evaluation.attention import attention_weights
 from babylm.evaluation.heard import Heard
-from babylm.evaluation.learner import Learner, Scorer, _default_scoring
+from babylm.evaluation.learner import Learner, Scorer, default_scoring
 from babylm.evaluation.ngrams import NGram
 from babylm.evaluation.quick import quick_score
-from babylm.evaluation.request import Request, _stage_heard
-from babylm.evaluation.runner import _run
+from babylm.evaluation.request import Request, stage_heard
+from babylm.evaluation.runner import run_task
 from babylm.evaluation.texts import fill_masks, score_texts
 from babylm.hardware import choose_device
-from babylm.messages import UserError, _Stopped, notice
+from babylm.messages import Stopped, UserError, notice
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
 from babylm.runs.roberta import import_roberta
 from babylm.runs.trained import Trained
 from babylm.studies.compare import Comparison
-from babylm.studies.conduct import _conduct
+from babylm.studies.conduct import conduct
 from babylm.studies.plan import Plan
-from babylm.training.choose import _Order
-from babylm.training.launch import _launch
+from babylm.training.choose import TrainingRequest
+from babylm.training.launch import launch_training
 from babylm.training.loop import Evaluate
 from babylm.training.start import Start
-from babylm.training.summaries import _print_next, _print_table
+from babylm.training.summaries import print_next_command, print_scores
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,11 +48,11 @@ class LanguageModel(Trained):
         self, texts: str | Iterable[str], scoring: str | None = None
     ) -> list[float | None]:
         """Nats per text; None for one that is over the model's limit."""
-        return Scorer(self, scoring or _default_scoring(self)).surprisal(_listed(texts))
+        return Scorer(self, scoring or default_scoring(self)).surprisal(_listed(texts))
 
     def score(self, texts: str | Iterable[str], scoring: str | None = None) -> list[Row]:
         """A row per text: `text`, `surprisal` in nats, `tokens`, and `words` with their own."""
-        return score_texts(self, _listed(texts), scoring or _default_scoring(self))
+        return score_texts(self, _listed(texts), scoring or default_scoring(self))
 
     def fill(self, text: str, top: int = 5) -> list[Row]:
         """For each <mask>, a row per guess: `mask`, `rank`, `word` and `probability`."""
@@ -71,7 +71,7 @@ class LanguageModel(Trained):
 
     def baseline(self, name: str = "trigram") -> NGram:
         """A unigram, bigram or trigram of exactly what this model has heard, as a learner."""
-        return Request(self._load, run=self.run).heard(self).baseline(name, _stage_heard(self))
+        return Request(self.load_stage, run=self.run).heard(self).baseline(name, stage_heard(self))
 
     def evaluate(
         self,
@@ -85,7 +85,7 @@ class LanguageModel(Trained):
         """The rows that `evaluate.py TASK --json` prints. Nothing is written."""
         return evaluate(self, task, data, scoring, limit, seed, **options)
 
-    def _load(self, stage: int | None) -> Trained:
+    def load_stage(self, stage: int | None) -> Trained:
         other = self.run and stage is not None and stage != self.stage
         return self.run.load(stage or 0, self.model.device) if self.run and other else self
 
@@ -119,16 +119,18 @@ def train(
     changes = dict(settings or {}) | {
         k: v for k, v in (named | {"seed": seed}).items() if v is not None
     }
-    asked = _Order(recipe, run_dir, changes, stage, max_steps, resume, str(device), dry_run)
-    ending = _launch(asked, _scorer)
+    asked = TrainingRequest(
+        recipe, run_dir, changes, stage, max_steps, resume, str(device), dry_run
+    )
+    ending = launch_training(asked, _scorer)
     if ending and ending.writer:
-        _print_table(ending.run, ending.end, ending.start)
+        print_scores(ending.run, ending.end, ending.start)
     if ending and ending.signal:
-        raise _Stopped(ending.signal)
+        raise Stopped(ending.signal)
     if not (ending and ending.writer):
         return None
-    _write_report(ending.run)
-    _print_next(ending.end)
+    try_to_write_report(ending.run)
+    print_next_command(ending.end)
     last = ending.run.load(ending.run.stages()[-1], ending.device)
     return LanguageModel(**vars(last), run=ending.run)
 
@@ -151,7 +153,7 @@ def evaluate(
         )
 
     if isinstance(learner, LanguageModel):
-        request = Request(learner._load, [learner.stage], learner.run, baseline=baseline)
+        request = Request(learner.load_stage, [learner.stage], learner.run, baseline=baseline)
     elif not callable(getattr(learner, "surprisal", None)):
         raise UserError(
             f"A learner needs a method surprisal(texts), and {type(learner).__name__} has none."
@@ -164,10 +166,10 @@ def evaluate(
         request = Request(no_model, learner=learner)
     path = None if data is None else str(data)
     asked = replace(request, data=path, scoring=scoring, limit=limit, seed=seed, settings=options)
-    return _run(task, asked).rows
+    return run_task(task, asked).rows
 
 
-class _Incomplete(UserError):
+class IncompleteStudy(UserError):
     def __init__(self, message: str, comparison: list[Comparison]) -> None:
         super().__init__(message)
         self.comparison = comparison
@@ -204,13 +206,13 @@ def study(
     own = {name: dict(changes or {}) for name, changes in (conditions or {}).items()}
     tests = (_listed(tasks), stage, scoring, limit, dict(task_limits or {}))
     plan = Plan(Path(folder).expanduser(), recipe, shared, own, seeds, *tests)
-    answer = _conduct(plan, jobs, cell, dry_run, gather, str(device))
+    answer = conduct(plan, jobs, cell, dry_run, gather, str(device))
     if answer is None:
         return []
     print("\n" + "\n".join(answer.sentences))
     if answer.missing:
         names = ", ".join(map(str, answer.missing))
-        raise _Incomplete(
+        raise IncompleteStudy(
             f"The comparison lacks {names}. Mend the cause, and run the study again.",
             answer.comparison,
         )
@@ -243,7 +245,7 @@ def _scorer(run: Run, start: Start) -> Evaluate | None:
     return quick_score(run, start.checkpoint.config, heard, start.about["language"])
 
 
-def _write_report(run: Run) -> None:
+def try_to_write_report(run: Run) -> None:
     try:
         from babylm.report.page import write_report  # which needs matplotlib
 

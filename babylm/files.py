@@ -154,7 +154,7 @@ def _members(archive: zipfile.ZipFile, prefix: str) -> Iterator[File]:
             yield File(prefix + name, member.file_size, partial(archive.open, member))
 
 
-def _digest_of(files: Iterable[File], *more: object) -> str:
+def digest_of(files: Iterable[File], *more: object) -> str:
     """Changes with the files' names and content, and not when their folder moves."""
     digest = hashlib.sha256(ascii(more).encode())
     for file in files:
@@ -165,7 +165,7 @@ def _digest_of(files: Iterable[File], *more: object) -> str:
     return digest.hexdigest()
 
 
-def _source_files(*packages: str) -> list[File]:
+def source_files(*packages: str) -> list[File]:
     """Our own code. What is cached is keyed by it, so that a student's edits count."""
     home = Path(__file__).parent
     paths = sorted(path for package in packages for path in (home / package).rglob("*.py"))

@@ -58,7 +58,7 @@ def choose_precision(device: torch.device, setting: str = "auto") -> str:
 
 
 @contextmanager
-def _own_random_state(device: torch.device, seed: int | None = None) -> Iterator[None]:
+def own_random_state(device: torch.device, seed: int | None = None) -> Iterator[None]:
     """Dropout draws from torch's global generator. Borrow it, and give it back as it was."""
     gpus = [] if device.type == "cpu" else [device]
     with torch.random.fork_rng(gpus, device_type=device.type):
@@ -70,7 +70,7 @@ def _own_random_state(device: torch.device, seed: int | None = None) -> Iterator
 
 
 @cache
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc gives large blocks back to the system, which then clears them again for every step."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt

@@ -14,7 +14,7 @@ class UserError(Exception):
     """A mistake that the user can fix. The message names the cause and the fix."""
 
 
-class _Stopped(KeyboardInterrupt):
+class Stopped(KeyboardInterrupt):
     """A signal asked for a stop, and the work so far has been saved."""
 
     def __init__(self, signal: int) -> None:

@@ -16,7 +16,7 @@ BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
 _PATTERNS = ("data.remove", "data.remove_matched")  # in which a space at either end counts
 
 
-def _require_text(text: str) -> None:
+def require_text(text: str) -> None:
     """Python turns bytes of an argument that are not UTF-8 into halves of surrogate pairs."""
     if re.search("[\ud800-\udfff]", text):
         raise UserError(
@@ -24,7 +24,7 @@ def _require_text(text: str) -> None:
         )
 
 
-def _require_count(name: str, value: Any, lowest: int) -> None:
+def require_count(name: str, value: Any, lowest: int) -> None:
     if value is not None and (not isinstance(value, Integral) or int(value) < lowest):
         raise UserError(f"{name} is {value!r}. Give a whole number from {lowest}.")
 
@@ -48,7 +48,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise UserError(f"--set takes KEY=VALUE, not {assignment!r}.")
-        _require_text(assignment)
+        require_text(assignment)
         changes[key.strip()] = value if key.strip() in _PATTERNS else value.strip()
     return changes
 

@@ -17,11 +17,11 @@ def _as_cell(value: Any) -> Any:
     return "'" + value if isinstance(value, str) and FORMULA.match(value) else value
 
 
-def _as_typed(cell: str) -> str:
+def cell_as_typed(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell
 
 
-def _csv_text(rows: Iterable[Iterable[Any]]) -> str:
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(_as_cell, row) for row in rows)
     return text.getvalue()
@@ -30,4 +30,4 @@ def _csv_text(rows: Iterable[Iterable[Any]]) -> str:
 def to_csv(rows: Sequence[Mapping[str, Any]]) -> str:
     """A header with every column that any row has, then the rows."""
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    return _csv_text([columns, *(map(row.get, columns) for row in rows)])
+    return csv_text([columns, *(map(row.get, columns) for row in rows)])

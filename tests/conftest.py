@@ -53,7 +53,7 @@ def _no_report(patch):
     """Drawing takes longer than training these runs. tests/report/ covers it."""
     stub = SimpleNamespace(write_report=lambda runs, path: path)
     patch.setitem(sys.modules, "babylm.report.page", stub)
-    patch.setitem(sys.modules, "babylm.report.study", SimpleNamespace(_write_study=lambda *_: ""))
+    patch.setitem(sys.modules, "babylm.report.study", SimpleNamespace(write_study=lambda *_: ""))
 
 
 @pytest.fixture

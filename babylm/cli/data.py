@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from babylm.config import Config, check
-from babylm.data.audit import _describe, read_corpus
+from babylm.data.audit import describe_selection, read_corpus
 from babylm.data.corpus import read_speech
 from babylm.data.downloads import TERMS, fetch
 from babylm.data.export import export
@@ -13,7 +13,7 @@ from babylm.data.search import search
 from babylm.data.select import select
 from babylm.messages import notice
 from babylm.recipes import get_recipe
-from babylm.settings import _require_text, flatten, override, parse_assignments
+from babylm.settings import flatten, override, parse_assignments, require_text
 from babylm.tables import table
 
 
@@ -48,7 +48,7 @@ def _config(args: Namespace) -> Config:
 
 
 def _inspect(args: Namespace, config: Config) -> None:
-    about = _describe(select(read_speech(config.data), config.data), config.data)
+    about = describe_selection(select(read_speech(config.data), config.data), config.data)
     for note in about["notes"]:
         notice(note)
     if args.json:
@@ -68,7 +68,7 @@ def _inspect(args: Namespace, config: Config) -> None:
 
 
 def _search(args: Namespace, config: Config) -> None:
-    _require_text(args.pattern)
+    require_text(args.pattern)
     as_trained = args.recipe or config.data.remove or config.data.remove_matched
     found = search(config, args.pattern, bool(as_trained))
     if not found["examples"]:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from babylm.cli.tables import print_rows
 from babylm.evaluation.request import NoOptions, Request
-from babylm.evaluation.runner import _require_task, _run, _say_what_was_reused
-from babylm.evaluation.tasks import _traits
+from babylm.evaluation.runner import require_task, run_task, say_what_was_reused
+from babylm.evaluation.tasks import task_named
 from babylm.files import write_text
 from babylm.hardware import choose_device
 from babylm.messages import UserError, notice
@@ -25,7 +25,7 @@ from babylm.spreadsheets import to_csv
 
 
 def run(args: Namespace) -> int:
-    _require_task(args.task, "report", "export")
+    require_task(args.task, "report", "export")
     runs = [] if args.model else [Run.open(path) for path in args.run_dir or [None]]
     if runs and not args.run_dir:
         notice(f"Using {runs[0].path}, the run trained last.")
@@ -73,7 +73,7 @@ def _requests(args: Namespace, runs: list[Run]) -> Iterator[Request]:
         yield replace(Request.of(trained), **common)
     for folder in runs:
         stages = folder.stages() or [0]
-        if args.stage is None and (args.task == "export" or _traits(args.task).last_stage):
+        if args.stage is None and (args.task == "export" or task_named(args.task).last_stage):
             stages = stages[-1:]
         elif args.stage not in (None, "all"):
             if not args.stage.isdecimal():
@@ -89,9 +89,9 @@ def _run_task(
     """The results of a --model are kept beside --out, if there is one."""
     task, beside = args.task, Store(out.with_suffix("")) if out else None
     store = Store.of(request.run) if request.run else beside
-    outcome = _run(task, request, store, args.again)
-    _say_what_was_reused(task, outcome)
-    if not store or not _traits(task).kept:
+    outcome = run_task(task, request, store, args.again)
+    say_what_was_reused(task, outcome)
+    if not store or not task_named(task).kept:
         return outcome.rows
     if getattr(outcome.unsaved, "errno", None) in (errno.EACCES, errno.EROFS):  # another's run
         notice(f"Warning: {store.folder} cannot be written, so the results are not saved there.")

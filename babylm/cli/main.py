@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any, TextIO
 
 from babylm.cli.arguments import make_parser
-from babylm.messages import UserError, _Stopped, notice
+from babylm.messages import Stopped, UserError, notice
 
 
 class _Patient:
@@ -47,7 +47,7 @@ def _dispatch(argv: list[str]) -> int:
     except OSError as error:
         notice(f"Error: {error}. Check the path, its permissions and the disk's free space.")
         return 2
-    except _Stopped as stop:
+    except Stopped as stop:
         return 128 + stop.signal
     except KeyboardInterrupt:
         notice("Interrupted.")

@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
 
-from babylm.api import _Incomplete, study
+from babylm.api import IncompleteStudy, study
 from babylm.messages import UserError
 from babylm.settings import parse_assignments
 
@@ -23,7 +23,7 @@ def run(args: Namespace) -> int:
     try:
         with redirect_stdout(sys.stderr if args.json else sys.stdout):
             rows = study(**flags, settings=parse_assignments(args.set), conditions=conditions)
-    except _Incomplete as error:
+    except IncompleteStudy as error:
         rows = error.comparison
         raise
     finally:

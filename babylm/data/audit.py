@@ -8,14 +8,14 @@ import numpy as np
 
 from babylm.config import DataConfig
 from babylm.data.corpus import read_speech
-from babylm.data.normal_form import _ends_in_a_mark, count_words
-from babylm.data.select import Selection, _stages_of, select
+from babylm.data.normal_form import count_words, ends_in_a_mark
+from babylm.data.select import Selection, select, stages_of
 from babylm.data.transcript import Transcript
 
 _ENGLISH = "the you it is i to and that what this we of are he she it's don't with your these"
 
 
-def _describe(selection: Selection, settings: DataConfig) -> dict[str, Any]:
+def describe_selection(selection: Selection, settings: DataConfig) -> dict[str, Any]:
     speech, rows = selection.speech, selection.rows
     words, transcript = speech.words[rows], selection.transcript()
     stages = np.flatnonzero(np.bincount(selection.stage)).tolist()
@@ -42,7 +42,7 @@ def _describe(selection: Selection, settings: DataConfig) -> dict[str, Any]:
             f"Transcripts whose target children fall in different stages: {guessed:,}. Each goes "
             "by the age of CHI, or else of the first."
         )
-    marks = np.array(list(map(_ends_in_a_mark, speech.vocabulary)))
+    marks = np.array(list(map(ends_in_a_mark, speech.vocabulary)))
     return {
         "stage_count": selection.stage_count,
         "audit": audit,
@@ -58,9 +58,7 @@ def _describe(selection: Selection, settings: DataConfig) -> dict[str, Any]:
 def _guessed_ages(selection: Selection, settings: DataConfig) -> int:
     """Among all that were read, since the guess may be what left one out."""
     several = (t for t in selection.speech.transcripts if t.age is not None and t.other_ages)
-    return sum(
-        len(set(_stages_of(np.array([t.age, *t.other_ages]), settings))) > 1 for t in several
-    )
+    return sum(len(set(stages_of(np.array([t.age, *t.other_ages]), settings))) > 1 for t in several)
 
 
 def _unnamed_language(selection: Selection) -> str:
@@ -96,7 +94,9 @@ class Corpus:
 def read_corpus(settings: DataConfig) -> Corpus:
     """Each stage's transcripts, in the order of the files."""
     chosen = select(speech := read_speech(settings), settings)
-    corpus = Corpus({}, chosen.left_out, _describe(chosen, settings)["notes"], chosen.stage_count)
+    corpus = Corpus(
+        {}, chosen.left_out, describe_selection(chosen, settings)["notes"], chosen.stage_count
+    )
     order = np.lexsort((chosen.rows, chosen.stage))
     rows, stages = chosen.rows[order], chosen.stage[order].tolist()
     texts, pieces = list(speech.texts(rows)), speech.transcript[rows]

@@ -13,7 +13,7 @@ from babylm.files import atomic_write
 Arrays = dict[str, np.ndarray]
 
 
-def _cached(kind: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
+def cached(kind: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
     """A cache that is torn, full or read-only costs only time."""
     path = data_home() / "cache" / f"{kind}-{key[:24]}.npz"
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as stream:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from babylm.config import DataConfig
 from babylm.data import records, synthetic
-from babylm.data.cache import _cached
+from babylm.data.cache import cached
 from babylm.data.downloads import locate
 from babylm.data.normal_form import normal_form
 from babylm.data.readers.chat import chat_transcripts
@@ -14,9 +14,9 @@ from babylm.data.readers.childes_db import childes_db_transcripts
 from babylm.data.readers.lines import lines_transcripts
 from babylm.data.readers.prose import read_prose
 from babylm.data.readers.table import table_transcripts
-from babylm.data.speech import Speech, _SpeechBuilder
+from babylm.data.speech import Speech, SpeechBuilder
 from babylm.data.transcript import Transcript
-from babylm.files import File, _digest_of, _source_files, find_files
+from babylm.files import File, digest_of, find_files, source_files
 from babylm.legacy import reading as rules_1
 from babylm.messages import UserError, progress, suggest
 from babylm.settings import flatten
@@ -45,16 +45,14 @@ _FIXES |= dict.fromkeys([".tar", ".gz", ".tgz", ".xz", ".bz2", ".7z", ".rar"], "
 def read_speech(settings: DataConfig) -> Speech:
     settings = pinned(settings)
     if settings.corpus == synthetic.NAME:  # quicker to make than to cache
-        builder = _SpeechBuilder(normal_form)
+        builder = SpeechBuilder(normal_form)
         for transcript in synthetic.transcripts():
             builder.add(transcript)
         return builder.finish(Counter(), [])
     files, notes, left_out = _find(settings)
     reading = {k: v for k, v in flatten(settings).items() if k not in _AFTER_READING.split()}
-    key = _digest_of([*files, *_source_files("data", "legacy")], reading, list(FORMATS))
-    speech = Speech._from_arrays(
-        _cached("speech", key, lambda: _read(files, settings)._to_arrays())
-    )
+    key = digest_of([*files, *source_files("data", "legacy")], reading, list(FORMATS))
+    speech = Speech.from_arrays(cached("speech", key, lambda: _read(files, settings).to_arrays()))
     return replace(speech, notes=notes + speech.notes, left_out=left_out + speech.left_out)
 
 
@@ -79,7 +77,7 @@ def _find(settings: DataConfig) -> tuple[list[File], list[str], Counter[str]]:
     suffixes = {suffix for _, suffixes in formats for suffix in suffixes}
     path, torn = locate(settings.corpus), list[UserError]()
     if settings.reading_rules == 1:
-        found, suffixes = rules_1._find_files(path), suffixes - {".train"}
+        found, suffixes = rules_1.files_found(path), suffixes - {".train"}
     else:
         found = find_files(path, torn)
     named = settings.format and len(found) == 1 and found[0].suffix not in _FIXES
@@ -104,7 +102,7 @@ def _find(settings: DataConfig) -> tuple[list[File], list[str], Counter[str]]:
 
 def _read(files: list[File], settings: DataConfig) -> Speech:
     old, left_out, notes = settings.reading_rules == 1, Counter[str](), list[str]()
-    builder = _SpeechBuilder(rules_1._normal_form if old else normal_form)
+    builder = SpeechBuilder(rules_1.old_normal_form if old else normal_form)
     seen: dict[int, tuple[str, str]] = {}  # by content: the first file and transcript to have it
     repeats = []
     for file, transcript in _transcripts(files, settings, left_out, notes):
@@ -149,5 +147,5 @@ def _reader(file: File, settings: DataConfig) -> Reader:
     if not name and file.suffix in records.SUFFIXES:
         name = "childes-db" if records.has_columns(file, ["gloss", "target_child_age"]) else None
     name = name or next(name for name, (_, ends) in FORMATS.items() if file.suffix in ends)
-    old = rules_1._READERS if settings.reading_rules == 1 else {}
+    old = rules_1.READERS if settings.reading_rules == 1 else {}
     return old.get(name, FORMATS[name][0])

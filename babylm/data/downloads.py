@@ -74,7 +74,7 @@ def fetch(name: str) -> Path:
     downloads = downloads_of(name)
     for download in progress(downloads, name, unit="file"):
         path = partial / download.file
-        if not (path.exists() and _matches(path.read_bytes(), download.checksum)):
+        if not (path.exists() and has_checksum(path.read_bytes(), download.checksum)):
             content = _get(download, advice=f"Try again when online, or put the files in {folder}.")
             with atomic_write(path) as stream:
                 stream.write(content)
@@ -88,7 +88,7 @@ def fetch(name: str) -> Path:
     return partial.rename(folder)
 
 
-def _matches(content: bytes, checksum: str) -> bool:
+def has_checksum(content: bytes, checksum: str) -> bool:
     kind, _, expected = checksum.partition(":")
     if kind == "gitblob":
         return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() == expected
@@ -104,7 +104,7 @@ def _get(download: Download, advice: str) -> bytes:
         asked = 0.0
         try:
             content = _read(download)
-            if _matches(content, download.checksum):
+            if has_checksum(content, download.checksum):
                 return content
             cause = "it was cut short or changed: its checksum is wrong"
         except urllib.error.HTTPError as error:

@@ -10,11 +10,11 @@ from babylm.config import DataConfig
 from babylm.data import synthetic
 from babylm.data.corpus import pinned, read_speech
 from babylm.data.downloads import locate
-from babylm.data.readers.table import _UNDATED
-from babylm.data.select import _ages_in_months, _choose
+from babylm.data.readers.table import UNDATED
+from babylm.data.select import ages_in_months, choose_rows
 from babylm.files import atomic_write
 from babylm.messages import UserError, notice
-from babylm.spreadsheets import _csv_text
+from babylm.spreadsheets import csv_text
 
 _COLUMNS = "transcript", "age_months", "role", "language", "text"
 
@@ -23,15 +23,15 @@ def export(settings: DataConfig, path: Path) -> int:
     """Every age, and every speaker unless `roles` names some. Returns the number of rows."""
     _check_place(settings, path)
     speech, left_out = read_speech(settings), Counter[str]()
-    rows = np.flatnonzero(_choose(speech, replace(settings, exclude_roles=()), left_out))
+    rows = np.flatnonzero(choose_rows(speech, replace(settings, exclude_roles=()), left_out))
     notes = list(speech.notes)
-    months = _ages_in_months(speech, pinned(settings), notes).tolist()
+    months = ages_in_months(speech, pinned(settings), notes).tolist()
     heads = [
-        (t.name, _UNDATED if t.unit == "undated" else None if t.age is None else age)
+        (t.name, UNDATED if t.unit == "undated" else None if t.age is None else age)
         for t, age in zip(speech.transcripts, months, strict=True)
     ]
     with atomic_write(path) as stream:
-        stream.write(_csv_text([_COLUMNS]).encode("utf-8-sig"))  # so that Excel takes it for UTF-8
+        stream.write(csv_text([_COLUMNS]).encode("utf-8-sig"))  # so that Excel takes it for UTF-8
         for block in np.array_split(rows, 1 + len(rows) // 100_000):
             columns = (
                 speech.transcript[block].tolist(),
@@ -42,7 +42,7 @@ def export(settings: DataConfig, path: Path) -> int:
                 (*heads[t], *speech.kinds[k][1:3], text)
                 for t, k, text in zip(*columns, strict=True)
             )
-            stream.write(_csv_text(cells).encode())
+            stream.write(csv_text(cells).encode())
     if left_out := left_out + speech.left_out:
         notes.append("Left out: " + "; ".join(f"{n:,} {why}" for why, n in left_out.items()) + ".")
     for note in notes:

@@ -14,16 +14,16 @@ from tokenizers import Regex, normalizers
 MARK = r"[\p{P}\p{S}]"
 LETTER = r"[\p{L}\p{M}\p{N}]"
 CLITIC = rf"(?:n't|'(?:s|t|d|m|re|ve|ll))(?!{LETTER}|')"
-_JOINERS = "['·׳״־-]"  # it's, yo-yo, Catalan's l·l, and Hebrew's geresh, gershayim and maqaf
+JOINERS = "['·׳״־-]"  # it's, yo-yo, Catalan's l·l, and Hebrew's geresh, gershayim and maqaf
 _ELIDED = (
     "[cdjlmnst]|(?:jus|lors|puis|quoi|quel|pres)?qu|aujourd|(?:de|ne|su|da)ll|quest|anch|entr|un"
 )
-_ELISION = rf"(?<!{LETTER}|['-])(?:{_ELIDED})'\K (?=\p{{L}})"  # French and Italian
-_WIDE_MARKS = {"[？؟]": "?", "！": "!", "[。．]": ".", "[，、]": ","}
+ELISION = rf"(?<!{LETTER}|['-])(?:{_ELIDED})'\K (?=\p{{L}})"  # French and Italian
+WIDE_MARKS = {"[？؟]": "?", "！": "!", "[。．]": ".", "[，、]": ","}
 BESIDE_A_MARK = rf"(?<=\S)(?={MARK})|(?<={MARK})(?=\S)"
 INSIDE_AN_ITEM = "|".join(
     [
-        rf"(?<={LETTER}){_JOINERS}{LETTER}|(?<={LETTER}{_JOINERS}){LETTER}",
+        rf"(?<={LETTER}){JOINERS}{LETTER}|(?<={LETTER}{JOINERS}){LETTER}",
         r"(?<=\d)[.,:/]\d|(?<=\d[.,:/])\d",  # 1,250.50
         r"(?<=-)-|(?<=\.)\.",  # -- and ...
     ]
@@ -33,15 +33,15 @@ RULES = [
     ("[“”„]", '"'),
     ("[–—]", "--"),
     ("…", "..."),
-    *_WIDE_MARKS.items(),
+    *WIDE_MARKS.items(),
     (r"\s{2,}|[^\S ]", " "),
-    (_ELISION, ""),  # l' oiseau -> l'oiseau
+    (ELISION, ""),  # l' oiseau -> l'oiseau
     (rf" (?<={LETTER} )(?={CLITIC})", ""),  # does n't -> doesn't
     (rf"(?:{BESIDE_A_MARK})(?!{INSIDE_AN_ITEM})", " "),
 ]
 
 
-def _normalizer(rules: Iterable[tuple[str, str]]) -> normalizers.Normalizer:
+def make_normalizer(rules: Iterable[tuple[str, str]]) -> normalizers.Normalizer:
     return normalizers.Sequence(
         [
             normalizers.Replace(Regex("[\u00ad\u200b\ufeff]"), ""),  # marks that have no width
@@ -53,7 +53,7 @@ def _normalizer(rules: Iterable[tuple[str, str]]) -> normalizers.Normalizer:
     )
 
 
-NORMALIZER = _normalizer(RULES)
+NORMALIZER = make_normalizer(RULES)
 MAY_JOIN = re.compile(r"  | n't| ' ")  # where a rule might look across a space
 ALPHANUMERIC = re.compile(r"[^\W_]")
 
@@ -78,6 +78,6 @@ def count_words(text: str) -> int:
     return sum(item.isalnum() or is_word(item) for item in text.split())
 
 
-def _ends_in_a_mark(text: str) -> bool:
+def ends_in_a_mark(text: str) -> bool:
     """A full stop, a question mark or the like, perhaps with closing quotes after it."""
     return text.rstrip(" \t\"'”’»)]")[-1:] in tuple(".?!…。？！؟।")

@@ -8,14 +8,14 @@ import numpy as np
 
 from babylm.config import DataConfig
 from babylm.data import synthetic
-from babylm.data.audit import _describe
-from babylm.data.cache import Arrays, _cached
+from babylm.data.audit import describe_selection
+from babylm.data.cache import Arrays, cached
 from babylm.data.corpus import read_speech
 from babylm.data.select import Selection, select
 from babylm.data.sequences import Sequences
 from babylm.data.split import split_stages
 from babylm.data.tokenizer import Tokenizer, load_tokenizer, train_tokenizer
-from babylm.files import _digest_of, _source_files
+from babylm.files import digest_of, source_files
 
 _POOR_FIT = 1.6  # tokens per item. BabyBERTa's tokenizer takes about 1.1 on speech in English.
 
@@ -42,10 +42,10 @@ class Prepared:
 def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepared:
     """Tokenize the corpus with `tokenizer`, or else with the one that the settings name."""
     selection = select(read_speech(settings), settings)
-    about, learn = _describe(selection, settings), settings.tokenizer == "train"
+    about, learn = describe_selection(selection, settings), settings.tokenizer == "train"
     if tokenizer is None:
         tokenizer = _learn(selection, settings) if learn else load_tokenizer(settings.tokenizer)
-    utterances = _tokenize(selection, tokenizer)
+    utterances = tokenize_selection(selection, tokenizer)
     fit = len(utterances.ids) / selection.speech.items.take(selection.rows).lengths.sum()
     if fit > _POOR_FIT and not learn:
         about["notes"].append(
@@ -57,15 +57,15 @@ def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepare
     )
 
 
-def _tokenize(selection: Selection, tokenizer: Tokenizer) -> Sequences:
+def tokenize_selection(selection: Selection, tokenizer: Tokenizer) -> Sequences:
     """Each distinct item is tokenized once, and an utterance is its items' tokens end to end."""
     speech, ids, lengths = selection.speech, [], []
     tokens_of = tokenizer.encode_normal(speech.vocabulary)
-    for block in speech._blocks(selection.rows):
+    for block in speech.blocks(selection.rows):
         tokens = tokens_of.take(block.flat())
         ids.append(tokens.flat())
         lengths.append(np.add.reduceat(tokens.lengths, block.lengths.cumsum() - block.lengths))
-    return Sequences._end_to_end(np.concatenate(ids), np.concatenate(lengths).cumsum())
+    return Sequences.end_to_end(np.concatenate(ids), np.concatenate(lengths).cumsum())
 
 
 def _learn(selection: Selection, settings: DataConfig) -> Tokenizer:
@@ -82,8 +82,8 @@ def _learn(selection: Selection, settings: DataConfig) -> Tokenizer:
         return {"json": np.frombuffer(learned.json.encode(), np.uint8)}
 
     counts = sum(
-        np.bincount(b.flat(), minlength=len(speech.vocabulary)) for b in speech._blocks(rows)
+        np.bincount(b.flat(), minlength=len(speech.vocabulary)) for b in speech.blocks(rows)
     )
     words = speech.vocabulary, np.asarray(counts).tolist()
-    key = _digest_of(_source_files("data"), words, settings.vocab_size)
-    return Tokenizer(_cached("tokenizer", key, train)["json"].tobytes().decode())
+    key = digest_of(source_files("data"), words, settings.vocab_size)
+    return Tokenizer(cached("tokenizer", key, train)["json"].tobytes().decode())

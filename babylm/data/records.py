@@ -48,7 +48,7 @@ def optional(record: Record, column: str) -> str:
     return _text(next(values, None)).strip()
 
 
-def _first_of(record: Record, columns: tuple[str, ...]) -> str:
+def first_of(record: Record, columns: tuple[str, ...]) -> str:
     """The same, for a column that goes by several names: the first of them that is filled."""
     for name in _columns_for(tuple(record), columns):
         if text := _text(record[name]).strip():
@@ -62,7 +62,7 @@ def _columns_for(header: tuple[str, ...], columns: tuple[str, ...]) -> list[str]
 
 
 @lru_cache(maxsize=256)
-def _first_language(text: str) -> str:
+def first_language(text: str) -> str:
     """`eng spa` -> `eng`"""
     return "" if text.lower() in MISSING - {"nan"} else re.split(r"[,\s]", text.lower())[0]
 

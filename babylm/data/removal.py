@@ -7,12 +7,12 @@ many other utterances, of the same lengths.
 import numpy as np
 
 from babylm.config import DataConfig
-from babylm.data.speech import _compile
+from babylm.data.speech import compile_pattern
 from babylm.messages import UserError
 from babylm.settings import BOOLEANS
 
 
-def _pattern_of(settings: DataConfig) -> tuple[str | None, bool]:
+def removal_pattern(settings: DataConfig) -> tuple[str | None, bool]:
     """The pattern, and whether this is its control. `remove_matched=true` borrows `remove`'s."""
     pattern, control = settings.remove or None, settings.remove_matched or None
     if control and control.lower() in ("true", "false"):
@@ -25,7 +25,7 @@ def _pattern_of(settings: DataConfig) -> tuple[str | None, bool]:
             "other: set one of them to none."
         )
     if chosen := control or pattern:
-        _compile(chosen)
+        compile_pattern(chosen)
     return chosen, bool(control)
 
 

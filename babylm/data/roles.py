@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from babylm.messages import UserError, suggest
 
-_CHILDREN = ("Target_Child", "Child")
+CHILDREN = ("Target_Child", "Child")
 _CHAT_ROLES = """
     Target_Child Target_Adult Child Mother Father Brother Sister Sibling Grandfather Grandmother
     Aunt Uncle Cousin Relative Participant Investigator Partner Boy Girl Adult Teenager Male Female
@@ -20,29 +20,29 @@ _CODES |= {"bro": "Brother", "sis": "Sister", "grm": "Grandmother", "grf": "Gran
 _CODES |= {"adu": "Adult", "env": "Environment"}
 
 
-def _key(role: str) -> str:
+def role_key(role: str) -> str:
     return re.sub(r"[\s_*:-]+", "", role.lower())
 
 
-_SPELLING = {_key(role): role for role in _CHAT_ROLES.split()}
+_SPELLING = {role_key(role): role for role in _CHAT_ROLES.split()}
 
 
 @lru_cache(maxsize=1024)
-def _role_named(text: str) -> str:
+def role_named(text: str) -> str:
     """CHAT's spelling of a role, or of a usual speaker's code. Another role keeps its own."""
-    return _SPELLING.get(_key(text)) or _CODES.get(_key(text)) or text.strip(" *:")
+    return _SPELLING.get(role_key(text)) or _CODES.get(role_key(text)) or text.strip(" *:")
 
 
-def _roles_meant(setting: str, names: Iterable[str], present: Iterable[str]) -> set[str]:
+def roles_meant(setting: str, names: Iterable[str], present: Iterable[str]) -> set[str]:
     """Those of a corpus's roles that a setting names. A name that is no role is a mistake."""
     present = sorted(filter(None, set(present)))
-    known = {_key(role) for role in (*present, *_SPELLING)}
+    known = {role_key(role) for role in (*present, *_SPELLING)}
     for name in names:
-        if _key(name) not in known:
-            code = _CODES.get(_key(name))
-            hint = f"Did you mean {code}?" if code else suggest(name, present or _CHILDREN)
+        if role_key(name) not in known:
+            code = _CODES.get(role_key(name))
+            hint = f"Did you mean {code}?" if code else suggest(name, present or CHILDREN)
             raise UserError(
                 f"{setting} has {name!r}, which is not a role of CHAT's or of this corpus's "
                 f"({', '.join(present) or 'it names none'}). {hint}"
             )
-    return {role for role in present if _key(role) in map(_key, names)}
+    return {role for role in present if role_key(role) in map(role_key, names)}

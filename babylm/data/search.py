@@ -9,7 +9,7 @@ from babylm.data.corpus import read_speech
 from babylm.data.prepare import prepare
 from babylm.data.select import Selection, select
 from babylm.data.sequences import positions
-from babylm.data.speech import _compile
+from babylm.data.speech import compile_pattern
 from babylm.data.stages import make_stages
 
 _EXAMPLES = 10
@@ -20,7 +20,7 @@ def search(config: Config, pattern: str, as_trained: bool = False) -> dict[str, 
 
     `per_million_words` is of matching utterances. The examples are spread from first to last.
     """
-    _compile(pattern)
+    compile_pattern(pattern)
     if as_trained:
         chosen, rows, stage = _training_rows(config)
     else:

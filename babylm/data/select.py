@@ -8,9 +8,9 @@ import numpy as np
 
 from babylm.config import DataConfig
 from babylm.data.corpus import pinned
-from babylm.data.roles import _roles_meant
+from babylm.data.roles import roles_meant
 from babylm.data.speech import Speech
-from babylm.data.transcript import _SWITCHED, DAYS_PER_MONTH, NO_WORDS, ROLE
+from babylm.data.transcript import DAYS_PER_MONTH, NO_WORDS, ROLE, SWITCHED
 from babylm.messages import UserError
 
 _HOW = "To give ages, put age_N in a file's name (N in years), or use a table with age_months."
@@ -37,8 +37,8 @@ class Selection:
 
 def select(speech: Speech, settings: DataConfig) -> Selection:
     left_out, notes = Counter[str](), list(speech.notes)
-    kept = _choose(speech, settings, left_out)
-    months = _ages_in_months(speech, pinned(settings), notes)
+    kept = choose_rows(speech, settings, left_out)
+    months = ages_in_months(speech, pinned(settings), notes)
     present = np.bincount(speech.transcript[kept], minlength=len(months)) > 0
     undated = [
         t.name
@@ -52,7 +52,7 @@ def select(speech: Speech, settings: DataConfig) -> Selection:
     else:
         if undated:
             notes.append(f"Left out {len(undated)} undated, such as {undated[0]}. {_HOW}")
-        stage, stage_count = _stages_of(months, settings), len(settings.age_edges) - 1
+        stage, stage_count = stages_of(months, settings), len(settings.age_edges) - 1
         _drop(kept, np.isnan(months)[speech.transcript], "no age", left_out)
         outside = (stage < 1) | (stage > stage_count)
         _drop(kept, outside[speech.transcript], "age out of range", left_out)
@@ -70,18 +70,18 @@ def select(speech: Speech, settings: DataConfig) -> Selection:
     return Selection(speech, rows, stage, months, stage_count, left_out, notes)
 
 
-def _select_any_age(speech: Speech, settings: DataConfig) -> Selection:
+def select_any_age(speech: Speech, settings: DataConfig) -> Selection:
     """For a corpus to test on: one stage, in the order of the files."""
     undated = [replace(t, age=None, unit="undated") for t in speech.transcripts]
     return replace(select(replace(speech, transcripts=undated), settings), notes=speech.notes)
 
 
-def _stages_of(months: np.ndarray, settings: DataConfig) -> np.ndarray:
+def stages_of(months: np.ndarray, settings: DataConfig) -> np.ndarray:
     """A stage includes its lower edge, and not its upper one. Under the first edge is 0."""
     return np.searchsorted(12 * np.array(settings.age_edges), months, side="right").astype(np.int32)
 
 
-def _choose(speech: Speech, settings: DataConfig, left_out: Counter[str]) -> np.ndarray:
+def choose_rows(speech: Speech, settings: DataConfig, left_out: Counter[str]) -> np.ndarray:
     """For each row: is it kept, whatever its age? One that is not counts under its first reason."""
     kept = np.ones(len(speech.kind), bool)
     if settings.include:
@@ -92,9 +92,9 @@ def _choose(speech: Speech, settings: DataConfig, left_out: Counter[str]) -> np.
         if not spoken[kept].any():
             there = _listed({speech.kinds[k].language for k in np.unique(speech.kind[kept])})
             raise UserError(f"data.language is {language}, but the speech is in: {there}.")
-        _drop(kept, ~spoken, _SWITCHED, left_out)
+        _drop(kept, ~spoken, SWITCHED, left_out)
     for flaw in dict.fromkeys(kind.flaw for kind in speech.kinds):
-        if flaw and not (language and flaw == _SWITCHED):
+        if flaw and not (language and flaw == SWITCHED):
             _drop(kept, speech.where(lambda kind: kind.flaw == flaw), flaw, left_out)  # noqa: B023
     _drop(kept, speech.words == 0, NO_WORDS, left_out)
     return kept
@@ -130,15 +130,15 @@ def _by_role(speech: Speech, settings: DataConfig, kept: np.ndarray) -> np.ndarr
         return kept  # those readers have chosen already
     roles = {kind.role for kind in speech.kinds}
     if not settings.roles:
-        excluded = _roles_meant("data.exclude_roles", settings.exclude_roles, roles)
+        excluded = roles_meant("data.exclude_roles", settings.exclude_roles, roles)
         return speech.where(lambda kind: kind.role not in excluded)
     speaking = {speech.kinds[kind].role for kind in np.unique(speech.kind[kept])}
     for name in settings.roles:
-        if not _roles_meant("data.roles", [name], roles) & speaking:
+        if not roles_meant("data.roles", [name], roles) & speaking:
             raise UserError(
                 f"data.roles has {name}, who never speaks. There are: {_listed(speaking)}."
             )
-    wanted = _roles_meant("data.roles", settings.roles, roles)
+    wanted = roles_meant("data.roles", settings.roles, roles)
     return speech.where(lambda kind: kind.role in wanted)
 
 
@@ -148,7 +148,7 @@ def _listed(names: set[str]) -> str:
     return ", ".join(known[:40]) + more or "none that the files name"
 
 
-def _ages_in_months(speech: Speech, settings: DataConfig, notes: list[str]) -> np.ndarray:
+def ages_in_months(speech: Speech, settings: DataConfig, notes: list[str]) -> np.ndarray:
     """childes-db has given ages in days and in months. Decide once, for the whole corpus."""
     ages = np.array([np.nan if t.age is None else t.age for t in speech.transcripts], float)
     unsure = np.array([t.unit == "days or months" for t in speech.transcripts], bool) & (ages >= 0)

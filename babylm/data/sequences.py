@@ -32,7 +32,7 @@ class Sequences:
         return cls(np.array(ids, np.int32), np.array(edges[:-1], int), np.array(edges[1:], int))
 
     @classmethod
-    def _end_to_end(cls, ids: np.ndarray, ends: np.ndarray) -> "Sequences":
+    def end_to_end(cls, ids: np.ndarray, ends: np.ndarray) -> "Sequences":
         edges = np.append(0, ends)
         return cls(ids, edges[:-1], edges[1:])
 
@@ -55,7 +55,7 @@ class Sequences:
     def take(self, which: np.ndarray | slice) -> "Sequences":
         return Sequences(self.ids, self.starts[which], self.ends[which])
 
-    def _keys(self) -> Iterator[bytes]:
+    def as_bytes(self) -> Iterator[bytes]:
         """Each sequence as something that a set can hold."""
         raw, size = self.ids.tobytes(), self.ids.itemsize
         spans = zip((self.starts * size).tolist(), (self.ends * size).tolist(), strict=True)

@@ -46,19 +46,19 @@ class Speech:
 
     def texts(self, rows: np.ndarray) -> Iterator[str]:
         spelling = np.array(self.vocabulary, object)
-        for block in self._blocks(rows):
+        for block in self.blocks(rows):
             items, ends = spelling[block.flat()].tolist(), block.lengths.cumsum().tolist()
             yield from (" ".join(items[a:b]) for a, b in zip([0, *ends], ends, strict=False))
 
     def matches(self, rows: np.ndarray, pattern: str) -> np.ndarray:
         """For each of the rows: is the regular expression found in its normal form?"""
-        search = _compile(pattern).search
+        search = compile_pattern(pattern).search
         return np.fromiter((bool(search(text)) for text in self.texts(rows)), bool, len(rows))
 
-    def _blocks(self, rows: np.ndarray) -> Iterator[Sequences]:
+    def blocks(self, rows: np.ndarray) -> Iterator[Sequences]:
         return (self.items.take(rows[at : at + _AT_ONCE]) for at in range(0, len(rows), _AT_ONCE))
 
-    def _to_arrays(self) -> dict[str, np.ndarray]:
+    def to_arrays(self) -> dict[str, np.ndarray]:
         heads = [[t.name, t.age, t.unit, t.other_ages] for t in self.transcripts]
         rest = [self.vocabulary, self.kinds, heads, self.annotated, self.left_out, self.notes]
         arrays = {"ids": self.items.ids, "ends": self.items.ends, "kind": self.kind}
@@ -66,11 +66,11 @@ class Speech:
         return arrays | {"transcript": self.transcript, "rest": text}
 
     @classmethod
-    def _from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Speech":
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Speech":
         vocabulary, kinds, heads, annotated, left_out, notes = json.loads(arrays["rest"].tobytes())
         return cls(
             vocabulary,
-            Sequences._end_to_end(arrays["ids"], arrays["ends"]),
+            Sequences.end_to_end(arrays["ids"], arrays["ends"]),
             [Utterance(*kind) for kind in kinds],
             arrays["kind"],
             [Transcript(name, (), age, unit, tuple(more)) for name, age, unit, more in heads],
@@ -81,7 +81,7 @@ class Speech:
         )
 
 
-def _compile(pattern: str) -> re.Pattern[str]:
+def compile_pattern(pattern: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
@@ -91,7 +91,7 @@ def _compile(pattern: str) -> re.Pattern[str]:
         ) from None
 
 
-class _SpeechBuilder:
+class SpeechBuilder:
     """Takes one transcript at a time, so that no more than one file is ever held as text."""
 
     def __init__(self, normal_form: Callable[[str], str]) -> None:
@@ -129,7 +129,7 @@ class _SpeechBuilder:
     def finish(self, left_out: Counter[str], notes: list[str]) -> Speech:
         return Speech(
             list(self.numbers),
-            Sequences._end_to_end(np.asarray(self.ids), np.asarray(self.ends)),
+            Sequences.end_to_end(np.asarray(self.ids), np.asarray(self.ends)),
             [Utterance("", *kind) for kind in self.kinds],
             np.asarray(self.kind),
             self.transcripts,

@@ -9,7 +9,7 @@ import numpy as np
 from babylm.config import Config
 from babylm.data.order import reorder
 from babylm.data.prepare import Prepared
-from babylm.data.removal import _pattern_of, matched_control
+from babylm.data.removal import matched_control, removal_pattern
 from babylm.data.sequences import Sequences
 from babylm.data.split import split_stages
 from babylm.messages import UserError
@@ -64,7 +64,9 @@ def make_stages(data: Prepared, config: Config) -> tuple[list[Stage], Counter[st
     def make_split(indices: np.ndarray) -> Split:
         utterances = data.utterances.take(indices[fits[indices]])
         limit = config.model.max_length
-        return Split(utterances, _chunks(data, indices, limit) if settings.chunks else utterances)
+        return Split(
+            utterances, cut_into_chunks(data, indices, limit) if settings.chunks else utterances
+        )
 
     # A removal and its control both take the steps that the removal needs.
     numbers = [n for n in train if len(without[n]) and len(train[n])]
@@ -79,7 +81,7 @@ def make_stages(data: Prepared, config: Config) -> tuple[list[Stage], Counter[st
         validation, test = make_split(parts[n][1]), make_split(parts[n][2])
         counts = len(whole[n]) - len(train[n]), len(train[n]) - len(without[n])
         stages.append(Stage(n, heard, validation, test, plan[n], *counts))
-    reason = "by data.remove_matched" if _pattern_of(settings)[1] else "by data.remove"
+    reason = "by data.remove_matched" if removal_pattern(settings)[1] else "by data.remove"
     left_out[reason] = sum(len(whole[n]) - len(train[n]) for n in train)
     return stages, +left_out
 
@@ -120,7 +122,7 @@ def _first_uses(train: _Indices, data: Prepared, left_out: Counter[str]) -> _Ind
     heard, firsts = set[bytes](), {}
     for n, indices in train.items():
         new = []
-        for index, text in enumerate(data.utterances.take(indices)._keys()):
+        for index, text in enumerate(data.utterances.take(indices).as_bytes()):
             if text not in heard:
                 heard.add(text)
                 new.append(index)
@@ -143,7 +145,7 @@ def _thin(train: _Indices, data: Prepared, under: int, left_out: Counter[str]) -
 
 def _remove(train: _Indices, data: Prepared, config: Config) -> tuple[_Indices, _Indices]:
     """What this run trains on, and what a run without the pattern does. A control's two differ."""
-    pattern, control = _pattern_of(config.data)
+    pattern, control = removal_pattern(config.data)
     if pattern is None:
         return train, train
     speech, rows = data.selection.speech, data.selection.rows
@@ -169,7 +171,7 @@ def _remove(train: _Indices, data: Prepared, config: Config) -> tuple[_Indices, 
     return kept, without
 
 
-def _chunks(data: Prepared, indices: np.ndarray, limit: int) -> Sequences:
+def cut_into_chunks(data: Prepared, indices: np.ndarray, limit: int) -> Sequences:
     """Cut running text into at most `limit` tokens, between words and never across documents."""
     text = data.utterances
     breaks = (np.diff(indices) != 1) | (np.diff(data.transcript[indices]) != 0)

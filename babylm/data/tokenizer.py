@@ -16,7 +16,7 @@ from babylm.data.normal_form import NORMALIZER, is_word
 from babylm.data.sequences import Sequences
 from babylm.files import find_files
 from babylm.messages import UserError
-from babylm.settings import _require_text
+from babylm.settings import require_text
 
 SPECIAL = ["<mask>", "<pad>", "<unk>", "<s>", "</s>"]  # in BabyBERTa's order
 SPACE = "Ġ"  # how byte-level BPE spells the space before a word
@@ -50,7 +50,7 @@ class Tokenizer:
     def encode(self, texts: Sequence[str]) -> Sequences:
         """Any text's ids, without <s> and </s>. A run's tokenizer applies the normal form."""
         for text in texts:
-            _require_text(text)
+            require_text(text)
         encodings = self._inner.encode_batch(list(texts), add_special_tokens=False)
         return Sequences.from_lists(encoding.ids for encoding in encodings)
 
@@ -89,12 +89,12 @@ class Tokenizer:
         return starts
 
     @cached_property
-    def _starts_word(self) -> np.ndarray:
+    def starts_word(self) -> np.ndarray:
         """The same, without the punctuation marks. A part of a character counts as a letter."""
         texts = self._inner.decode_batch([[index] for index in range(self.size)])
         return self.starts_item & [is_word(t) or "\ufffd" in t or t == " " for t in texts]
 
-    def _spell(self, token: int) -> str:
+    def spell(self, token: int) -> str:
         """A token alone. One that holds only part of a character shows its bytes, as <0xC3>."""
         text, letters = self.decode([token]), self._inner.id_to_token(token) or ""
         if "\ufffd" not in text or not set(letters) <= _BYTES.keys():

@@ -8,7 +8,7 @@ DAYS_PER_MONTH = 365.25 / 12
 ROLE = "speaker's role"
 UNINTELLIGIBLE = "unintelligible"
 NO_WORDS = "no words"
-_SWITCHED = "another language"  # than its transcript's
+SWITCHED = "another language"  # than its transcript's
 
 
 class Utterance(NamedTuple):

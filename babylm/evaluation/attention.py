@@ -57,7 +57,7 @@ def attention_weights(trained: Trained, text: str) -> tuple[list[str], np.ndarra
             make_batch(ids, lengths, np.array([0]), model.device, trained.causal), maps=maps
         )
     weights = torch.cat(maps)[..., : len(ids), : len(ids)]  # the rest of its row is empty
-    return [tokenizer._spell(token) for token in ids], weights.cpu().numpy()
+    return [tokenizer.spell(token) for token in ids], weights.cpu().numpy()
 
 
 def _choose(name: str, number: int | None, count: int) -> slice:

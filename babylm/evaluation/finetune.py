@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from babylm.config import ENDS
 from babylm.data.sequences import Sequences
 from babylm.evaluation.readers.glue import Example
-from babylm.hardware import _own_random_state
+from babylm.hardware import own_random_state
 from babylm.messages import UserError, progress
 from babylm.model.batch import make_batch, to_device
 from babylm.model.inference import evaluating
@@ -91,9 +91,9 @@ class Classifier(nn.Module):
 def finetune(
     trained: Trained, data: Encoded, settings: Finetuning, seed: int, name: str = "fine-tuning"
 ) -> Classifier:
-    with _own_random_state(trained.model.device):
+    with own_random_state(trained.model.device):
         classifier = Classifier(trained, derive_seed(seed, "classifier"))
-    with _own_random_state(trained.model.device, derive_seed(seed, "dropout")):
+    with own_random_state(trained.model.device, derive_seed(seed, "dropout")):
         _fit(classifier, data, settings, seed, name)
     return classifier
 

@@ -8,7 +8,7 @@ import numpy as np
 from babylm.data.downloads import locate
 from babylm.data.sequences import Sequences, enclose
 from babylm.evaluation.closed_class import FUNCTION_WORDS, TAGS
-from babylm.evaluation.pairs import _require_english
+from babylm.evaluation.pairs import require_english
 from babylm.evaluation.readers.conllu import Tagged, read_conllu
 from babylm.evaluation.request import Request
 from babylm.files import find_files
@@ -32,7 +32,7 @@ def function_words(request: Request) -> Iterator[Result]:
     method["options"] = request.changed(Options())
     targets: list[Target] = []
     for trained in request.models():
-        trained._require_masks("function-words")
+        trained.require_masks("function-words")
         if not targets:
             targets = find_targets(trained, _tagged_text(trained, request))
             order = generator(request.seed, "function-words").permutation(len(targets))
@@ -42,7 +42,7 @@ def function_words(request: Request) -> Iterator[Result]:
             item = {"class": tag, "before": decode(ids[:place][-8:]), "word": decode([ids[place]])}
             item |= {
                 "after": decode(ids[place + 1 :][:8]),
-                "guess": trained.tokenizer._spell(guess),
+                "guess": trained.tokenizer.spell(guess),
             }
             result.items.append(item | {"correct": int(guess == ids[place])})
         for subset in [*sorted({tag for _, _, tag in targets}), "all"]:
@@ -56,7 +56,7 @@ def _tagged_text(trained: Trained, request: Request) -> list[Tagged]:
     if tagged := [file for file in files if file.suffix in (".conllu", ".conll")]:
         return [[word for sentence in read_conllu(file) for word in sentence] for file in tagged]
     if not request.data:
-        _require_english(
+        require_english(
             trained, "The list of function words", "Give tagged text as --data FILE.conllu."
         )
     options = request.options(Options())

@@ -13,7 +13,7 @@ from babylm.messages import UserError
 from babylm.runs.results import Result
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
-from babylm.settings import _require_count
+from babylm.settings import require_count
 
 _AT_ONCE, _MOST = 64, 100_000  # utterances
 
@@ -30,17 +30,19 @@ def generate(request: Request) -> Iterator[Result]:
     if request.scoring not in (None, "causal"):
         raise UserError("generate samples next tokens, and takes no other scoring. Drop --scoring.")
     if not request.baseline:
-        request.load(request.stages[0])._require_next_tokens("generate")
+        request.load(request.stages[0]).require_next_tokens("generate")
     for subject in replace(request, scoring="causal").subjects():
         assert subject.trained and isinstance(subject.learner, Scorer | NGram)
-        texts = _sample(subject.learner, subject.trained, options, request.seed)
+        texts = sample_utterances(subject.learner, subject.trained, options, request.seed)
         named = {"baseline": request.baseline} if request.baseline else {}
         rows = [{"stage": subject.stage, "text": text} | named for text in texts]
         yield Result("generate", subject.stage, rows=rows)
 
 
-def _sample(learner: Scorer | NGram, trained: Trained, options: Options, seed: int) -> list[str]:
-    _require_count("count", options.count, 1)
+def sample_utterances(
+    learner: Scorer | NGram, trained: Trained, options: Options, seed: int
+) -> list[str]:
+    require_count("count", options.count, 1)
     if options.count > _MOST or not 0 <= options.temperature < math.inf:
         raise UserError(f"count must be {_MOST:,} at most, and temperature 0 or more.")
     tokenizer, rng = trained.tokenizer, generator(seed, "generate")
@@ -51,7 +53,7 @@ def _sample(learner: Scorer | NGram, trained: Trained, options: Options, seed: i
     for first in range(0, options.count, _AT_ONCE):
         said = [list(start) for _ in range(min(_AT_ONCE, options.count - first))]
         while going := [s for s in said if s[-1] != tokenizer.eos and len(s) <= trained.max_length]:
-            logits = learner._next_logits(np.array(going))[:, allowed]
+            logits = learner.next_logits(np.array(going))[:, allowed]
             # The largest of logit / temperature + Gumbel noise is a draw from their softmax.
             drawn = (logits + options.temperature * rng.gumbel(size=logits.shape)).argmax(axis=1)
             for utterance, token in zip(going, allowed[drawn], strict=True):

@@ -22,7 +22,7 @@ class Heard:
     _counts: dict[int, Counter[str]] = field(default_factory=dict)
 
     @classmethod
-    def _again(cls, config: Config, tokenizer: Tokenizer, digest: str | None) -> "Heard":
+    def prepare_again(cls, config: Config, tokenizer: Tokenizer, digest: str | None) -> "Heard":
         data = prepare(config.data, tokenizer)
         if digest not in (None, data.digest()):
             raise UserError(
@@ -57,7 +57,7 @@ class Heard:
         counts = Counter[str]()
         for token in np.flatnonzero(whole).tolist():
             counts[self.tokenizer.decode([token])] += int(whole[token])
-        for key, count in Counter(items.take(items.lengths > 1)._keys()).items():
+        for key, count in Counter(items.take(items.lengths > 1).as_bytes()).items():
             counts[self.tokenizer.decode(np.frombuffer(key, ids.dtype))] += count
         return counts
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from babylm.config import DataConfig
 from babylm.data.corpus import pinned, read_speech
-from babylm.data.prepare import Prepared, _tokenize, prepare
-from babylm.data.select import _select_any_age
-from babylm.data.stages import Split, Stage, _chunks, make_stages
+from babylm.data.prepare import Prepared, prepare, tokenize_selection
+from babylm.data.select import select_any_age
+from babylm.data.stages import Split, Stage, cut_into_chunks, make_stages
 from babylm.messages import UserError, notice
 from babylm.runs.trained import Trained
 
 
-def _as_one_stage(stages: list[Stage], halve: bool) -> Stage:
+def as_one_stage(stages: list[Stage], halve: bool) -> Stage:
     """Where there is no test split, validation stands in: the second half of it if `halve`."""
     train = Split.join([stage.train for stage in stages])
     validation = Split.join([stage.validation for stage in stages])
@@ -25,7 +25,7 @@ def _as_one_stage(stages: list[Stage], halve: bool) -> Stage:
     return Stage(0, train, validation, test)
 
 
-def _from_corpus(trained: Trained, corpus: str, format: str | None, halve: bool) -> Stage:
+def from_corpus(trained: Trained, corpus: str, format: str | None, halve: bool) -> Stage:
     """All of it is for testing, unless it is the very corpus that the model trained on."""
     own, tokenizer = trained.config.data, trained.tokenizer
     format = format or pinned(own).format
@@ -33,14 +33,14 @@ def _from_corpus(trained: Trained, corpus: str, format: str | None, halve: bool)
         same = prepare(replace(own, corpus=corpus, format=format), tokenizer)
         if trained.origin and same.digest() == trained.origin.data_digest:
             notice(f"The model trained on {corpus}, so only its held-out text is used.")
-            return _as_one_stage(make_stages(same, trained.config)[0], halve)
+            return as_one_stage(make_stages(same, trained.config)[0], halve)
     settings = DataConfig(corpus, format, as_spoken=own.as_spoken)
-    chosen = _select_any_age(read_speech(settings), settings)
+    chosen = select_any_age(read_speech(settings), settings)
     for note in chosen.notes:
         notice(note)
-    text = _tokenize(chosen, tokenizer)
+    text = tokenize_selection(chosen, tokenizer)
     data = Prepared(tokenizer, text, chosen.stage, chosen.transcript(), {})
     utterances = text.take(text.lengths <= trained.max_length)
-    running = own.chunks and _chunks(data, np.arange(len(text)), trained.max_length)
+    running = own.chunks and cut_into_chunks(data, np.arange(len(text)), trained.max_length)
     whole, nothing = Split(utterances, running or utterances), text.take(slice(0))
     return Stage(0, Split(nothing, nothing), whole, whole)

@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from babylm.data.sequences import Sequences
-from babylm.evaluation.scoring import _require_trained_for, token_surprisals
+from babylm.evaluation.scoring import require_trained_for, token_surprisals
 from babylm.messages import UserError
 from babylm.model.batch import make_batch
 from babylm.model.inference import evaluating
@@ -28,16 +28,16 @@ class Scorer:
     scoring: str
 
     def __post_init__(self) -> None:
-        _require_trained_for(self.trained, self.scoring)
+        require_trained_for(self.trained, self.scoring)
 
     def surprisal(self, texts: Sequence[str]) -> list[float | None]:
-        values = self._token_surprisals(self.trained.tokenizer.encode(texts))
+        values = self.token_surprisals(self.trained.tokenizer.encode(texts))
         return [None if v is None else float(v.sum(dtype=np.float64)) for v in values]
 
-    def _token_surprisals(self, texts: Sequences) -> Sequence[np.ndarray | None]:
+    def token_surprisals(self, texts: Sequences) -> Sequence[np.ndarray | None]:
         return token_surprisals(self.trained, texts, self.scoring)
 
-    def _next_logits(self, prefixes: np.ndarray) -> np.ndarray:
+    def next_logits(self, prefixes: np.ndarray) -> np.ndarray:
         """[B, L] ids that start with <s> -> [B, V]"""
         model, lengths = self.trained.model, np.full(len(prefixes), prefixes.shape[1])
         batch = make_batch(prefixes.ravel(), lengths, lengths.cumsum() - 1, model.device, True)
@@ -45,13 +45,13 @@ class Scorer:
             return model(batch).cpu().numpy()
 
 
-def _default_scoring(trained: Trained, task: str = "") -> str:
-    suits = trained.config.masking.unchanged == 0 and not trained._looks_ahead
+def default_scoring(trained: Trained, task: str = "") -> str:
+    suits = trained.config.masking.unchanged == 0 and not trained.looks_ahead
     like_shah = task == "zorro" and suits
     return "causal" if trained.causal else "holistic" if like_shah else "pll"
 
 
-def _ask(learner: Learner, texts: list[str]) -> np.ndarray:
+def checked_surprisals(learner: Learner, texts: list[str]) -> np.ndarray:
     """Its answers, checked. NaN stands for a text that is too long, and for nothing else."""
     name, given = f"{type(learner).__name__}.surprisal", learner.surprisal(list(texts))
     try:

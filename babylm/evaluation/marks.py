@@ -6,23 +6,23 @@ shock can outweigh the grammar. A published model, or a student's learner, gets 
 
 import re
 
-from babylm.data.normal_form import _ends_in_a_mark
+from babylm.data.normal_form import ends_in_a_mark
 from babylm.runs.trained import Trained
 
 _MOSTLY = 0.8  # of the training utterances; between this and its opposite, a model knows both
 _LAST_MARKS = re.compile(r"\s*[.?!…。？！؟।]+\s*$")
 
 
-def _expects_marks(trained: Trained | None, share: float | None = None) -> bool | None:
+def expects_marks(trained: Trained | None, share: float | None = None) -> bool | None:
     """None: either way, or not known."""
     if share is None and trained and trained.origin:
         share = trained.origin.speech.get("final_marks")
     return None if share is None or 1 - _MOSTLY < share < _MOSTLY else share >= _MOSTLY
 
 
-def _as_heard(text: str, twin: str, marks: bool | None) -> str:
+def as_heard(text: str, twin: str, marks: bool | None) -> str:
     """With or without a final mark. One that is added is the twin's, or else a full stop."""
-    if marks is None or _ends_in_a_mark(text) == marks:
+    if marks is None or ends_in_a_mark(text) == marks:
         return text
     if not marks:
         return _LAST_MARKS.sub("", text) or text

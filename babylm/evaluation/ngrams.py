@@ -37,7 +37,7 @@ class NGram:
 
     def surprisal(self, texts: str | Sequence[str]) -> list[float]:
         texts = [texts] if isinstance(texts, str) else texts
-        return [float(v.sum()) for v in self._token_surprisals(_encoded(self.tokenizer, *texts))]
+        return [float(v.sum()) for v in self.token_surprisals(_encoded(self.tokenizer, *texts))]
 
     def distribution(self, before: Sequence[int]) -> np.ndarray:
         """[V]: each token's probability, after an utterance's first tokens."""
@@ -67,11 +67,11 @@ class NGram:
             p = np.where(total > 0, ((count - _DISCOUNT).clip(0) + spared * p) / total.clip(1), p)
         return p
 
-    def _token_surprisals(self, texts: Sequences) -> list[np.ndarray]:
+    def token_surprisals(self, texts: Sequences) -> list[np.ndarray]:
         values = -np.log(self._probabilities(self._grams(texts)))
         return np.split(values, (texts.lengths + 1).cumsum())[:-1]
 
-    def _next_logits(self, prefixes: np.ndarray) -> np.ndarray:
+    def next_logits(self, prefixes: np.ndarray) -> np.ndarray:
         return np.log([self.distribution(prefix[1:].tolist()) for prefix in prefixes])
 
 

@@ -12,17 +12,17 @@ from babylm.data.downloads import locate
 from babylm.data.normal_form import is_word, normal_form
 from babylm.data.records import column_name
 from babylm.data.tokenizer import Tokenizer
-from babylm.evaluation.learner import Learner, _ask
-from babylm.evaluation.marks import _as_heard, _expects_marks
+from babylm.evaluation.learner import Learner, checked_surprisals
+from babylm.evaluation.marks import as_heard, expects_marks
 from babylm.evaluation.plain_scoring import credit
 from babylm.evaluation.readers.pairs import Pair, Suite, read_suite
-from babylm.evaluation.request import Request, _stage_heard
+from babylm.evaluation.request import Request, stage_heard
 from babylm.messages import UserError, notice, suggest
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 
 PARADIGMS = {"zorro": 23, "blimp": 67}  # in the whole suites
-_ENGLISH = ("eng", "en", "english")
+ENGLISH = ("eng", "en", "english")
 MERGED = {"s-selection": "argument_structure"}  # categories, as in BLiMP's paper
 
 
@@ -53,7 +53,7 @@ def built_in_suite() -> Suite:
 def _suite(task: str, request: Request) -> Suite:
     if not request.data and request.learner is None:
         fix = f"Give your own to `pairs --data FILE`, or to test it anyway, add --data {task}."
-        _require_english(request.load(request.stages[0]), task, fix)
+        require_english(request.load(request.stages[0]), task, fix)
     key = f"suite {request.data or task} {request.settings}"
     if key not in request.memo:
         first = request.options(Options()).first
@@ -61,9 +61,9 @@ def _suite(task: str, request: Request) -> Suite:
     return request.memo[key]
 
 
-def _require_english(trained: Trained, what: str, fix: str) -> None:
+def require_english(trained: Trained, what: str, fix: str) -> None:
     language = trained.origin.speech.get("language", "eng") if trained.origin else "eng"
-    if language not in _ENGLISH:
+    if language not in ENGLISH:
         raise UserError(
             f"{what} is for English, and this model's corpus is not ({language}). {fix}"
         )
@@ -78,11 +78,11 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
     method |= {"options": changes} if (changes := request.changed(Options())) else {}
     for subject in request.subjects(task):
         trained = subject.trained
-        marks = None if options.as_typed else _marks_of(trained, request)
+        marks = None if options.as_typed else final_marks_of(trained, request)
         result = Result(task, subject.stage, subject.method | method)
-        result.items, mended = _score(subject.learner, suite, marks)
+        result.items, mended = score_suite(subject.learner, suite, marks)
         _summarise(result, suite)
-        scored = len(_accuracies(result.items, "paradigm"))
+        scored = len(credits_by(result.items, "paradigm"))
         result.add("all", "paradigms", scored, PARADIGMS.get(task, len(suite)))
         result.add("all", "final_marks_changed", mended, 2 * len(result.items))
         if mended and request.memo.setdefault("told of marks", result) is result:
@@ -92,27 +92,27 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
             )
         if trained and not request.brief:
             result.add("all", "coverage", *coverage(trained.tokenizer, suite))
-        if trained and not request.brief and (heard := request._heard_if_at_hand(trained)):
-            _add_heard(result, heard.word_counts(_stage_heard(trained)))
-        for value, right in _accuracies(result.items, column).items() if column else ():
+        if trained and not request.brief and (heard := request.heard_if_at_hand(trained)):
+            _add_heard(result, heard.word_counts(stage_heard(trained)))
+        for value, right in credits_by(result.items, column).items() if column else ():
             result.add(f"{options.by}:{value}", "accuracy", float(np.mean(right)), len(right))
         yield result
 
 
-def _marks_of(trained: Trained | None, request: Request) -> bool | None:
+def final_marks_of(trained: Trained | None, request: Request) -> bool | None:
     """An older checkpoint does not say how its text ended. Without its corpus, assume marks."""
     if trained is None or trained.origin is None or trained.origin.speech:
-        return _expects_marks(trained)
-    heard = request._heard_if_at_hand(trained)
-    return _expects_marks(trained, heard.data.about["final_marks"] if heard and heard.data else 1)
+        return expects_marks(trained)
+    heard = request.heard_if_at_hand(trained)
+    return expects_marks(trained, heard.data.about["final_marks"] if heard and heard.data else 1)
 
 
-def _score(learner: Learner, suite: Suite, marks: bool | None = None) -> tuple[list[Row], int]:
+def score_suite(learner: Learner, suite: Suite, marks: bool | None = None) -> tuple[list[Row], int]:
     """A row for each pair, and how many sentences had their final mark changed."""
     listed = [(name, index, pair) for name in suite for index, pair in enumerate(suite[name], 1)]
     typed = [two for _, _, p in listed for two in ((p.good, p.bad), (p.bad, p.good))]
-    texts = [_as_heard(text, twin, marks) for text, twin in typed]
-    goods, bads = _ask(learner, texts).reshape(-1, 2).T
+    texts = [as_heard(text, twin, marks) for text, twin in typed]
+    goods, bads = checked_surprisals(learner, texts).reshape(-1, 2).T
     items, credits = [], credit(goods, bads).tolist()
     for at, (name, index, pair) in enumerate(listed):
         good, bad, right = float(goods[at]), float(bads[at]), credits[at]
@@ -144,13 +144,13 @@ def _column(name: str, suite: Suite) -> str:
     raise UserError(f"The pairs have no column {name!r} to go by. {suggest(name, there)}")
 
 
-def _words(*texts: str) -> list[str]:
+def words_in(*texts: str) -> list[str]:
     return [item for text in texts for item in normal_form(text).split() if is_word(item)]
 
 
 def coverage(tokenizer: Tokenizer, suite: Suite) -> tuple[float, int]:
     """The share of the suite's distinct words that are one token, and how many words there are."""
-    words = {word for found in suite.values() for p in found for word in _words(p.good, p.bad)}
+    words = {word for found in suite.values() for p in found for word in words_in(p.good, p.bad)}
     whole = sum(tokenizer.word_id(word) is not None for word in words)
     return whole / len(words) if words else np.nan, len(words)
 
@@ -158,7 +158,7 @@ def coverage(tokenizer: Tokenizer, suite: Suite) -> tuple[float, int]:
 def _add_heard(result: Result, counts: Counter[str]) -> None:
     """A model cannot be blamed for a pair with a word that it never heard."""
     for item in result.items:
-        words = _words(item["sentence_good"], item["sentence_bad"])
+        words = words_in(item["sentence_good"], item["sentence_bad"])
         rarest = min(words, key=counts.__getitem__, default="")
         item.update(rarest_word=rarest, rarest_word_count=counts[rarest])
     scored = [item for item in result.items if item["correct"] is not None]
@@ -167,7 +167,7 @@ def _add_heard(result: Result, counts: Counter[str]) -> None:
     result.add("all", "heard_accuracy", float(np.mean(right)) if right else np.nan, len(right))
 
 
-def _accuracies(items: list[Row], column: str) -> dict[str, list[float]]:
+def credits_by(items: list[Row], column: str) -> dict[str, list[float]]:
     """Each scored pair's credit, by its value in a column."""
     scored = defaultdict(list)
     for item in items:
@@ -179,7 +179,7 @@ def _accuracies(items: list[Row], column: str) -> dict[str, list[float]]:
 
 def _summarise(result: Result, suite: Suite) -> None:
     """A category and `all` are means over paradigms, whatever the paradigms' sizes."""
-    scored = _accuracies(result.items, "paradigm")
+    scored = credits_by(result.items, "paradigm")
     if not scored:
         raise UserError("Every pair is longer than the model's limit. Give shorter sentences.")
     groups = {name: [name] for name in scored}

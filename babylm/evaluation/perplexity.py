@@ -9,7 +9,7 @@ from babylm.data.sequences import Sequences
 from babylm.evaluation.ngrams import NGram
 from babylm.evaluation.request import Request
 from babylm.messages import UserError
-from babylm.runs.perplexity import _are_new, _Losses, _losses, _sample
+from babylm.runs.perplexity import HeldOutLosses, are_new, held_out_losses, validation_sample
 from babylm.runs.results import Result
 from babylm.seeds import generator
 
@@ -35,16 +35,20 @@ def perplexity(request: Request) -> Iterator[Result]:
             subject.method.get("scoring") == "causal",
         )
         stages = request.heard(trained).stages
-        texts = Sequences.join([_sample(stage, request.limit)[0] for stage in stages])
+        texts = Sequences.join([validation_sample(stage, request.limit)[0] for stage in stages])
         if not len(texts):
             raise UserError("The run held out no text. Give it a larger corpus.")
-        [new] = _are_new([texts], stages)
+        [new] = are_new([texts], stages)
         if isinstance(subject.learner, NGram):
-            nats = subject.learner._token_surprisals(texts)
-            losses = _Losses(np.array(list(map(np.sum, nats))), np.array(list(map(len, nats))))
+            nats = subject.learner.token_surprisals(texts)
+            losses = HeldOutLosses(
+                np.array(list(map(np.sum, nats))), np.array(list(map(len, nats)))
+            )
         else:
             model, rng = trained.model, generator("perplexity")
-            losses = _losses(model, trained.tokenizer, texts, rng, causal, options.masks_only)
+            losses = held_out_losses(
+                model, trained.tokenizer, texts, rng, causal, options.masks_only
+            )
         method = {"scoring": "causal" if causal else "masked", "limit": request.limit}
         method |= {"options": changes} if (changes := request.changed(_Options())) else {}
         result = Result("perplexity", trained.stage, subject.method | method)

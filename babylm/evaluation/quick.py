@@ -8,10 +8,10 @@ from babylm.config import Config
 from babylm.data import synthetic
 from babylm.data.downloads import locate
 from babylm.evaluation.heard import Heard
-from babylm.evaluation.pairs import _ENGLISH, built_in_suite
+from babylm.evaluation.pairs import ENGLISH, built_in_suite
 from babylm.evaluation.readers.pairs import read_suite
 from babylm.evaluation.request import Request
-from babylm.evaluation.runner import _run
+from babylm.evaluation.runner import run_task
 from babylm.messages import UserError, notice
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
@@ -26,7 +26,7 @@ def quick_score(
     limit = config.training.quick_pairs
     if not limit:
         return None
-    if language not in _ENGLISH:
+    if language not in ENGLISH:
         notice(f"The corpus is not in English ({language}), so it gets no English grammar score.")
         return None
     task = "pairs" if config.data.corpus == synthetic.NAME else "zorro"
@@ -39,7 +39,7 @@ def quick_score(
     memo = {"heard": heard} if heard else {}
 
     def overall(request: Request, store: Store) -> Row:
-        outcome = _run(task, request, store)
+        outcome = run_task(task, request, store)
         if outcome.unsaved:  # on Windows, while a spreadsheet has the file open
             notice(f"Warning: this stage's {task} results are not saved ({outcome.unsaved}).")
         return next(row for row in outcome.rows if row["subset"] == "all")
@@ -47,9 +47,7 @@ def quick_score(
     def evaluate(trained: Trained) -> dict[str, Any]:
         request = replace(Request.of(trained), limit=None if whole else limit, memo=memo)
         row = overall(request, Store.of(run))
-        trigram = overall(
-            replace(request, baseline="trigram", brief=True), Store._of_baselines(run)
-        )
+        trigram = overall(replace(request, baseline="trigram", brief=True), Store.of_baselines(run))
         test = f"{row['data']}, {row['scoring']}"
         return {"grammar": row["value"], "grammar_test": test, "trigram": trigram["value"]}
 

@@ -10,7 +10,7 @@ from babylm.data.downloads import TERMS, data_home
 from babylm.data.stages import Stage
 from babylm.evaluation import held_out, inputs
 from babylm.evaluation.heard import Heard
-from babylm.evaluation.learner import Learner, Scorer, _default_scoring
+from babylm.evaluation.learner import Learner, Scorer, default_scoring
 from babylm.messages import UserError, notice
 from babylm.runs.folder import Run
 from babylm.runs.results import Result, Row
@@ -76,11 +76,11 @@ class Request:
             raise UserError(f"An n-gram cannot be scored by {self.scoring}. Drop --scoring.")
         for trained in map(self.load, self.stages):
             if self.baseline:
-                ngram = self.heard(trained).baseline(self.baseline, _stage_heard(trained))
+                ngram = self.heard(trained).baseline(self.baseline, stage_heard(trained))
                 method = {"scoring": "causal", "baseline": self.baseline}
                 yield Subject(ngram, trained.stage, method, trained)
             else:
-                scoring = self.scoring or _default_scoring(trained, task)
+                scoring = self.scoring or default_scoring(trained, task)
                 yield Subject(
                     Scorer(trained, scoring), trained.stage, {"scoring": scoring}, trained
                 )
@@ -95,11 +95,11 @@ class Request:
 
     def texts(self, text: str | None, default: str | None = None) -> list[str]:
         """The texts of --data, or else the one from --set."""
-        return inputs._texts(self.data, text, default)[: self.limit]
+        return inputs.texts_given(self.data, text, default)[: self.limit]
 
     def data_name(self) -> str | None:
         """--data as it is recorded in a result: a data set's name, or `folder/file`."""
-        return self.name or inputs._short_name(self.data)
+        return self.name or inputs.short_name(self.data)
 
     def heard(self, trained: Trained) -> Heard:
         """The model's training and held-out text, prepared again from its corpus."""
@@ -110,10 +110,12 @@ class Request:
             )
         if "heard" not in self.memo:
             config = self.run.config() if self.run else trained.origin.config  # it may have moved
-            self.memo["heard"] = Heard._again(config, trained.tokenizer, trained.origin.data_digest)
+            self.memo["heard"] = Heard.prepare_again(
+                config, trained.tokenizer, trained.origin.data_digest
+            )
         return self.memo["heard"]
 
-    def _heard_if_at_hand(self, trained: Trained | None) -> Heard | None:
+    def heard_if_at_hand(self, trained: Trained | None) -> Heard | None:
         """For extras, which are worth neither a download nor an error."""
         if not (trained and trained.origin) or trained.origin.stage is None or "lost" in self.memo:
             return None
@@ -136,11 +138,11 @@ class Request:
     ) -> Stage:
         """All ages of the run's held-out text as one stage, or the whole of another corpus."""
         if corpus:
-            return held_out._from_corpus(trained, corpus, format, halve)
-        return held_out._as_one_stage(self.heard(trained).stages, halve)
+            return held_out.from_corpus(trained, corpus, format, halve)
+        return held_out.as_one_stage(self.heard(trained).stages, halve)
 
 
-def _stage_heard(trained: Trained) -> int:
+def stage_heard(trained: Trained) -> int:
     if trained.origin is None or trained.origin.stage is None:
         raise UserError("This model was saved in mid-stage. Use a stage-N.pt, or its --run-dir.")
     return trained.origin.stage

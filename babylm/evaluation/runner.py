@@ -8,14 +8,14 @@ from pathlib import Path
 
 from babylm.config import Config
 from babylm.data.downloads import TERMS
-from babylm.evaluation.inputs import _content_digest, _own_path
+from babylm.evaluation.inputs import content_digest, own_path
 from babylm.evaluation.request import Request
-from babylm.evaluation.tasks import TASKS, _traits
-from babylm.files import File, _digest_of, _source_files
+from babylm.evaluation.tasks import TASKS, task_named
+from babylm.files import File, digest_of, source_files
 from babylm.messages import UserError, notice, suggest
 from babylm.runs.results import Result, Row
-from babylm.runs.store import Store, _weights_digest
-from babylm.settings import _require_count, flatten, override
+from babylm.runs.store import Store, weights_digest
+from babylm.settings import flatten, override, require_count
 
 
 @dataclass
@@ -25,19 +25,21 @@ class _Outcome:
     unsaved: OSError | UserError | None = None  # why the store did not take them
 
 
-def _require_task(task: str, *others: str) -> None:
+def require_task(task: str, *others: str) -> None:
     if task not in (*TASKS, *others):
         raise UserError(f"There is no task {task!r}. {suggest(task, [*TASKS, *others])}")
 
 
-def _run(task: str, request: Request, store: Store | None = None, again: bool = False) -> _Outcome:
+def run_task(
+    task: str, request: Request, store: Store | None = None, again: bool = False
+) -> _Outcome:
     """A stage at a time, each saved as it ends. One that the store has is not computed again."""
-    _require_task(task)
-    _require_count("limit", request.limit, 1)
-    store, outcome = store if _traits(task).kept else None, _Outcome()
+    require_task(task)
+    require_count("limit", request.limit, 1)
+    store, outcome = store if task_named(task).kept else None, _Outcome()
     for part in _parts(task, request, store):
         key = part.key() if store else ""
-        if store and not again and (rows := store._recall(key)) is not None:
+        if store and not again and (rows := store.recall(key)) is not None:
             outcome.rows += rows
             outcome.reused += part.request.stages
             continue
@@ -45,15 +47,17 @@ def _run(task: str, request: Request, store: Store | None = None, again: bool = 
         for result in part.results(None if again else store):
             outcome.rows += result.rows
             results.append(result)
-            outcome.unsaved = outcome.unsaved or (store._try(store.save, result) if store else None)
+            outcome.unsaved = outcome.unsaved or (
+                store.attempt(store.save, result) if store else None
+            )
         if store and not outcome.unsaved:
-            outcome.unsaved = store._try(store._remember, key, results)
+            outcome.unsaved = store.attempt(store.remember, key, results)
     return outcome
 
 
-def _saved_rows(task: str, request: Request, store: Store) -> list[Row] | None:
-    """What `_run` would give, if it has nothing left to compute."""
-    found = [store._recall(part.key()) for part in _parts(task, request, store)]
+def saved_rows(task: str, request: Request, store: Store) -> list[Row] | None:
+    """What `run_task` would give, if it has nothing left to compute."""
+    found = [store.recall(part.key()) for part in _parts(task, request, store)]
     return None if None in found else [row for rows in found for row in rows or ()]
 
 
@@ -69,12 +73,12 @@ class _Part:
     def results(self, store: Store | None) -> Iterator[Result]:
         request = self.request
         if store:
-            request = replace(request, saved=lambda r: store._find(r, self.weights[r.stage]))
+            request = replace(request, saved=lambda r: store.find(r, self.weights[r.stage]))
         for result in TASKS[self.task](request):
             if request.baseline and not all(row.get("baseline") for row in result.rows):
                 raise UserError(f"{self.task} does not take a baseline. Drop --baseline.")
             identity = {"weights": self.weights.get(result.stage), "data_digest": self.data}
-            if _traits(self.task).kept:
+            if task_named(self.task).kept:
                 result.rows = [
                     row | {k: v for k, v in identity.items() if v} for row in result.rows
                 ]
@@ -82,8 +86,8 @@ class _Part:
 
     def key(self) -> str:
         """Of all that its results depend on, the code included, so an edited task is run again."""
-        request, traits = self.request, _traits(self.task)
-        files = _source_files("evaluation", "model", "data")
+        request, traits = self.request, task_named(self.task)
+        files = source_files("evaluation", "model", "data")
         code = getattr(TASKS[self.task], "__code__", None)
         if code and Path(code.co_filename).is_file():  # a student's task may lie elsewhere
             files.append(File.at(Path(code.co_filename), "task"))
@@ -95,20 +99,20 @@ class _Part:
         asked = request.data_name(), request.scoring, request.limit, request.seed, request.baseline
         settings = sorted((key, str(value)) for key, value in request.settings.items())
         more = request.brief, traits.also_reads(request)
-        return _digest_of(
+        return digest_of(
             files, self.task, self.weights, self.data, trained_on, asked, settings, more
         )[:24]
 
 
 def _parts(task: str, request: Request, store: Store | None) -> Iterator[_Part]:
-    traits, data = _traits(task), None
+    traits, data = task_named(task), None
     with suppress(UserError):  # the task itself will say what is wrong, in its own order
-        data = _content_digest(_data_names(task, request)) if traits.kept else None
+        data = content_digest(_data_names(task, request)) if traits.kept else None
     request = replace(request, load=lru_cache(2)(request.load))
-    if store and data and (path := _own_path(request.data)):
-        request = replace(request, name=store._name_for(path, data))
+    if store and data and (path := own_path(request.data)):
+        request = replace(request, name=store.name_for(path, data))
     for stages in [request.stages] if traits.together else [[stage] for stage in request.stages]:
-        weights = {s: _weights_digest(request.load(s)) for s in stages if request.learner is None}
+        weights = {s: weights_digest(request.load(s)) for s in stages if request.learner is None}
         yield _Part(task, replace(request, stages=stages), weights, data)
 
 
@@ -121,14 +125,14 @@ def _data_names(task: str, request: Request) -> list[str]:
     """All that the task reads, besides the run: --data, and any option that names a file."""
     named = [str(value) for key, value in request.settings.items() if key != "text"]
     files = [name for name in named if name in TERMS or ("." in name and _is_file(name))]
-    return [name for name in (request.data or _traits(task).data, *files) if name]
+    return [name for name in (request.data or task_named(task).data, *files) if name]
 
 
 def _is_file(name: str) -> bool:
     return len(name) < 250 and Path(name).expanduser().is_file()
 
 
-def _say_what_was_reused(task: str, outcome: _Outcome) -> None:
+def say_what_was_reused(task: str, outcome: _Outcome) -> None:
     if outcome.reused:
         stages = ", ".join(str(stage) for stage in outcome.reused if stage is not None)
         where = f" (stage {stages})" if stages else ""

@@ -7,7 +7,7 @@ import numpy as np
 from babylm.data.masking import next_tokens
 from babylm.data.sequences import Sequences, enclose
 from babylm.messages import UserError, progress, suggest
-from babylm.model.inference import TOKENS_AT_ONCE, _label_surprisals, surprisals
+from babylm.model.inference import TOKENS_AT_ONCE, label_surprisals, surprisals
 from babylm.runs.trained import Trained
 
 SCORINGS = ("holistic", "pll", "pll-word")  # of masked models; the other is "causal"
@@ -16,7 +16,7 @@ IDS_AT_ONCE = 4_000_000  # in the masked copies that are held in memory
 
 def token_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[np.ndarray | None]:
     """For each text, a value per position scored, or None if it is over the model's limit."""
-    _require_trained_for(trained, scoring)
+    require_trained_for(trained, scoring)
     results: list[np.ndarray | None] = [None] * len(texts)
     lengths, tokenizer = texts.lengths, trained.tokenizer
     for length in progress(np.unique(lengths[lengths <= trained.max_length]), "scoring"):
@@ -41,12 +41,12 @@ def text_surprisals(trained: Trained, texts: Sequence[str], scoring: str) -> np.
     return np.array([np.nan if v is None else v.sum(dtype=np.float64) for v in values])
 
 
-def _require_trained_for(trained: Trained, scoring: str) -> None:
+def require_trained_for(trained: Trained, scoring: str) -> None:
     if scoring == "causal":
-        trained._require_next_tokens("Scoring `causal`")
+        trained.require_next_tokens("Scoring `causal`")
     elif scoring in SCORINGS:
-        trained._require_masks(f"Scoring `{scoring}`")
-        if scoring == "holistic" and trained._looks_ahead:
+        trained.require_masks(f"Scoring `{scoring}`")
+        if scoring == "holistic" and trained.looks_ahead:
             raise UserError(
                 "Scoring `holistic` asks at each token which token belongs there. A hybrid with "
                 "masking.random=0 answers with the next one. Use --scoring pll."
@@ -65,7 +65,7 @@ def _score_grid(trained: Trained, ids: np.ndarray, scoring: str) -> np.ndarray:
         return _ask(trained, ids, np.broadcast_to(columns, ids.shape), ids)
     if scoring == "causal":
         examples = next_tokens(Sequences.from_lists(ids[:, 1:-1].tolist()), trained.tokenizer)
-        return _label_surprisals(trained.model, examples).reshape(ids.shape)[:, :-1]
+        return label_surprisals(trained.model, examples).reshape(ids.shape)[:, :-1]
     inner = columns[1:-1]  # a copy of each sentence for each of its tokens
     sentence, place = np.repeat(np.arange(count), len(inner)), np.tile(inner, count)[:, None]
     hidden = columns == place

@@ -39,7 +39,7 @@ def spearman(x: np.ndarray, y: np.ndarray) -> float:
 def spearman_interval(
     x: np.ndarray, y: np.ndarray, rng: np.random.Generator
 ) -> tuple[float, float]:
-    return _bootstrap(spearman, [x, y], rng)
+    return bootstrap(spearman, [x, y], rng)
 
 
 def partial_r(x: np.ndarray, y: np.ndarray, controls: np.ndarray) -> float:
@@ -50,7 +50,7 @@ def partial_r(x: np.ndarray, y: np.ndarray, controls: np.ndarray) -> float:
     return math.nan if nothing_left else pearson(*left.T)
 
 
-def _bootstrap(
+def bootstrap(
     measure: Callable[..., float], columns: Sequence[np.ndarray], rng: np.random.Generator
 ) -> tuple[float, float]:
     """A 95% interval, from 1,000 samples of the points."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from babylm.evaluation.attention import attention
-from babylm.evaluation.children.acquisition import _ratings_digest, acquisition
+from babylm.evaluation.children.acquisition import acquisition, ratings_digest
 from babylm.evaluation.children.child_speech import child_speech
 from babylm.evaluation.children.morphemes import morphemes
 from babylm.evaluation.embeddings import embeddings
@@ -14,7 +14,7 @@ from babylm.evaluation.generate import generate
 from babylm.evaluation.glue import glue
 from babylm.evaluation.pairs import blimp, pairs, zorro
 from babylm.evaluation.perplexity import perplexity
-from babylm.evaluation.readers.glue import _read_all
+from babylm.evaluation.readers.glue import read_every_task
 from babylm.evaluation.readers.wordbank import read_wordbank
 from babylm.evaluation.request import Request
 from babylm.evaluation.texts import fill, score
@@ -58,11 +58,11 @@ class _Traits:
 _TRAITS = {
     "zorro": _Traits("zorro"),
     "blimp": _Traits("blimp"),
-    "glue": _Traits("glue", last_stage=True, together=True, rehearsed=False, read=_read_all),
+    "glue": _Traits("glue", last_stage=True, together=True, rehearsed=False, read=read_every_task),
     "embeddings": _Traits(whole_run=True),
     "acquisition": _Traits(
         "wordbank",
-        _ratings_digest,
+        ratings_digest,
         together=True,
         rehearsed=False,
         read=read_wordbank,
@@ -75,5 +75,5 @@ _TRAITS = {
 }
 
 
-def _traits(task: str) -> _Traits:
+def task_named(task: str) -> _Traits:
     return _TRAITS.get(task, _Traits())

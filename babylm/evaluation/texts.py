@@ -8,9 +8,9 @@ import numpy as np
 
 from babylm.data.sequences import Sequences, enclose
 from babylm.evaluation.learner import Scorer
-from babylm.evaluation.marks import _as_heard, _expects_marks
+from babylm.evaluation.marks import as_heard, expects_marks
 from babylm.evaluation.ngrams import NGram
-from babylm.evaluation.pairs import _marks_of
+from babylm.evaluation.pairs import final_marks_of
 from babylm.evaluation.request import Request
 from babylm.messages import UserError, notice
 from babylm.model.batch import make_batch
@@ -36,7 +36,7 @@ def score(request: Request) -> Iterator[Result]:
     request.load(request.stages[0])  # a student's learner does not say what each word costs
     for subject in request.subjects():
         assert subject.trained and isinstance(subject.learner, Scorer | NGram)
-        marks = _marks_of(subject.trained, request)
+        marks = final_marks_of(subject.trained, request)
         rows = _by_word(subject.learner, subject.trained, texts, subject.method["scoring"], marks)
         named = [row | {"stage": subject.stage} | subject.method for row in rows]
         yield Result("score", subject.stage, rows=named)
@@ -52,7 +52,7 @@ def fill(request: Request) -> Iterator[Result]:
 
 def score_texts(trained: Trained, texts: Sequence[str], scoring: str = "pll") -> list[Row]:
     """A row for each text. One that is over the model's limit has a surprisal of None."""
-    return _by_word(Scorer(trained, scoring), trained, texts, scoring, _expects_marks(trained))
+    return _by_word(Scorer(trained, scoring), trained, texts, scoring, expects_marks(trained))
 
 
 def _by_word(
@@ -64,12 +64,12 @@ def _by_word(
 ) -> list[Row]:
     tokenizer, rows = trained.tokenizer, []
     encoded = tokenizer.encode(texts)
-    if odd := sum(bool(text.strip()) and _as_heard(text, "", marks) != text for text in texts):
+    if odd := sum(bool(text.strip()) and as_heard(text, "", marks) != text for text in texts):
         notice(
             f"Texts {'without' if marks else 'with'} a final mark, unlike the training "
             f"text: {odd:,}. They are scored as typed, which raises their surprisal."
         )
-    for index, values in enumerate(learner._token_surprisals(encoded)):
+    for index, values in enumerate(learner.token_surprisals(encoded)):
         row: Row = {"text": texts[index], "surprisal": None, "tokens": 0, "words": []}
         if values is not None:
             ids, starts = encoded[index], tokenizer.starts_item[encoded[index]]
@@ -105,7 +105,7 @@ def encode_with_masks(trained: Trained, text: str) -> list[int]:
 
 def fill_masks(trained: Trained, text: str, top: int = 5) -> list[Row]:
     """The likeliest tokens for each <mask> in the text."""
-    trained._require_masks("fill")
+    trained.require_masks("fill")
     if MASK not in text:
         raise UserError(f"{text[:60]!r} has no {MASK}. Write one in place of a word.")
     if top < 1:
@@ -120,7 +120,7 @@ def fill_masks(trained: Trained, text: str, top: int = 5) -> list[Row]:
     best = logits.softmax(dim=-1).topk(min(top, tokenizer.size))
     return [
         {"text": text, "mask": mask + 1, "rank": rank + 1}
-        | {"word": tokenizer._spell(token), "probability": best.values[mask, rank].item()}
+        | {"word": tokenizer.spell(token), "probability": best.values[mask, rank].item()}
         for mask, tokens in enumerate(best.indices.tolist())
         for rank, token in enumerate(tokens)
     ]

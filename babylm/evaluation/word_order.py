@@ -14,7 +14,7 @@ import numpy as np
 from babylm.data.normal_form import count_words
 from babylm.data.sequences import Sequences, enclose
 from babylm.data.swaps import CORRUPTIONS
-from babylm.evaluation.learner import _ask
+from babylm.evaluation.learner import checked_surprisals
 from babylm.evaluation.plain_scoring import credit
 from babylm.evaluation.request import Request
 from babylm.messages import UserError, notice, suggest
@@ -59,8 +59,8 @@ def word_order(request: Request) -> Iterator[Result]:
             if has_head and options.method != "surprisal":
                 measures["head"] = head_log_odds(trained, _flat(test)).reshape(-1, 2), 0.0
             if options.method != "head":
-                fitting = _ask(subject.learner, _flat(validation)).reshape(-1, 2)
-                values = _ask(subject.learner, _flat(test)).reshape(-1, 2)
+                fitting = checked_surprisals(subject.learner, _flat(validation)).reshape(-1, 2)
+                values = checked_surprisals(subject.learner, _flat(test)).reshape(-1, 2)
                 measures["surprisal"] = values, fit_threshold(*fitting.T)
                 result.add(subset, "threshold", measures["surprisal"][1], len(validation))
             for name, (values, threshold) in measures.items():

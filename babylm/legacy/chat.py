@@ -51,7 +51,7 @@ def _clean_utterance(line: str, as_spoken: bool = False, language: str = "eng") 
         elif any(map(str.isalpha, piece)):  # (be)cause, but not the pauses (.) and (1.5)
             scope = len(words)
             words.append(piece)
-    return f"{_clean_words(words, as_spoken)} {mark}"
+    return f"{clean_words(words, as_spoken)} {mark}"
 
 
 def _apply_code(code: str, words: list[str], as_spoken: bool) -> list[str]:
@@ -65,7 +65,7 @@ def _apply_code(code: str, words: list[str], as_spoken: bool) -> list[str]:
     return words
 
 
-def _clean_words(words: list[str], as_spoken: bool = False) -> str:
+def clean_words(words: list[str], as_spoken: bool = False) -> str:
     """Spell CHAT words plainly. childes-db's glosses keep the same marks, so they come here too."""
     kept = []
     for word in words:
@@ -83,7 +83,7 @@ def _clean_words(words: list[str], as_spoken: bool = False) -> str:
     return " ".join(kept)
 
 
-def _read_chat(file: File, settings: DataConfig, left_out: Counter[str]) -> Iterator[Transcript]:
+def read_chat(file: File, settings: DataConfig, left_out: Counter[str]) -> Iterator[Transcript]:
     tiers = list(_tiers(file))
     roles: dict[str, str] = {}  # by speaker's code
     ages: dict[str, str] = {}

@@ -77,5 +77,5 @@ class _Finder(MetaPathFinder):
         return spec
 
 
-def _install() -> None:
+def keep_old_import_paths() -> None:
     sys.meta_path.insert(0, _Finder())

@@ -19,17 +19,17 @@ from babylm.data.readers.chat import chat_transcripts
 from babylm.data.readers.childes_db import childes_db_transcripts
 from babylm.data.readers.lines import lines_transcripts
 from babylm.data.readers.table import table_transcripts
-from babylm.data.roles import _key
+from babylm.data.roles import role_key
 from babylm.data.sequences import IGNORE, Examples, Sequences, enclose
 from babylm.data.transcript import ROLE, Transcript, Utterance
 from babylm.evaluation.learner import Scorer
-from babylm.evaluation.pairs import _score
+from babylm.evaluation.pairs import score_suite
 from babylm.evaluation.readers.pairs import Suite
 from babylm.files import File
-from babylm.hardware import _own_random_state
+from babylm.hardware import own_random_state
 from babylm.model.batch import labelled_batch
-from babylm.model.kernels import _QuickOnCpu
-from babylm.model.shapes import _rounded_batch
+from babylm.model.kernels import QuickOnCpu
+from babylm.model.shapes import rounded_batch
 from babylm.model.transformer import Model
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
@@ -51,10 +51,10 @@ def _as_texts(reader: Reader) -> Callable[[File, DataConfig, Counter[str]], Iter
     """A reader that leaves out the excluded speakers itself, and gives bare texts."""
 
     def read(file: File, settings: DataConfig, left_out: Counter[str]) -> Iterator[Transcript]:
-        excluded = set(map(_key, settings.exclude_roles))
+        excluded = set(map(role_key, settings.exclude_roles))
         for transcript in reader(file, settings, left_out):
             said = [Utterance(u) if isinstance(u, str) else u for u in transcript.utterances]
-            reasons = [ROLE if _key(u.role) in excluded else u.flaw for u in said]
+            reasons = [ROLE if role_key(u.role) in excluded else u.flaw for u in said]
             left_out.update(filter(None, reasons))
             texts = [u.text for u, reason in zip(said, reasons, strict=True) if not reason]
             yield replace(transcript, utterances=texts)
@@ -77,7 +77,7 @@ def sdpa_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, rate: float = 
 
 def summed_loss(model: Model, objective: Objective, examples: Examples) -> Tensor:
     rounds = model.device.type == "cpu" and torch.is_autocast_enabled("cpu")
-    batch, targets = (_rounded_batch if rounds else labelled_batch)(examples, model.device)
+    batch, targets = (rounded_batch if rounds else labelled_batch)(examples, model.device)
     return F.cross_entropy(objective.logits(model, batch).float(), targets, reduction="sum")
 
 
@@ -89,32 +89,34 @@ class Losses(nn.Module):
     def forward(self, batches: dict[str, Examples], piece: int, pieces: int, seed: int) -> Tensor:
         losses = []
         for name, objective in self.objectives.items():
-            with _own_random_state(self.model.device, derive_seed(seed, name, piece)):
+            with own_random_state(self.model.device, derive_seed(seed, name, piece)):
                 loss = summed_loss(self.model, objective, batches[name].part(piece, pieces))
             losses.append(loss / max(1, int((batches[name].labels != IGNORE).sum())))
         return torch.stack(losses)
 
 
 def score_pairs(trained: Trained, suite: Suite, scoring: str) -> list[Row]:
-    return _score(Scorer(trained, scoring), suite)[0]
+    return score_suite(Scorer(trained, scoring), suite)[0]
 
 
 def choose_run(args: Namespace) -> Run:
-    order = choose._Order(args.recipe, args.run_dir, resume=args.resume, dry_run=args.dry_run)
-    return choose._choose_run(order)
+    order = choose.TrainingRequest(
+        args.recipe, args.run_dir, resume=args.resume, dry_run=args.dry_run
+    )
+    return choose.run_for(order)
 
 
 def choose_config(args: Namespace, saved: Config | None) -> Config:
     flags = {key: vars(args)[flag] for flag, key in FLAGS.items() if vars(args)[flag] is not None}
-    order = choose._Order(args.recipe, settings=parse_assignments(args.set) | flags)
-    return choose._choose_config(order, saved)
+    order = choose.TrainingRequest(args.recipe, settings=parse_assignments(args.set) | flags)
+    return choose.config_for(order, saved)
 
 
 def print_ending(run: Run, end: Checkpoint, start: Start, with_report: bool) -> None:
-    summaries._print_table(run, end, start)
+    summaries.print_scores(run, end, start)
     if with_report:
-        api._write_report(run)
-    summaries._print_next(end)
+        api.try_to_write_report(run)
+    summaries.print_next_command(end)
 
 
-OneDnnLinear = _QuickOnCpu
+OneDnnLinear = QuickOnCpu

@@ -13,22 +13,22 @@ from pathlib import Path
 
 from babylm.config import DataConfig
 from babylm.data import normal_form
-from babylm.data.readers.childes_db import COLUMNS, _final_mark
+from babylm.data.readers.childes_db import COLUMNS, final_mark
 from babylm.data.records import optional, parse_number, read_records
 from babylm.data.transcript import ROLE, LeftOut, Transcript
 from babylm.files import File, find_files
-from babylm.legacy.chat import _clean_words, _read_chat
+from babylm.legacy.chat import clean_words, read_chat
 
 # Elisions were not joined, full-width marks stayed, and only ' and - could be inside a word.
-_NORMALIZER = normal_form._normalizer(
-    (pattern.replace(normal_form._JOINERS, "['-]"), replacement)
+_NORMALIZER = normal_form.make_normalizer(
+    (pattern.replace(normal_form.JOINERS, "['-]"), replacement)
     for pattern, replacement in normal_form.RULES
-    if pattern not in (normal_form._ELISION, *normal_form._WIDE_MARKS)
+    if pattern not in (normal_form.ELISION, *normal_form.WIDE_MARKS)
 )
 _normal_piece = lru_cache(maxsize=1 << 17)(_NORMALIZER.normalize_str)
 
 
-def _normal_form(text: str) -> str:
+def old_normal_form(text: str) -> str:
     by_piece = " ".join(map(_normal_piece, text.split(" ")))
     may_join = normal_form.MAY_JOIN.search(f" {by_piece} ")
     return _NORMALIZER.normalize_str(text) if may_join else by_piece
@@ -42,7 +42,7 @@ def _was_found(file: File, top: Path) -> bool:
     return zips <= top.is_dir() and not linked
 
 
-def _find_files(top: Path) -> list[File]:
+def files_found(top: Path) -> list[File]:
     return [file for file in find_files(top, skipped=[]) if _was_found(file, top)]
 
 
@@ -59,8 +59,8 @@ def _read_childes_db(
         try:
             if row["speaker_role"].strip().lower() in excluded:
                 raise LeftOut(ROLE)
-            words = _clean_words(row["gloss"].split())
-            utterances.append((order, f"{words} {_final_mark(row['type'])}"))
+            words = clean_words(row["gloss"].split())
+            utterances.append((order, f"{words} {final_mark(row['type'])}"))
         except LeftOut as reason:
             left_out[str(reason)] += 1
     for name, age in sorted(transcripts, key=lambda key: key[0].zfill(20)):  # 9 before 10
@@ -89,8 +89,8 @@ def _read_lines(file: File, settings: DataConfig, left_out: Counter[str]) -> Ite
         yield Transcript(file.name, utterances, unit="undated")
 
 
-_READERS = {
-    "chat": _read_chat,
+READERS = {
+    "chat": read_chat,
     "childes-db": _read_childes_db,
     "table": _read_table,
     "lines": _read_lines,

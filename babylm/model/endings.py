@@ -6,7 +6,7 @@ from torch import Tensor
 from babylm.data.tokenizer import Tokenizer
 
 
-def _number_endings(tokenizer: Tokenizer, longest: int) -> Tensor:
+def number_endings(tokenizer: Tokenizer, longest: int) -> Tensor:
     """For each token, a number for its last letter, for its last two, and so on."""
     spelling = {index: token for token, index in tokenizer.vocabulary.items()}
     numbers: dict[str, int] = {}

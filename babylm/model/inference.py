@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from babylm.data.sequences import IGNORE, Examples
-from babylm.hardware import _keep_freed_memory
+from babylm.hardware import keep_freed_memory
 from babylm.model.batch import make_batch, to_device
-from babylm.model.kernels import _QuickOnCpu
+from babylm.model.kernels import QuickOnCpu
 from babylm.model.shapes import round_sizes
 from babylm.model.transformer import Model
 
@@ -49,16 +49,16 @@ def _surprisals(
     targets: np.ndarray,
     causal: bool,
 ) -> Tensor:
-    _keep_freed_memory()
+    keep_freed_memory()
     device, wanted = model.device, len(keep)
     if device.type == "mps":
         ids, lengths, keep, targets = round_sizes(ids, lengths, keep, targets, sizes=8)
-    with evaluating(model), _QuickOnCpu() if device.type == "cpu" else nullcontext():
+    with evaluating(model), QuickOnCpu() if device.type == "cpu" else nullcontext():
         logits = model(make_batch(ids, lengths, keep, device, causal))
         return F.cross_entropy(logits, to_device(targets, device), reduction="none")[:wanted]
 
 
-def _label_surprisals(model: Model, examples: Examples) -> np.ndarray:
+def label_surprisals(model: Model, examples: Examples) -> np.ndarray:
     """[T]: the surprisal of each token's label, and 0 where it has none."""
     values, edges = np.zeros(len(examples.ids), np.float32), np.append(0, examples.lengths.cumsum())
     parts = min(len(examples.lengths), 1 + len(examples.ids) // TOKENS_AT_ONCE)

@@ -1,4 +1,4 @@
-"""Quicker forms of four plain functions, for a CPU. Inside `_QuickOnCpu`, they take their places.
+"""Quicker forms of four plain functions, for a CPU. Inside `QuickOnCpu`, they take their places.
 
 The model and the step are written with the plain ones, and tests hold each two equal.
 """
@@ -91,14 +91,14 @@ _QUICK: dict[Callable, Callable] = {
 }
 
 
-class _QuickOnCpu(TorchFunctionMode):
+class QuickOnCpu(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         return _QUICK.get(func, func)(*args, **(kwargs or {}))
 
 
-def _gains(model: ModelConfig, hardware: Hardware) -> bool:
+def gains(model: ModelConfig, hardware: Hardware) -> bool:
     """Does training gain from these? A model as small and plain as the demo's does not."""
     enough = hardware.precision != "float32" or model.width >= 96 or model.positions == "rotary"
     return hardware.device.type == "cpu" and enough

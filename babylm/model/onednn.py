@@ -32,12 +32,12 @@ def _is_quicker() -> bool:
     return available() and "Intel" not in _processor().get("cpu_name", "")
 
 
-def _trains_quicker() -> bool:
+def trains_quicker() -> bool:
     """Zen 4 gains too little to pay for the backward pass's copies. AVX-VNNI came with Zen 5."""
     return _is_quicker() and _processor().get("avx_vnni", False)
 
 
-def _times(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+def times(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """a @ b + bias without gradients."""
     if a.ndim == 2 and a.is_cpu and a.dtype == torch.float32 and len(a) >= ROWS and _is_quicker():
         return torch.ops.mkldnn._linear_pointwise(a, b.T, bias, "none", [], "")
@@ -48,20 +48,20 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return _times(x, weight.T, bias)
+        return times(x, weight.T, bias)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         (x, weight), grad = ctx.saved_tensors, grads[0].contiguous()
         # A transposed left side is copied, and so is a transposed result. Copy the least.
         flip = grad.numel() > x.numel() + weight.numel()
-        of_weight = _times(x.T, grad).T if flip else _times(grad.T, x)
-        return _times(grad, weight), of_weight, grad.sum(0) if ctx.needs_input_grad[2] else None
+        of_weight = times(x.T, grad).T if flip else times(grad.T, x)
+        return times(grad, weight), of_weight, grad.sum(0) if ctx.needs_input_grad[2] else None
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """F.linear. In 16 bits, torch uses oneDNN itself."""
-    quicker = _trains_quicker() if torch.is_grad_enabled() else _is_quicker()
+    quicker = trains_quicker() if torch.is_grad_enabled() else _is_quicker()
     if x.ndim != 2 or len(x) < ROWS or torch.is_autocast_enabled("cpu") or not quicker:
         return F.linear(x, weight, bias)
     return _Linear.apply(x, weight, bias)

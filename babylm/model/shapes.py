@@ -9,16 +9,16 @@ from babylm.data.sequences import IGNORE, Examples
 from babylm.hardware import Hardware
 from babylm.model import onednn
 from babylm.model.batch import Batch, make_batch, to_device
-from babylm.model.kernels import _gains
+from babylm.model.kernels import gains
 
 
-def _should_round(model: ModelConfig, hardware: Hardware) -> bool:
+def should_round(model: ModelConfig, hardware: Hardware) -> bool:
     if hardware.device.type != "cpu":
         return hardware.device.type == "mps"
     if hardware.precision != "float32":  # in 16 bits, torch uses oneDNN itself
         return True
     # Added tokens would change dropout's draws, and so a seed's result, with the processor.
-    return _gains(model, hardware) and onednn._trains_quicker() and not model.dropout
+    return gains(model, hardware) and onednn.trains_quicker() and not model.dropout
 
 
 def round_sizes(
@@ -34,7 +34,7 @@ def round_sizes(
     )
 
 
-def _rounded_batch(examples: Examples, device: torch.device) -> tuple[Batch, Tensor]:
+def rounded_batch(examples: Examples, device: torch.device) -> tuple[Batch, Tensor]:
     """labelled_batch, with the same loss and gradient."""
     keep, sizes = np.flatnonzero(examples.labels != IGNORE), 8 if device.type == "mps" else 64
     ids, lengths, keep, labels = round_sizes(

@@ -15,7 +15,7 @@ from babylm.config import Config, ModelConfig
 from babylm.data.tokenizer import Tokenizer
 from babylm.model.batch import Batch, within_sentences
 from babylm.model.dropout import dropout
-from babylm.model.endings import _number_endings
+from babylm.model.endings import number_endings
 from babylm.seeds import derive_seed
 
 
@@ -152,7 +152,7 @@ class TokenTable(nn.Module):
         self.weight = nn.Parameter(torch.empty(tokenizer.size, config.width))
         self.shared = None
         if config.endings:
-            self.register_buffer("endings", _number_endings(tokenizer, config.endings), False)
+            self.register_buffer("endings", number_endings(tokenizer, config.endings), False)
             self.shared = nn.Embedding(int(self.endings.max()) + 1, config.width)
 
     def forward(self, rows: Tensor | None = None) -> Tensor:

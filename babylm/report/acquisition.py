@@ -6,7 +6,7 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from babylm.report.chart import Chart, look, printable
-from babylm.report.groups import Found, Group, _by_method, _describe
+from babylm.report.groups import Found, Group, caption_start, results_by_method
 from babylm.report.inside import details
 from babylm.runs.results import read_csv
 
@@ -24,7 +24,7 @@ COMPARED = {
 
 
 def acquisition_charts(groups: Sequence[Group]) -> Iterator[Chart]:
-    for method, found in _by_method(groups, "acquisition").items():
+    for method, found in results_by_method(groups, "acquisition").items():
         for stage in sorted({row["stage"] for _, rows in found for row in rows}):
             then = [
                 (g, kept) for g, rows in found if (kept := [r for r in rows if r["stage"] == stage])
@@ -33,7 +33,7 @@ def acquisition_charts(groups: Sequence[Group]) -> Iterator[Chart]:
             for _, rows in then:
                 if items := read_csv(details(rows[0], ".csv")):
                     panels.append((f"run {rows[0]['run'].path.name}", partial(_draw_words, items)))
-            caption = _describe(method, then) + (
+            caption = caption_start(method, then) + (
                 "Each run's correlation, with its 95% bootstrap interval over words. A "
                 "controlled one "
                 "is Pearson's, with word class and concreteness held constant, and the others are "

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from babylm.data import synthetic
 from babylm.evaluation.request import Request
-from babylm.evaluation.runner import _run
+from babylm.evaluation.runner import run_task
 from babylm.messages import UserError, notice
 from babylm.report.chart import GREY, look
 from babylm.report.groups import Found, Group, by_stage
@@ -18,10 +18,10 @@ from babylm.runs.results import Row
 from babylm.runs.store import Store
 
 _LOOKS = {"unigram": (":", "1"), "bigram": ("-.", "2"), "trigram": ("--", "+")}
-_Baselines = list[tuple[str, Group, list[Row]]]  # a label, the group whose speech, and the rows
+Baselines = list[tuple[str, Group, list[Row]]]  # a label, the group whose speech, and the rows
 
 
-def _baselines(task: str, found: Found) -> tuple[_Baselines, str]:
+def baselines_for(task: str, found: Found) -> tuple[Baselines, str]:
     """Those of each group's first run, and what a caption should say of them."""
     lines: dict[tuple, tuple[str, Group, list[Row]]] = {}
     said = "N-grams are of the text that the first seed had trained on by then. "
@@ -43,14 +43,14 @@ def _asked_for(group: Group, task: str) -> list[str]:
     return ["unigram", *["bigram"] * bigram, "trigram"]
 
 
-def _request_of(rows: Sequence[Row]) -> Request:
+def request_of(rows: Sequence[Row]) -> Request:
     """What was asked, from what one run's rows of one method record."""
     row, stages = rows[0], sorted({row["stage"] for row in rows})
     name = row.get("data") if row.get("data") not in (row["task"], synthetic.NAME) else None
     options = (option.partition("=") for option in (row.get("options") or "").split("; ") if option)
     return replace(
         Request.of_run(row["run"], stages, torch.device("cpu")),
-        data=Store.of(row["run"])._source_of(name) if name else None,
+        data=Store.of(row["run"]).source_of(name) if name else None,
         limit=int(row["limit"]) if row.get("limit") else None,
         seed=int(row.get("seed") or 0),
         settings={key: value for key, _, value in options},
@@ -59,18 +59,16 @@ def _request_of(rows: Sequence[Row]) -> Request:
 
 
 def _compute(task: str, rows: Sequence[Row], names: list[str]) -> dict[str, list[Row]]:
-    request, store, found = _request_of(rows), Store._of_baselines(rows[0]["run"]), {}
+    request, store, found = request_of(rows), Store.of_baselines(rows[0]["run"]), {}
     for name in names:
         with redirect_stderr(StringIO()):  # its notices were given when the model took the test
-            found[name] = _run(task, replace(request, baseline=name), store).rows
+            found[name] = run_task(task, replace(request, baseline=name), store).rows
         if rows[0].get("data_digest") not in (None, "", found[name][0].get("data_digest")):
             raise UserError(f"{request.data} has changed since it was scored.")
     return found
 
 
-def _draw_baselines(
-    axes: Axes, baselines: _Baselines, subset: str, metric: str = "accuracy"
-) -> None:
+def draw_baselines(axes: Axes, baselines: Baselines, subset: str, metric: str = "accuracy") -> None:
     axes.axhline(50, color="#bbbbbb", linewidth=0.8, label="chance", zorder=0)
     for label, group, rows in baselines:
         if points := by_stage([r for r in rows if r["value"] is not None], subset, metric):

@@ -14,8 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from babylm.report.groups import Group, _mean_and_range
-from babylm.report.points import _points
+from babylm.report.groups import Group, mean_and_range
+from babylm.report.points import drawn_points
 from babylm.runs.results import Row
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers repeat the message.
@@ -23,7 +23,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#0
 MARKERS = "os^DvPX*"
 GREY = "#666666"
 INTERVALS = "Whiskers span the seeds; for a single run, they are the 95% interval over test items."
-_RANGES = "With several seeds, a point is their mean and its whiskers are their range."
+RANGES = "With several seeds, a point is their mean and its whiskers are their range."
 _COLUMN, _PAGE = 3.3, 6.9  # inches: a journal's one column, and its two
 STYLE: Any = {
     "font.size": 8,
@@ -73,7 +73,7 @@ def draw_by_stage(
     if not found:
         return
     x, style = [group.places.get(stage, stage) for stage in found], look(group.index)
-    mean, low, high = scale * np.array([_mean_and_range(rows) for rows in found.values()]).T
+    mean, low, high = scale * np.array([mean_and_range(rows) for rows in found.values()]).T
     style |= {"markersize": 3.5, "linewidth": 1.3, "elinewidth": 0.8, "zorder": 3}
     axes.errorbar(x, mean, [mean - low, high - mean], label=group.label, **style)
     if cubic and len(set(x)) > 4:  # a cubic passes through any four points
@@ -84,10 +84,10 @@ def draw_by_stage(
 
 
 def render(chart: Chart, narrow: bool, formats: Sequence[str]) -> list[bytes]:
-    return list(_render(chart, narrow, formats)[0].values())
+    return list(render_with_points(chart, narrow, formats)[0].values())
 
 
-def _render(
+def render_with_points(
     chart: Chart, narrow: bool, formats: Sequence[str]
 ) -> tuple[dict[str, bytes], list[Row]]:
     """The figure in each format, and its points."""
@@ -107,7 +107,7 @@ def _render(
         for index, (title, draw) in enumerate(chart.panels):
             axes = figure.add_subplot(rows, columns, index + 1)
             draw(axes)
-            points += _points(title, axes)
+            points += drawn_points(title, axes)
             axes.set_title(wrapped := textwrap.fill(printable(title), int(side * 13), max_lines=3))
             lines = max(lines, wrapped.count("\n") + 1)
             legend |= dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))

@@ -8,15 +8,15 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from babylm.evaluation.children.brown import MORPHEMES
-from babylm.report.baselines import _Baselines, _baselines, _draw_baselines
-from babylm.report.chart import _RANGES, GREY, Chart, draw_by_stage, look, stage_axis
-from babylm.report.groups import Found, Group, _by_method, _describe, by_stage
+from babylm.report.baselines import Baselines, baselines_for, draw_baselines
+from babylm.report.chart import GREY, RANGES, Chart, draw_by_stage, look, stage_axis
+from babylm.report.groups import Found, Group, by_stage, caption_start, results_by_method
 from babylm.runs.results import Row
 
 
-def _morpheme_charts(groups: Sequence[Group]) -> Iterator[Chart]:
-    for method, found in _by_method(groups, "morphemes").items():
-        baselines, about = _baselines("morphemes", found)
+def morpheme_charts(groups: Sequence[Group]) -> Iterator[Chart]:
+    for method, found in results_by_method(groups, "morphemes").items():
+        baselines, about = baselines_for("morphemes", found)
         there = {row["subset"] for _, rows in found for row in rows}
         titles = {
             n: f"{m.rank:g}. {n.replace('_', ' ')}" for n, m in MORPHEMES.items() if n in there
@@ -25,12 +25,12 @@ def _morpheme_charts(groups: Sequence[Group]) -> Iterator[Chart]:
             (title, partial(_draw_accuracy, found, baselines, name))
             for name, title in titles.items()
         ]
-        caption = f"{_describe(method, found)}Panels are in Brown's order. {about}{_RANGES}"
+        caption = f"{caption_start(method, found)}Panels are in Brown's order. {about}{RANGES}"
         yield Chart("morphemes", "Brown's morphemes", caption, panels, shape=0.8)
         if "brown_order" in there:
             caption = (
-                f"{_describe(method, found)}Above 0, the morphemes that children learn first "
-                f"are the best known. {_RANGES}"
+                f"{caption_start(method, found)}Above 0, the morphemes that children learn first "
+                f"are the best known. {RANGES}"
             )
             yield Chart(
                 "brown-order",
@@ -40,10 +40,10 @@ def _morpheme_charts(groups: Sequence[Group]) -> Iterator[Chart]:
             )
 
 
-def _draw_accuracy(found: Found, baselines: _Baselines, subset: str, axes: Axes) -> None:
+def _draw_accuracy(found: Found, baselines: Baselines, subset: str, axes: Axes) -> None:
     for group, rows in found:
         draw_by_stage(axes, group, by_stage(rows, subset, "accuracy"))
-    _draw_baselines(axes, baselines, subset)
+    draw_baselines(axes, baselines, subset)
     stage_axis(axes, "accuracy (%)", found[0][0])
     axes.set_ylim(-4, 104)
 
@@ -56,9 +56,9 @@ def _draw_order(found: Found, axes: Axes) -> None:
     axes.set_ylim(-1, 1)
 
 
-def _child_speech_charts(groups: Sequence[Group]) -> Iterator[Chart]:
-    for method, found in _by_method(groups, "child-speech").items():
-        start = _describe(method, found)
+def child_speech_charts(groups: Sequence[Group]) -> Iterator[Chart]:
+    for method, found in results_by_method(groups, "child-speech").items():
+        start = caption_start(method, found)
         for group, rows in found:
             panels = [
                 ("length", partial(_draw_lengths, group, rows)),
@@ -75,7 +75,7 @@ def _child_speech_charts(groups: Sequence[Group]) -> Iterator[Chart]:
             r["subset"] for _, rows in found for r in rows if r["metric"] == "accuracy"
         )
         if subsets:
-            baselines, about = _baselines("child-speech", found)
+            baselines, about = baselines_for("child-speech", found)
             panels = [
                 (s.replace(":", ": "), partial(_draw_accuracy, found, baselines, s))
                 for s in sorted(subsets)
@@ -84,7 +84,7 @@ def _child_speech_charts(groups: Sequence[Group]) -> Iterator[Chart]:
                 f"{start}How often the adult form is preferred to a child's error, or "
                 "`went` to `goed`. "
                 "Omissions favour the child's form, which is shorter; `goed` is never heard. "
-                f"{about}{_RANGES}"
+                f"{about}{RANGES}"
             )
             yield Chart(
                 "child-errors", "Does the model prefer the adult form?", caption, panels, shape=0.8

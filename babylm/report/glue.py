@@ -6,17 +6,24 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from babylm.evaluation.readers.glue import TASKS
-from babylm.report.chart import _RANGES, GREY, Chart, draw_by_stage, stage_axis
-from babylm.report.groups import Found, Group, _by_method, _describe, _mean_and_range, by_stage
+from babylm.report.chart import GREY, RANGES, Chart, draw_by_stage, stage_axis
+from babylm.report.groups import (
+    Found,
+    Group,
+    by_stage,
+    caption_start,
+    mean_and_range,
+    results_by_method,
+)
 
 
 def glue_charts(groups: Sequence[Group]) -> Iterator[Chart]:
-    for method, found in _by_method(groups, "glue").items():
+    for method, found in results_by_method(groups, "glue").items():
         names = [n for n in TASKS if any(row["subset"] == n for _, rows in found for row in rows)]
         caption = (
-            f"{_describe(method, found)}Dev accuracy after fine-tuning. Shah reports no change "
+            f"{caption_start(method, found)}Dev accuracy after fine-tuning. Shah reports no change "
         )
-        caption += f"with age. F1 and MCC are in the table. {_RANGES}"
+        caption += f"with age. F1 and MCC are in the table. {RANGES}"
         if panels := [(TASKS[name].folder, partial(_draw, found, name)) for name in names]:
             yield Chart("glue", "GLUE by age", caption, panels)
 
@@ -30,7 +37,7 @@ def _draw(found: Found, name: str, axes: Axes) -> None:
             axes.axhline(100 * value, color=GREY, linestyle=":", label="majority label")
         for stage, flags in by_stage(rows, name, "constant").items():
             if stage in accuracy and any(flag["value"] for flag in flags):
-                y = 100 * _mean_and_range(accuracy[stage])[0]
+                y = 100 * mean_and_range(accuracy[stage])[0]
                 axes.plot(
                     group.places.get(stage, stage),
                     y,

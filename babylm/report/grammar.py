@@ -6,21 +6,21 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from babylm.report import published
-from babylm.report.baselines import _Baselines, _baselines, _draw_baselines
-from babylm.report.chart import _RANGES, Chart, draw_by_stage, stage_axis
-from babylm.report.groups import Found, Group, _by_method, _describe, by_stage
-from babylm.report.mistakes import _worst_pairs
+from babylm.report.baselines import Baselines, baselines_for, draw_baselines
+from babylm.report.chart import RANGES, Chart, draw_by_stage, stage_axis
+from babylm.report.groups import Found, Group, by_stage, caption_start, results_by_method
+from babylm.report.mistakes import worst_pairs
 
 MOST_PANELS = 24  # in one figure
 _MOST_FIGURES = 4  # of a test's parts
 
 
 def grammar_charts(task: str, groups: Sequence[Group], fit: bool = False) -> Iterator[Chart]:
-    for method, found in _by_method(groups, task).items():
+    for method, found in results_by_method(groups, task).items():
         shown = [row for _, rows in found for row in rows]
-        scoring, (baselines, about) = shown[0].get("scoring", ""), _baselines(task, found)
+        scoring, (baselines, about) = shown[0].get("scoring", ""), baselines_for(task, found)
         untrained = "The first point is the untrained model. " * any(r["stage"] == 0 for r in shown)
-        caption = _describe(method, found) + f"{untrained}{about}{_RANGES}"
+        caption = caption_start(method, found) + f"{untrained}{about}{RANGES}"
         caption += " The thin curve is a cubic fit, and no measurement." * fit
         # Published values are for the whole suite, so a part of it has none to compare with.
         whole = all(row["value"] == row["n"] for row in shown if row["metric"] == "paradigms")
@@ -42,7 +42,7 @@ def grammar_charts(task: str, groups: Sequence[Group], fit: bool = False) -> Ite
             ]
             columns = 3 if len(panels) in (3, 5, 6, 9) else 4
             yield Chart(f"{name}-parts", f"{title}: in parts", caption + rest, panels, columns, 0.8)
-        if mistakes := "".join(_worst_pairs(group, rows) for group, rows in found[:4]):
+        if mistakes := "".join(worst_pairs(group, rows) for group, rows in found[:4]):
             yield Chart(
                 f"{name}-mistakes", f"{title}: the pairs that are most wrong", "", [], html=mistakes
             )
@@ -54,7 +54,7 @@ def _title(subset: str) -> str:
 
 def _draw(
     found: Found,
-    baselines: _Baselines,
+    baselines: Baselines,
     task: str,
     scoring: str,
     fit: bool,
@@ -64,7 +64,7 @@ def _draw(
 ) -> None:
     for group, rows in found:
         draw_by_stage(axes, group, by_stage(rows, subset, "accuracy"), cubic=fit)
-    _draw_baselines(axes, baselines, subset)
+    draw_baselines(axes, baselines, subset)
     if compare and (value := published.babyberta(task, subset, scoring)):
         axes.axhline(
             value,

@@ -12,7 +12,7 @@ from babylm.config import Config
 from babylm.evaluation.statistics import wilson_interval
 from babylm.runs.folder import Run
 from babylm.runs.results import Row, describe_method
-from babylm.runs.store import _current_results
+from babylm.runs.store import current_results
 from babylm.settings import flatten
 
 NO_EFFECT = ("seed", "training.save_every", "training.log_every", "training.quick_pairs")
@@ -33,7 +33,7 @@ class Group:
         """Of the results that match, those of the one method with most stages, then most items."""
         matching = [
             [row for row in rows if all(row.get(k, "") == v for k, v in method.items())]
-            for found in _by_method([self], task).values()
+            for found in results_by_method([self], task).values()
             for _, rows in found
         ]
 
@@ -42,9 +42,9 @@ class Group:
 
         return max(filter(None, matching), key=fullness, default=[])
 
-    def _add(self, run: Run) -> None:
+    def add_run(self, run: Run) -> None:
         self.runs.append(run)
-        for task, rows in _current_results(run).items():
+        for task, rows in current_results(run).items():
             self.results.setdefault(task, []).extend(row | {"run": run} for row in rows)
 
 
@@ -55,7 +55,9 @@ def method_text(row: Row) -> str:
     return describe_method({key: value for key, value in row.items() if key != "run"})
 
 
-def _by_method(groups: Sequence[Group], task: str, baselines: bool = False) -> dict[str, Found]:
+def results_by_method(
+    groups: Sequence[Group], task: str, baselines: bool = False
+) -> dict[str, Found]:
     """Every chart and table takes its rows from here, so none mixes methods, and none drops one.
 
     Test files of one name but different content are different methods too.
@@ -76,7 +78,7 @@ def _by_method(groups: Sequence[Group], task: str, baselines: bool = False) -> d
     return {text: list(by_group.values()) for text, by_group in found.items()}
 
 
-def _describe(method: str, found: Found) -> str:
+def caption_start(method: str, found: Found) -> str:
     """The start of a caption."""
     unverified = any(not row.get("weights") for _, rows in found for row in rows)
     warning = "Unverified: some of these results do not say which weights they came from. "
@@ -94,14 +96,14 @@ def group_runs(runs: Sequence[Run], x: str = "auto") -> list[Group]:
         logged = {name for row in run.metrics() for name in row.get("losses", ())}
         added = sorted(logged - _USUAL_OBJECTIVES - {*configs[run].training.objectives})
         label += "".join(f", with {name}" for name in added)  # older runs name them only in the log
-        groups.setdefault(label, Group(len(groups), label, configs[run]))._add(run)
-    _place_stages(list(groups.values()), x)
+        groups.setdefault(label, Group(len(groups), label, configs[run])).add_run(run)
+    place_stages(list(groups.values()), x)
     return list(groups.values())
 
 
-def _place_stages(groups: Sequence[Group], x: str = "auto") -> None:
+def place_stages(groups: Sequence[Group], x: str = "auto") -> None:
     """At the age when each ends. But if any group's stages are not ages, at the words heard."""
-    words = [[_words_by_stage(run) for run in group.runs] for group in groups]
+    words = [[words_by_stage(run) for run in group.runs] for group in groups]
     dated = all(max(by_stage, default=2) > 1 for runs in words for by_stage in runs)
     by_age = x == "age" or (
         x == "auto" and dated and all(g.config.data.order == "age" for g in groups)
@@ -117,7 +119,7 @@ def _place_stages(groups: Sequence[Group], x: str = "auto") -> None:
             group.places[stage] = float(np.mean(totals or [0])) / 1e6
 
 
-def _words_by_stage(run: Run) -> dict[int, int]:
+def words_by_stage(run: Run) -> dict[int, int]:
     """In the training text. An older run only counted them before its split and its limits."""
     meta = run.meta()
     counted = meta.get("words_heard") or {
@@ -158,10 +160,10 @@ def mean_and_interval(rows: Sequence[Row]) -> tuple[float, float, float]:
     if len(rows) == 1 and rows[0]["metric"].endswith("accuracy") and rows[0]["n"]:
         low, high = wilson_interval(value := rows[0]["value"], rows[0]["n"])
         return value, min(low, value), max(high, value)
-    return _mean_and_range(rows)
+    return mean_and_range(rows)
 
 
-def _mean_and_range(rows: Sequence[Row]) -> tuple[float, float, float]:
+def mean_and_range(rows: Sequence[Row]) -> tuple[float, float, float]:
     values = [row["value"] for row in rows]
     mean = min(max(sum(values) / len(values), min(values)), max(values))
     return mean, min(values), max(values)

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from babylm.report.chart import Chart, draw_by_stage, look, printable, stage_axis
-from babylm.report.groups import Found, Group, _by_method, _describe, by_stage
+from babylm.report.groups import Found, Group, by_stage, caption_start, results_by_method
 from babylm.runs.results import Row, detail_path, method_of, read_csv
 
 
@@ -22,10 +22,10 @@ def details(row: Row, suffix: str) -> Path:
 
 def _first_runs(groups: Sequence[Group], task: str) -> Iterator[tuple[str, str, list[Row]]]:
     """For each group and method, a summary row per stage. Maps of two seeds cannot be averaged."""
-    for method, found in _by_method(groups, task).items():
+    for method, found in results_by_method(groups, task).items():
         for _, rows in found:
             stages = {row["stage"]: row for row in rows if row["run"] == rows[0]["run"]}
-            yield rows[0]["run"].path.name, _describe(method, found), list(stages.values())
+            yield rows[0]["run"].path.name, caption_start(method, found), list(stages.values())
 
 
 def attention_charts(groups: Sequence[Group]) -> Iterator[Chart]:
@@ -54,8 +54,8 @@ def _draw_map(tokens: list[str], weights: np.ndarray, top: float, axes: Axes) ->
 
 
 def embedding_charts(groups: Sequence[Group]) -> Iterator[Chart]:
-    for method, found in _by_method(groups, "embeddings").items():
-        caption = _describe(method, found)
+    for method, found in results_by_method(groups, "embeddings").items():
+        caption = caption_start(method, found)
         caption += "The silhouette is 0 when a word is no nearer its own group than the next, and "
         caption += "1 when groups are far apart. It uses cosine distance at full width."
         panels = [("all groups", partial(_draw_silhouette, found))]

@@ -5,9 +5,9 @@ from pathlib import Path
 import torch
 
 from babylm.data import synthetic
-from babylm.data.removal import _pattern_of
+from babylm.data.removal import removal_pattern
 from babylm.messages import UserError
-from babylm.report.groups import Group, _words_by_stage
+from babylm.report.groups import Group, words_by_stage
 from babylm.runs.results import Row
 
 _CORPORA = {
@@ -39,7 +39,7 @@ _SCORINGS = {
 }
 
 
-def _method(group: Group) -> str:
+def method_paragraph(group: Group) -> str:
     launches = [launch for run in group.runs for launch in run.meta().get("launches", [])]
     versions = sorted({launch["versions"]["babylm"] for launch in launches})
     seeds = [str(seed) for seed in sorted(run.config().seed for run in group.runs)]
@@ -72,7 +72,7 @@ def _corpus(group: Group) -> str:
     if left_out := meta.get("left_out"):
         counts = "; ".join(f"{n:,} ({_REASONS.get(why, why)})" for why, n in left_out.items())
         text += f" Over all of its ages, these many utterances were left out: {counts}."
-    pattern, control = _pattern_of(data)
+    pattern, control = removal_pattern(data)
     if pattern:
         text += (
             f" This was the control for removing the pattern {pattern}: training left out as many "
@@ -80,13 +80,13 @@ def _corpus(group: Group) -> str:
             if control
             else f" Training left out every utterance that matched the pattern {pattern}"
         ) + " (Misra and Mahowald 2024)."
-    heard = sum(n for s, n in _words_by_stage(run).items() if s <= stage)
+    heard = sum(n for s, n in words_by_stage(run).items() if s <= stage)
     order = {
         "age": "in order of age",
         "reversed": "from oldest to youngest",
         "shuffled": "shuffled",
     }
-    if stage and (stages := max(_words_by_stage(run), default=0)) > 1:
+    if stage and (stages := max(words_by_stage(run), default=0)) > 1:
         by_age = data.order == "age"  # in another order, a stage is an amount, and no age
         oldest = data.age_edges[stage if by_age else -1]
         text += f" Speech to children of {data.age_edges[0]:g} to {oldest:g} years was"

@@ -5,11 +5,11 @@ from contextlib import redirect_stderr
 from html import escape
 from io import StringIO
 
-from babylm.evaluation.marks import _as_heard
-from babylm.evaluation.pairs import _marks_of
+from babylm.evaluation.marks import as_heard
+from babylm.evaluation.pairs import final_marks_of
 from babylm.evaluation.texts import score_texts
 from babylm.messages import UserError
-from babylm.report.baselines import _request_of
+from babylm.report.baselines import request_of
 from babylm.report.groups import Group
 from babylm.report.inside import details
 from babylm.runs.results import Row, read_csv
@@ -18,10 +18,10 @@ _EACH, _PARADIGMS = 3, 100  # pairs per paradigm, and paradigms
 _DARKEST = 15  # nats
 
 
-def _worst_pairs(group: Group, rows: list[Row]) -> str:
+def worst_pairs(group: Group, rows: list[Row]) -> str:
     """Of the group's first run, at the last stage that it was tested at."""
     own = [row for row in rows if row["run"] == rows[0]["run"]]
-    last, request = max(own, key=lambda row: row["stage"] or 0), _request_of(own)
+    last, request = max(own, key=lambda row: row["stage"] or 0), request_of(own)
     wrong: dict[str, list[Row]] = defaultdict(list)
     try:
         for item in read_csv(details(last, ".csv")):
@@ -34,13 +34,13 @@ def _worst_pairs(group: Group, rows: list[Row]) -> str:
             )
         trained = request.load(last["stage"])
         with redirect_stderr(StringIO()):
-            marks = None if request.settings.get("as_typed") else _marks_of(trained, request)
+            marks = None if request.settings.get("as_typed") else final_marks_of(trained, request)
             pairs = [
                 (i["sentence_good"], i["sentence_bad"])
                 for items in list(wrong.values())[:_PARADIGMS]
                 for i in items[:_EACH]
             ]
-            texts = [_as_heard(*two, marks) for pair in pairs for two in (pair, pair[::-1])]
+            texts = [as_heard(*two, marks) for pair in pairs for two in (pair, pair[::-1])]
             scored = iter(score_texts(trained, texts, last["scoring"]))
     except (UserError, KeyError, ValueError):  # a checkpoint or a per-item file is gone or edited
         return ""

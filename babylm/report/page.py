@@ -11,15 +11,15 @@ from typing import Literal
 from babylm.data import synthetic
 from babylm.files import atomic_write, write_text
 from babylm.report.acquisition import acquisition_charts
-from babylm.report.chart import Chart, _render
-from babylm.report.children import _child_speech_charts, _morpheme_charts
+from babylm.report.chart import Chart, render_with_points
+from babylm.report.children import child_speech_charts, morpheme_charts
 from babylm.report.glue import glue_charts
 from babylm.report.grammar import grammar_charts
 from babylm.report.groups import Group, group_runs
 from babylm.report.inside import attention_charts, embedding_charts
 from babylm.report.learning import learning_charts
-from babylm.report.method import _method
-from babylm.report.samples import _sample_tables
+from babylm.report.method import method_paragraph
+from babylm.report.samples import sample_tables
 from babylm.report.tables import result_tables, runs_table
 from babylm.report.word_order import word_order_charts
 from babylm.runs.folder import Run
@@ -54,30 +54,30 @@ def write_report(runs: Sequence[Run], path: Path, options: Options | None = None
         top.append(
             "<p>Nothing has been evaluated yet. Try <code>python evaluate.py zorro</code>.</p>"
         )
-    sections = [*_sections(groups, options.fit), ("Training", learning_charts(groups), [])]
-    return _write_page(path, "Grammar by age", [*top, runs_table(groups)], sections, groups)
+    sections = [*task_sections(groups, options.fit), ("Training", learning_charts(groups), [])]
+    return write_page(path, "Grammar by age", [*top, runs_table(groups)], sections, groups)
 
 
-def _sections(groups: Sequence[Group], fit: bool = False) -> list[Section]:
+def task_sections(groups: Sequence[Group], fit: bool = False) -> list[Section]:
     sections: list[Section] = [
         ("Zorro", grammar_charts("zorro", groups, fit), ["zorro"]),
         ("Minimal pairs", grammar_charts("pairs", groups, fit), ["pairs"]),
         ("BLiMP", grammar_charts("blimp", groups, fit), ["blimp"]),
-        ("Samples by age", _sample_tables(groups), []),
+        ("Samples by age", sample_tables(groups), []),
         ("Word order", word_order_charts(groups), ["word-order", "function-words"]),
         ("GLUE", glue_charts(groups), ["glue"]),
         ("Attention", attention_charts(groups), ["attention"]),
         ("Embeddings", embedding_charts(groups), ["embeddings"]),
         ("Word learning", acquisition_charts(groups), ["acquisition"]),
-        ("Morphemes", _morpheme_charts(groups), ["morphemes"]),
-        ("The child's speech", _child_speech_charts(groups), ["child-speech"]),
+        ("Morphemes", morpheme_charts(groups), ["morphemes"]),
+        ("The child's speech", child_speech_charts(groups), ["child-speech"]),
     ]
     drawn = {task for _, _, tasks in sections for task in tasks}
     others = sorted({task for group in groups for task in group.results} - drawn)
     return [*sections, ("Other tasks", [], others)]
 
 
-def _write_page(
+def write_page(
     path: Path, title: str, top: list[str], sections: list[Section], groups: Sequence[Group]
 ) -> Path:
     folder, names = path.with_name(f"{path.stem}-figures"), Counter[str]()
@@ -93,7 +93,9 @@ def _write_page(
                 else f"<h3>{escape(chart.title)}</h3>{chart.html}"
             )
         headed.append((heading, parts + [t for task in tasks for t in result_tables(task, groups)]))
-    methods = [f"<h3>{escape(g.label)}</h3><p>{escape(_method(g))}</p>" for g in groups if g.runs]
+    methods = [
+        f"<h3>{escape(g.label)}</h3><p>{escape(method_paragraph(g))}</p>" for g in groups if g.runs
+    ]
     headed = [(heading, parts) for heading, parts in [*headed, ("Method", methods)] if parts]
 
     style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
@@ -111,8 +113,10 @@ def _write_page(
 def _figure(chart: Chart, file: Path) -> str:
     """For a paper, one or two panels take a column's width, and more take a page's."""
     small = len(chart.panels) <= 2
-    wide, points = _render(chart, narrow=False, formats=["svg", "png", *["pdf"] * (not small)])
-    narrow, _ = _render(chart, narrow=True, formats=["svg", *["pdf"] * small])
+    wide, points = render_with_points(
+        chart, narrow=False, formats=["svg", "png", *["pdf"] * (not small)]
+    )
+    narrow, _ = render_with_points(chart, narrow=True, formats=["svg", *["pdf"] * small])
     for kind, content in (
         wide | (narrow if small else {}) | {"csv": to_csv(points).encode()}
     ).items():

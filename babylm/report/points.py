@@ -10,7 +10,7 @@ from matplotlib.container import BarContainer, ErrorbarContainer
 from babylm.runs.results import Row
 
 
-def _points(title: str, axes: Axes) -> Iterator[Row]:
+def drawn_points(title: str, axes: Axes) -> Iterator[Row]:
     """A level line, such as chance, has no x. On an axis of names, a point has its name."""
     x_names, y_names = _names(axes.xaxis), _names(axes.yaxis)
     axis_labels = {"x_axis": axes.get_xlabel(), "y_axis": axes.get_ylabel()}

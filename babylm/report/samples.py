@@ -15,7 +15,7 @@ from babylm.report.groups import Group
 from babylm.report.tables import html_table
 
 
-def _sample_tables(groups: Sequence[Group]) -> Iterator[Chart]:
+def sample_tables(groups: Sequence[Group]) -> Iterator[Chart]:
     for group in groups:
         if group.config.next_token.share and group.runs:
             run = group.runs[0]

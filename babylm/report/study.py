@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from babylm.report.chart import Chart, look, printable
-from babylm.report.groups import Group, _place_stages
-from babylm.report.page import _sections, _write_page
+from babylm.report.groups import Group, place_stages
+from babylm.report.page import task_sections, write_page
 from babylm.report.tables import html_table
 from babylm.runs.folder import Run
 from babylm.runs.results import Row, format_value, method_of
@@ -21,7 +21,7 @@ _Rows = Sequence[Mapping[str, Any]]
 _MOST_PARTS = 80
 
 
-def _write_study(
+def write_study(
     folder: Path,
     runs: dict[str, list[Run]],  # by condition, the reference first
     results: list[Row],
@@ -33,12 +33,12 @@ def _write_study(
     groups = [
         _group(index, name, own, results) for index, (name, own) in enumerate(runs.items()) if own
     ]
-    _place_stages(groups)
+    place_stages(groups)
     top = [f'<p class="{"part" if s[0] == " " else "answer"}">{escape(s)}</p>' for s in sentences]
     charts = list(_charts(list(runs), results, final, headlines))
     table = Chart("comparison", "Every comparison", "", [], html=_table(comparison))
-    sections = [("Differences", [*charts, table], list[str]()), *_sections(groups)]
-    return _write_page(
+    sections = [("Differences", [*charts, table], list[str]()), *task_sections(groups)]
+    return write_page(
         folder / "report.html", f"Study: {folder.resolve().name}", top, sections, groups
     )
 
@@ -47,7 +47,7 @@ def _group(index: int, name: str, runs: list[Run], results: list[Row]) -> Group:
     """With the results that the plan asks for. A cell's folder may hold others too."""
     group = Group(index, name, runs[0].config())
     for run in runs:
-        group._add(run)
+        group.add_run(run)
 
     def key(row: Row) -> tuple:
         method = method_of({k: v for k, v in row.items() if k not in ("run", "condition", "seed")})

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import Any
 
-from babylm.report.groups import Group, _by_method
+from babylm.report.groups import Group, results_by_method
 from babylm.runs.results import Row, format_value
 
 
@@ -33,7 +33,7 @@ def runs_table(groups: Sequence[Group]) -> str:
 
 def result_tables(task: str, groups: Sequence[Group]) -> Iterator[str]:
     """One for each group and method, folded away: the mean over seeds, with their range."""
-    for method, found in _by_method(groups, task, baselines=True).items():
+    for method, found in results_by_method(groups, task, baselines=True).items():
         for group, rows in found:
             stages = sorted({row["stage"] or 0 for row in rows})
             lines: dict[tuple[str, str], list[Row]] = defaultdict(list)

@@ -10,12 +10,12 @@ from babylm.report.chart import INTERVALS, Chart, look
 from babylm.report.groups import (
     Found,
     Group,
-    _by_method,
-    _describe,
-    _mean_and_range,
     by_stage,
+    caption_start,
     labels,
     mean_and_interval,
+    mean_and_range,
+    results_by_method,
 )
 
 HATCHES = ("", "//", "..", "xx")
@@ -33,12 +33,12 @@ def word_order_charts(groups: Sequence[Group]) -> Iterator[Chart]:
     measures["BLiMP: Quantifiers"] = "blimp", "category:quantifiers", "accuracy"
     panels, methods = [], dict[str, None]()
     for title, (task, subset, metric) in measures.items():
-        by_method = _by_method(groups, task)
+        by_method = results_by_method(groups, task)
         for method, found in by_method.items():
             if any(by_stage(rows, subset, metric) for _, rows in found):
                 name = f"{title} ({method})" if len(by_method) > 1 else title
                 panels.append((name, partial(_draw, groups, found, (task, subset, metric))))
-                methods[_describe(f"{task}, {method}", found)] = None
+                methods[caption_start(f"{task}, {method}", found)] = None
     caption = (
         f"{''.join(methods)}At the last stage evaluated. A bar is the mean, a dot is a "
         "seed, and the "
@@ -65,7 +65,7 @@ def _draw(groups: Sequence[Group], results: Found, measure: Measure, axes: Axes)
             rows, index = found[max(found)], models.index(name)
             x = sizes.index(group.config.data.train_tokens) + width * (index + 0.5) - 0.4
             mean, low, high = 100 * np.array(
-                (_mean_and_range if task == "blimp" else mean_and_interval)(rows)
+                (mean_and_range if task == "blimp" else mean_and_interval)(rows)
             )
             style = {"color": look(index)["color"], "hatch": HATCHES[index % 4], "ec": "white"}
             axes.bar(x, mean, width, yerr=[[mean - low], [high - mean]], label=name, **style)

@@ -126,7 +126,7 @@ class Run:
             except Damaged:
                 start.save(path)
 
-    def _set_aside_leftovers(self) -> None:
+    def set_aside_leftovers(self) -> None:
         """Results and snapshots that another model left here must not pass for the new one's."""
         for folder in (self.path / "results", self.path / "snapshots"):
             if folder.is_dir() and any(folder.iterdir()):

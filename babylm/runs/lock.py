@@ -39,7 +39,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _in_turn(path: Path) -> Iterator[None]:
+def in_turn(path: Path) -> Iterator[None]:
     """Wait for whoever holds this file. On a drive that has no locks, go ahead."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:

@@ -16,13 +16,13 @@ from babylm.data.sequences import IGNORE, Sequences
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
 from babylm.messages import UserError
-from babylm.model.inference import _label_surprisals
+from babylm.model.inference import label_surprisals
 from babylm.model.transformer import Model
 from babylm.seeds import generator
 
 
 @dataclass(frozen=True)
-class _Losses:
+class HeldOutLosses:
     nats: np.ndarray  # for each utterance of a sample, summed over its labels
     labels: np.ndarray  # how many it has
 
@@ -37,35 +37,35 @@ class _Losses:
         return math.exp(mean) if count else None
 
 
-def _sample(stage: Stage, limit: int | None) -> tuple[Sequences, np.random.Generator]:
+def validation_sample(stage: Stage, limit: int | None) -> tuple[Sequences, np.random.Generator]:
     """The sample and its masks ignore the run's seed and masking, so runs compare."""
     held_out, rng = stage.validation.sequences, generator("validation", stage.number)
     return held_out.take(rng.permutation(len(held_out))[:limit]), rng
 
 
-def _losses(
+def held_out_losses(
     model: Model,
     tokenizer: Tokenizer,
     texts: Sequences,
     rng: np.random.Generator,
     causal: bool,
     masks_only: bool = False,  # else a tenth of the selected tokens become random ones
-) -> _Losses:
+) -> HeldOutLosses:
     masking = MaskingConfig(random=0) if masks_only else MaskingConfig()
     examples = (
         next_tokens(texts, tokenizer) if causal else mask_tokens(texts, tokenizer, masking, rng)
     )
     owner = np.repeat(np.arange(len(texts)), examples.lengths)
-    nats = np.bincount(owner, _label_surprisals(model, examples), len(texts))
-    return _Losses(nats, np.bincount(owner, examples.labels != IGNORE, len(texts)))
+    nats = np.bincount(owner, label_surprisals(model, examples), len(texts))
+    return HeldOutLosses(nats, np.bincount(owner, examples.labels != IGNORE, len(texts)))
 
 
-def _are_new(samples: Sequence[Sequences], stages: Sequence[Stage]) -> list[np.ndarray]:
+def are_new(samples: Sequence[Sequences], stages: Sequence[Stage]) -> list[np.ndarray]:
     """For each utterance of each sample: is it absent from the training text of every age?"""
-    keys = [list(sample._keys()) for sample in samples]
+    keys = [list(sample.as_bytes()) for sample in samples]
     new = {key for found in keys for key in found}
     for stage in stages:
-        new.difference_update(stage.train.sequences._keys())
+        new.difference_update(stage.train.sequences.as_bytes())
     return [np.array([key in new for key in found], bool) for found in keys]
 
 
@@ -73,4 +73,4 @@ def perplexity(
     model: Model, tokenizer: Tokenizer, stage: Stage, limit: int, causal: bool = False
 ) -> float | None:
     """Of masked tokens, or if `causal` of every next token. The two cannot be compared."""
-    return _losses(model, tokenizer, *_sample(stage, limit), causal).perplexity()
+    return held_out_losses(model, tokenizer, *validation_sample(stage, limit), causal).perplexity()

@@ -14,8 +14,8 @@ import numpy as np
 
 from babylm.files import atomic_write, write_text
 from babylm.messages import UserError
-from babylm.runs.lock import _in_turn
-from babylm.spreadsheets import _as_typed, to_csv
+from babylm.runs.lock import in_turn
+from babylm.spreadsheets import cell_as_typed, to_csv
 
 
 class ResultRow(TypedDict):
@@ -85,9 +85,9 @@ def save_result(folder: Path, result: Result) -> None:
     method, summary = method_of(result.method), folder / f"{result.task}.csv"
     path, place = (
         detail_path(folder, result.task, result.stage, method),
-        _place(result.stage, method),
+        result_place(result.stage, method),
     )
-    with _in_turn(folder / ".store" / "lock"):  # other evaluations may be saving too
+    with in_turn(folder / ".store" / "lock"):  # other evaluations may be saving too
         earlier, whole = _read_summary(summary)
         if not whole:
             raise UserError(
@@ -99,11 +99,11 @@ def save_result(folder: Path, result: Result) -> None:
         if result.arrays:
             with atomic_write(path.with_suffix(".npz")) as stream:
                 np.savez(stream, **result.arrays)
-        rows = [row for row in earlier if _place(row["stage"], method_of(row)) != place]
+        rows = [row for row in earlier if result_place(row["stage"], method_of(row)) != place]
         write_text(summary, to_csv(sorted(rows + result.rows, key=lambda row: row["stage"] or 0)))
 
 
-def _place(stage: int | None, method: dict[str, str]) -> tuple[int | None, dict[str, str]]:
+def result_place(stage: int | None, method: dict[str, str]) -> tuple[int | None, dict[str, str]]:
     """A cell's digest does not count, so a score on edited files replaces the stale one."""
     return stage, method | {"cell": method.get("cell", "").partition(":")[0]}
 
@@ -148,7 +148,7 @@ def _read_table(path: Path) -> tuple[list[dict[str, str]], bool]:
         return [], True
     except (UnicodeDecodeError, csv.Error):
         return [], False
-    header, *body = [list(map(_as_typed, cells)) for cells in table if any(cells)] or [[]]
+    header, *body = [list(map(cell_as_typed, cells)) for cells in table if any(cells)] or [[]]
     if body and text[-1] not in "\r\n":  # torn, unless it ends as another row does
         last = body.pop()
         body += (

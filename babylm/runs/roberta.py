@@ -64,7 +64,7 @@ def their_names(name: str) -> list[str]:
 
 def export_roberta(trained: Trained, folder: Path) -> None:
     config, tokenizer = trained.config.model, trained.tokenizer
-    trained._require_masks("RoBERTa's format")
+    trained.require_masks("RoBERTa's format")
     if odd := [f"model.{k}={vars(config)[k]}" for k, v in NEEDS.items() if vars(config)[k] != v]:
         raise UserError(
             f"RoBERTa's format cannot express {', '.join(odd)}. Share the stage-N.pt file instead."

@@ -20,8 +20,16 @@ from babylm.files import write_text
 from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint, Damaged
 from babylm.runs.folder import Run
-from babylm.runs.lock import _in_turn
-from babylm.runs.results import Result, Row, _place, detail_path, method_of, read_rows, save_result
+from babylm.runs.lock import in_turn
+from babylm.runs.results import (
+    Result,
+    Row,
+    detail_path,
+    method_of,
+    read_rows,
+    result_place,
+    save_result,
+)
 from babylm.runs.trained import Trained
 
 
@@ -34,14 +42,14 @@ class Store:
         return cls(run.path / "results")
 
     @classmethod
-    def _of_baselines(cls, run: Run) -> "Store":
+    def of_baselines(cls, run: Run) -> "Store":
         """The n-grams that nobody asked for stay out of the files that users' scripts read."""
         return cls(run.path / "results" / ".baselines")
 
     def save(self, result: Result) -> None:
         save_result(self.folder, result)
 
-    def _try(self, write: Callable[..., None], *what: Any) -> OSError | UserError | None:
+    def attempt(self, write: Callable[..., None], *what: Any) -> OSError | UserError | None:
         """Hours of evaluation should not end unprinted because a file could not be written."""
         try:
             write(*what)
@@ -49,13 +57,13 @@ class Store:
             return error
         return None
 
-    def _find(self, result: Result, weights: str | None) -> list[Row]:
+    def find(self, result: Result, weights: str | None) -> list[Row]:
         """The saved rows of a result's stage and method, if they are from these weights."""
         wanted = result.stage, method_of(result.method), weights
         rows = read_rows(self.folder, result.task)
         return [row for row in rows if (row["stage"], method_of(row), row.get("weights")) == wanted]
 
-    def _remember(self, key: str, results: list[Result]) -> None:
+    def remember(self, key: str, results: list[Result]) -> None:
         details = [
             detail_path(Path(), r.task, r.stage, method_of(r.method)).with_suffix(suffix).as_posix()
             for r in results
@@ -65,7 +73,7 @@ class Store:
         record = {"rows": [row for result in results for row in result.rows], "details": details}
         write_text(self.folder / ".store" / f"{key}.json", json.dumps(record, default=str))
 
-    def _recall(self, key: str) -> list[Row] | None:
+    def recall(self, key: str) -> list[Row] | None:
         """The rows of a finished request, provided that the user's files still hold them."""
         record = self._read(f"{key}.json")
         if not record.get("rows") or not all((self.folder / d).exists() for d in record["details"]):
@@ -73,10 +81,10 @@ class Store:
         there = set(map(_identity, read_rows(self.folder, record["rows"][0]["task"])))
         return record["rows"] if there.issuperset(map(_identity, record["rows"])) else None
 
-    def _name_for(self, path: Path, digest: str | None) -> str:
+    def name_for(self, path: Path, digest: str | None) -> str:
         """`folder/file`, with more of its path if another file has that name here."""
         name = f"{path.parent.name}/{path.name}"
-        with suppress(OSError), _in_turn(self.folder / ".store" / "lock"):
+        with suppress(OSError), in_turn(self.folder / ".store" / "lock"):
             names, above = self._read("names.json"), list(path.parts[:-2])
             while name in names and not _may_take(names[name], path, digest):
                 name = f"{above.pop().strip('/') if above else '_'}/{name}"
@@ -84,7 +92,7 @@ class Store:
             write_text(self.folder / ".store" / "names.json", json.dumps(names, indent=1))
         return name
 
-    def _source_of(self, name: str) -> str:
+    def source_of(self, name: str) -> str:
         return self._read("names.json").get(name, [name])[0]
 
     def _read(self, name: str) -> dict[str, Any]:
@@ -101,11 +109,11 @@ def _may_take(claim: list[str], path: Path, digest: str | None) -> bool:
 
 def _identity(row: Row) -> str:
     content = row.get("weights") or None, row.get("data_digest") or None
-    stage, method = _place(row["stage"], method_of(row))
+    stage, method = result_place(row["stage"], method_of(row))
     return repr((stage, sorted(method.items()), row["subset"], row["metric"], content))
 
 
-def _weights_digest(source: Trained | Checkpoint) -> str:
+def weights_digest(source: Trained | Checkpoint) -> str:
     """Of all that decides a model's answers. It starts with a letter, for spreadsheets' sake."""
     weights = source.weights if isinstance(source, Checkpoint) else source.model.state_dict()
     usual = vars(ModelConfig()) | {"attention": source.config.model.attention}
@@ -121,12 +129,12 @@ def _weights_digest(source: Trained | Checkpoint) -> str:
     return "w" + digest.hexdigest()[:11]
 
 
-def _current_results(run: Run) -> dict[str, list[Row]]:
+def current_results(run: Run) -> dict[str, list[Row]]:
     """By task. Rows from other weights are left out. Those that name none have no `weights`."""
     now: dict[int | None, str | None] = {}
     for stage in run.stages():
         with suppress(Damaged):
-            now[stage] = _weights_digest(Checkpoint.load(run.stage_path(stage)))
+            now[stage] = weights_digest(Checkpoint.load(run.stage_path(stage)))
     found: dict[str, list[Row]] = {}
     for path in sorted(Store.of(run).folder.glob("*.csv")):
         rows = read_rows(path.parent, path.stem)

@@ -34,10 +34,10 @@ class Trained:
     def from_checkpoint(cls, checkpoint: Checkpoint, device: torch.device) -> "Trained":
         model = Model(checkpoint.config, checkpoint.tokenizer)
         model.load_state_dict(checkpoint.weights)
-        return cls._around(model.to(device).eval(), checkpoint)
+        return cls.of_live_model(model.to(device).eval(), checkpoint)
 
     @classmethod
-    def _around(cls, model: Model, saved: Checkpoint) -> "Trained":
+    def of_live_model(cls, model: Model, saved: Checkpoint) -> "Trained":
         heard = saved.stage if saved.finished else None
         origin = Origin(saved.config, saved.data_digest, heard, saved.speech)
         return cls(model, saved.tokenizer, saved.config, saved.stage, saved.step, origin=origin)
@@ -52,7 +52,7 @@ class Trained:
         return self.config.next_token.share == 1
 
     @property
-    def _looks_ahead(self) -> bool:
+    def looks_ahead(self) -> bool:
         """Has it only ever been asked, at a token that is not <mask>, for the token after it?"""
         masking = self.config.masking
         return self.config.next_token.share > 0 and masking.random == masking.unchanged == 0
@@ -61,14 +61,14 @@ class Trained:
         if length > self.max_length:
             raise UserError(f"The text has {length} tokens. Shorten it to {self.max_length}.")
 
-    def _require_masks(self, what: str) -> None:
+    def require_masks(self, what: str) -> None:
         if self.causal:
             raise UserError(
                 f"{what} needs a masked model, and this one was trained on next tokens alone "
                 "(next_token.share=1). It can `generate`, and score with --scoring causal."
             )
 
-    def _require_next_tokens(self, what: str) -> None:
+    def require_next_tokens(self, what: str) -> None:
         if not self.config.next_token.share:
             raise UserError(
                 f"{what} needs next-token training, and this model was trained on masks alone. "

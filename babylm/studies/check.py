@@ -12,17 +12,17 @@ import torch
 
 from babylm.config import Config, check
 from babylm.data.downloads import locate
-from babylm.data.removal import _pattern_of
+from babylm.data.removal import removal_pattern
 from babylm.data.stages import Stage
 from babylm.evaluation.request import Request
-from babylm.evaluation.runner import _require_task, _run
-from babylm.evaluation.tasks import _traits
+from babylm.evaluation.runner import require_task, run_task
+from babylm.evaluation.tasks import task_named
 from babylm.hardware import Hardware, choose_precision
 from babylm.messages import UserError, notice
 from babylm.runs.trained import Trained
 from babylm.settings import flatten
 from babylm.studies.plan import Cell, Plan
-from babylm.training.choose import _choose_config
+from babylm.training.choose import config_for
 from babylm.training.start import Start, start_fresh
 from babylm.training.update import Updater
 
@@ -35,22 +35,22 @@ def _in_condition(name: str) -> Iterator[None]:
         raise UserError(f"In the condition {name}: {error}") from None
 
 
-def _check(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[str, float]]:
+def check_plan(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[str, float]]:
     """The plan with what each condition comes to, and the seconds that each of its cells trains."""
     configs = {}
     for name in plan.conditions:  # what is quick to check comes first
         with _in_condition(name):
-            configs[name] = check(_choose_config(plan._order(Cell(name, 0)), None))
-            _require_unchanged(plan, name, {"settings": _settings(configs[name])})
+            configs[name] = check(config_for(plan.training_request(Cell(name, 0)), None))
+            _require_unchanged(plan, name, {"settings": settings_as_json(configs[name])})
     for task, _, data in (task.partition("=") for task in plan.tasks):
-        _require_task(task)
-        if not _traits(task).kept:
+        require_task(task)
+        if not task_named(task).kept:
             raise UserError(
                 f"{task} gives no score to compare. Run it on a cell, with evaluate.py."
             )
-        if needed := data or _traits(task).data:
-            _traits(task).read(locate(needed))
-        if _traits(task).needs_training and plan.stage == 0:
+        if needed := data or task_named(task).data:
+            task_named(task).read(locate(needed))
+        if task_named(task).needs_training and plan.stage == 0:
             raise UserError(f"{task} follows a run's training. Choose a later --stage.")
 
     checked, seconds, notes = {}, {}, dict[str, None]()
@@ -58,7 +58,7 @@ def _check(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[st
         with _in_condition(name):
             start = start_fresh(config)
             checked[name] = {
-                "settings": _settings(config),
+                "settings": settings_as_json(config),
                 "objectives": list(start.checkpoint.config.training.objectives),
                 "corpus": start.checkpoint.data_digest,
                 "stages": [0, *(stage.number for stage in start.stages)],
@@ -69,7 +69,7 @@ def _check(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[st
             _rehearse(plan, start, device)
             seconds[name] = _training_seconds(plan, start, device) if timed else 0.0
             notes |= dict.fromkeys(start.about["notes"])
-            if _pattern_of(config.data)[0]:
+            if removal_pattern(config.data)[0]:
                 notes |= dict.fromkeys(_about_removal(name, _trained_stages(plan, start)))
     for note in [*notes, *_stray_controls(configs)]:
         notice(note)
@@ -91,14 +91,14 @@ def _about_removal(name: str, stages: list[Stage]) -> Iterator[str]:
 
 
 def _stray_controls(configs: dict[str, Config]) -> Iterator[str]:
-    patterns = {name: _pattern_of(config.data) for name, config in configs.items()}
+    patterns = {name: removal_pattern(config.data) for name, config in configs.items()}
     removed = {pattern for pattern, control in patterns.values() if pattern and not control}
     for name, (pattern, control) in patterns.items():
         if removed and control and pattern not in removed:
             yield f"Warning: {name} is the control for {pattern}, which no condition removes."
 
 
-def _settings(config: Config) -> dict[str, Any]:
+def settings_as_json(config: Config) -> dict[str, Any]:
     return json.loads(json.dumps(flatten(config)))
 
 
@@ -124,12 +124,12 @@ def _rehearse(plan: Plan, start: Start, device: torch.device) -> None:
     untrained = Trained.from_checkpoint(replace(start.checkpoint, finished=True), device)
     memo: dict[str, Any] = {}
     for task, _, data in (task.partition("=") for task in plan.tasks):
-        if _traits(task).rehearsed:
+        if task_named(task).rehearsed:
             request = replace(
                 Request.of(untrained), data=data or None, scoring=plan.scoring, memo=memo
             )
             with redirect_stderr(StringIO()):
-                _run(task, replace(request, limit=min(2, plan._limit(task) or 2)))
+                run_task(task, replace(request, limit=min(2, plan.limit_of(task) or 2)))
 
 
 def _training_seconds(plan: Plan, start: Start, device: torch.device) -> float:

@@ -95,6 +95,6 @@ def seeds_needed(sd: float, effect: float) -> int | None:
     return int(n[np.argmax(power >= 0.8)]) if (power >= 0.8).any() else None
 
 
-def _margin(n: int) -> float:
+def t_margin(n: int) -> float:
     """Half of a 95% t interval for a mean of n, in standard deviations."""
     return float(import_extra("scipy.stats", "stats").t.ppf(0.975, n - 1) / np.sqrt(n))

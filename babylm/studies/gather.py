@@ -15,26 +15,26 @@ from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import Row, detail_path, method_of, read_csv
 from babylm.spreadsheets import to_csv
-from babylm.studies.cell import _finished_rows
+from babylm.studies.cell import finished_rows
 from babylm.studies.compare import Comparison, compare
-from babylm.studies.plan import Cell, Plan, _task_names
-from babylm.studies.sentences import _answer, _headlines, _thin_parts, _what_else_differs
+from babylm.studies.plan import Cell, Plan, task_names
+from babylm.studies.sentences import answer_sentences, headline_rows, thin_parts, what_else_differs
 
 
 @dataclass(frozen=True)
-class _Answer:
+class Answer:
     comparison: list[Comparison]
     sentences: list[str]
     missing: dict[Cell, str]  # and why
 
 
-def _gather(plan: Plan, failures: dict[Cell, str]) -> _Answer:
+def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
     rows: list[Row] = []
     facts: dict[str, list[dict[str, Any]]] = {name: [] for name in plan.conditions}
     runs: dict[str, list[Run]] = {name: [] for name in plan.conditions}
-    missing, names, compared = {}, _task_names(plan), []
+    missing, names, compared = {}, task_names(plan), []
     for cell in plan.cells():
-        by_task = _finished_rows(plan, cell)
+        by_task = finished_rows(plan, cell)
         if len(by_task) < len(plan.tasks):
             missing[cell] = failures.get(cell) or _why_missing(plan, cell)
         for task, found in by_task.items():
@@ -52,20 +52,22 @@ def _gather(plan: Plan, failures: dict[Cell, str]) -> _Answer:
     table = compare(compared, conditions) if plan.stage == "all" else final
     write_text(plan.folder / "comparison.csv", to_csv(table))
     sentences = [f"{cell} is missing: {cause}" for cell, cause in missing.items()]
-    sentences += _answer(final, conditions[0], plan.seeds or 0) + _word_ages(plan, rows)
-    sentences += _thin_parts(at_the_end) + _what_else_differs(facts, conditions[0])
+    sentences += answer_sentences(final, conditions[0], plan.seeds or 0) + _word_ages(plan, rows)
+    sentences += thin_parts(at_the_end) + what_else_differs(facts, conditions[0])
     try:
-        from babylm.report.study import _write_study  # which needs matplotlib
+        from babylm.report.study import write_study  # which needs matplotlib
 
-        path = _write_study(plan.folder, runs, compared, table, final, _headlines(final), sentences)
+        path = write_study(
+            plan.folder, runs, compared, table, final, headline_rows(final), sentences
+        )
         notice(f"Report: {path}")
     except (UserError, OSError) as error:
         notice(f"No report was written. {error}")
-    return _Answer(table, sentences, missing)
+    return Answer(table, sentences, missing)
 
 
 def _why_missing(plan: Plan, cell: Cell) -> str:
-    failed = plan._log(cell, ".failed")
+    failed = plan.log_path(cell, ".failed")
     return failed.read_text(encoding="utf-8") if failed.exists() else "it has not been run in full."
 
 

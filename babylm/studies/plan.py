@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from babylm.files import File, write_text
 from babylm.messages import UserError, notice, suggest
-from babylm.settings import _require_count
-from babylm.training.choose import PATHS, _absolute, _Order
+from babylm.settings import require_count
+from babylm.training.choose import PATHS, TrainingRequest, absolute_path
 
 _FORMAT_VERSION = 1
 _OURS = ("logs", "report-figures")  # folders that no condition may be named for
@@ -48,27 +48,29 @@ class Plan:
             there if self.stage == "all" else [there[-1] if self.stage is None else int(self.stage)]
         )
 
-    def _limit(self, task: str) -> int | None:
+    def limit_of(self, task: str) -> int | None:
         return self.task_limits.get(task.partition("=")[0], self.limit)
 
-    def _order(self, cell: Cell, device: str = "auto") -> _Order:
+    def training_request(self, cell: Cell, device: str = "auto") -> TrainingRequest:
         settings: dict[str, Any] = (
             self.settings | self.conditions[cell.condition] | {"seed": cell.seed}
         )
         recipe = settings.pop("recipe", self.recipe or "demo")
         last = self.stage if isinstance(self.stage, int) else None
-        return _Order(recipe, self.folder / str(cell), settings, last, resume=True, device=device)
+        return TrainingRequest(
+            recipe, self.folder / str(cell), settings, last, resume=True, device=device
+        )
 
-    def _log(self, cell: Cell, suffix: str = ".log") -> Path:
+    def log_path(self, cell: Cell, suffix: str = ".log") -> Path:
         return self.folder / "logs" / f"{cell.condition}-seed-{cell.seed}{suffix}"
 
-    def _save(self) -> None:
+    def save(self) -> None:
         content = {key: value for key, value in asdict(self).items() if key != "folder"}
         text = json.dumps({"format_version": _FORMAT_VERSION} | content, indent=1, default=_plain)
         write_text(self.folder / "study.json", text + "\n")
 
 
-def _saved_plan(folder: Path) -> Plan | None:
+def saved_plan(folder: Path) -> Plan | None:
     path = folder / "study.json"
     if not path.exists():
         return None
@@ -84,12 +86,12 @@ def _saved_plan(folder: Path) -> Plan | None:
         ) from None
 
 
-def _merged(saved: Plan | None, asked: Plan) -> Plan:
+def merged(saved: Plan | None, asked: Plan) -> Plan:
     """What is asked for now, added to what was asked for before.
 
     A whole command, with the seeds, tasks and every condition, also says anew how cells are tested.
     """
-    _require_count("seeds", asked.seeds, 1)
+    require_count("seeds", asked.seeds, 1)
     old = saved or Plan(asked.folder)
     if asked.seeds and asked.seeds < (old.seeds or 0):
         notice(f"The study has {old.seeds} seeds already, and keeps them all.")
@@ -146,18 +148,18 @@ def _check_names(plan: Plan) -> None:
 
 def _check_limits(plan: Plan) -> None:
     kinds = [task.partition("=")[0] for task in plan.tasks]
-    _require_count("limit", plan.limit, 1)
+    require_count("limit", plan.limit, 1)
     for task, limit in plan.task_limits.items():
         if task not in kinds:
             raise UserError(
                 f"{task!r} has a limit, but is not in the study. {suggest(task, kinds)}"
             )
-        _require_count(f"The limit for {task}", limit, 1)
+        require_count(f"The limit for {task}", limit, 1)
 
 
 def _portable(settings: Mapping[str, Any]) -> dict[str, Any]:
     """As JSON holds them, with paths that are right from any folder."""
-    paths = {key: _absolute(str(settings[key])) for key in PATHS if key in settings}
+    paths = {key: absolute_path(str(settings[key])) for key in PATHS if key in settings}
     return json.loads(json.dumps(dict(settings) | paths, default=_plain))
 
 
@@ -168,7 +170,7 @@ def _plain(value: Any) -> Any:
 
 def _portable_task(task: str) -> str:
     name, equals, data = task.partition("=")
-    return name + equals + _absolute(data)
+    return name + equals + absolute_path(data)
 
 
 def _is_gone(task: str) -> bool:
@@ -176,7 +178,7 @@ def _is_gone(task: str) -> bool:
     return data.is_absolute() and not data.exists()
 
 
-def _task_names(plan: Plan) -> dict[str, str]:
+def task_names(plan: Plan) -> dict[str, str]:
     """Each task's name in the comparison: `pairs`, unless it is there with other data too."""
     kinds = [task.partition("=")[0] for task in plan.tasks]
     return {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from babylm.runs.results import Row
-from babylm.studies.compare import Comparison, _margin, seeds_needed
+from babylm.studies.compare import Comparison, seeds_needed, t_margin
 
 _MAIN = (
     "accuracy",
@@ -24,16 +24,16 @@ _FEW = 30
 _CONFOUNDED = 0.02  # the share by which words heard, or steps, may differ before it matters
 
 
-def _headlines(table: Sequence[Comparison]) -> list[Comparison]:
+def headline_rows(table: Sequence[Comparison]) -> list[Comparison]:
     """Each task's main summaries. A new task's are all of them."""
     summaries = [row for row in table if row["subset"] in _SUMMARIES]
     known = {row["task"] for row in summaries if row["metric"] in _MAIN}
     return [row for row in summaries if row["metric"] in _MAIN or row["task"] not in known]
 
 
-def _answer(table: Sequence[Comparison], reference: str, planned: int) -> list[str]:
+def answer_sentences(table: Sequence[Comparison], reference: str, planned: int) -> list[str]:
     lines = []
-    for row in _headlines(table):
+    for row in headline_rows(table):
         lines.append(_sentence(row, reference, planned) + _at_the_ceiling(row))
         same = ("condition", "task", "metric")
         parts = [r for r in table if r["subset"] != "all" and all(r[k] == row[k] for k in same)]  # type: ignore[literal-required]
@@ -53,7 +53,7 @@ def _sentence(row: Comparison, reference: str, planned: int) -> str:
         return f"{what}: {name} has no result."
     over = f"{n} seed{'s' * (n > 1)}" if n == planned else f"only {n} of the {planned} seeds"
     if row["difference"] is None:
-        margin = _margin(n) * row["sd"] if row["sd"] else 0
+        margin = t_margin(n) * row["sd"] if row["sd"] else 0
         ends = f" (95% interval {_value(row, mean - margin)} to {_value(row, mean + margin)})"
         alone = "" if name == reference else f" {reference} has no such seed to compare it with."
         return f"{what}: {name} has {_value(row, mean)}{ends * bool(margin)}, over {over}.{alone}"
@@ -81,7 +81,7 @@ def _sentence(row: Comparison, reference: str, planned: int) -> str:
         f"{largest} cannot be ruled out."
     )
     if _is_share(row):
-        needed = seeds_needed((row["high"] - row["low"]) / 2 / _margin(n), 0.01)
+        needed = seeds_needed((row["high"] - row["low"]) / 2 / t_margin(n), 0.01)
         sentence += (
             " To see one of a point would take "
             f"{f'about {needed}' if needed else 'over 1,000'} seeds."
@@ -111,7 +111,7 @@ def _about_parts(parts: list[Comparison]) -> str:
     return start + "these differ: " + "; ".join(f"{r['subset']}, {_gap(r)}" for r in found) + "."
 
 
-def _thin_parts(rows: Sequence[Row]) -> list[str]:
+def thin_parts(rows: Sequence[Row]) -> list[str]:
     """Where `all` is the plain mean of the parts, a handful of items can weigh as much as many."""
     scores: dict[tuple[Any, ...], dict[str, Row]] = {}
     for row in rows:
@@ -152,7 +152,7 @@ def _gap(row: Comparison, size: float | None = None) -> str:
     return f"{text} (95% interval {interval}; corrected p = {row['p_holm']:.2g})"
 
 
-def _what_else_differs(facts: dict[str, list[dict[str, Any]]], reference: str) -> list[str]:
+def what_else_differs(facts: dict[str, list[dict[str, Any]]], reference: str) -> list[str]:
     """`facts` has, for each condition, what gather.py found out about each finished cell."""
     lines, theirs = [], facts.get(reference)
     for name, mine in facts.items():

@@ -29,7 +29,7 @@ sbatch --job-name=babylm-gather --dependency="afterany:${{cells%%;*}}" "$@" --wr
 """
 
 
-def _write_script(plan: Plan) -> Path:
+def write_script(plan: Plan) -> Path:
     folder = plan.folder.resolve()
     study = shlex.join([sys.executable, "-m", "babylm", "study", str(folder)])
     code = os.pathsep.join(

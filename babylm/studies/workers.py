@@ -16,16 +16,16 @@ from queue import Empty, SimpleQueue
 
 import torch
 
-from babylm.studies.cell import _run_cell
-from babylm.studies.plan import Cell, Plan, _saved_plan
+from babylm.studies.cell import run_cell
+from babylm.studies.plan import Cell, Plan, saved_plan
 
-_Finished = tuple[Cell, str | None]  # and why it failed, if it did
+Finished = tuple[Cell, str | None]  # and why it failed, if it did
 
 
-def _side_by_side(
+def run_side_by_side(
     plan: Plan, cells: list[Cell], jobs: int, device: str
-) -> Generator[_Finished, None, None]:
-    to_do, done = SimpleQueue[Cell](), SimpleQueue[_Finished]()
+) -> Generator[Finished, None, None]:
+    to_do, done = SimpleQueue[Cell](), SimpleQueue[Finished]()
     for cell in cells:
         to_do.put(cell)
     workers: list[subprocess.Popen[str]] = []
@@ -94,8 +94,8 @@ def _work(folder: Path, device: str) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     with suppress(KeyboardInterrupt, BrokenPipeError):
-        while (cell := cells.get()) and (plan := _saved_plan(folder)):
-            print(json.dumps(_run_cell(plan, cell, device)), file=answers, flush=True)
+        while (cell := cells.get()) and (plan := saved_plan(folder)):
+            print(json.dumps(run_cell(plan, cell, device)), file=answers, flush=True)
 
 
 if __name__ == "__main__":

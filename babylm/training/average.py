@@ -14,7 +14,7 @@ _EVERY = 4  # steps; neighbouring weights are too alike to be worth a pass each
 
 
 @torch.no_grad()
-def _update_average(average: Model, model: Model, step: int, power: float) -> None:
+def update_average(average: Model, model: Model, step: int, power: float) -> None:
     """After the run's `step`-th step, counted from 1."""
     early = step <= power * _EVERY
     if early or step % _EVERY == 0:

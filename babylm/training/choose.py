@@ -12,13 +12,13 @@ from babylm.messages import UserError, notice
 from babylm.recipes import get_recipe
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import RUNS, Run
-from babylm.settings import _require_count, override
+from babylm.settings import override, require_count
 
 PATHS = ("data.corpus", "data.tokenizer", "init_from")
 
 
 @dataclass(frozen=True)
-class _Order:
+class TrainingRequest:
     """What was asked of babylm.train."""
 
     recipe: str | None = None
@@ -32,7 +32,7 @@ class _Order:
 
     def __post_init__(self) -> None:
         for name in ("stage", "max_steps"):
-            _require_count(name, getattr(self, name), 0)
+            require_count(name, getattr(self, name), 0)
 
     def command(self) -> list[str]:
         """The command line that asks for the same."""
@@ -43,7 +43,7 @@ class _Order:
         return ["babylm", "train", *words, *["--resume"] * self.resume]
 
 
-def _choose_run(order: _Order) -> Run:
+def run_for(order: TrainingRequest) -> Run:
     recipe = get_recipe(order.recipe or "demo").recipe
     run = Run(Path(order.run_dir).expanduser() if order.run_dir else RUNS / recipe)
     if order.resume and not order.run_dir and not order.recipe:
@@ -68,10 +68,10 @@ def require_new(run: Run) -> None:
         raise UserError(f"{run.path} has a {clash[0]} of its own. Choose another --run-dir.")
 
 
-def _choose_config(order: _Order, saved: Config | None) -> Config:
+def config_for(order: TrainingRequest, saved: Config | None) -> Config:
     """The saved settings, or else the recipe's, with the changes on top."""
     changes = dict(order.settings) | ({"recipe": order.recipe} if order.recipe else {})
-    changes |= {key: _absolute(str(changes[key])) for key in PATHS if key in changes}
+    changes |= {key: absolute_path(str(changes[key])) for key in PATHS if key in changes}
     if saved:
         return override(saved, changes)
     config = get_recipe(order.recipe or "demo")
@@ -84,7 +84,7 @@ def _choose_config(order: _Order, saved: Config | None) -> Config:
     return override(config, changes)
 
 
-def _absolute(name: str) -> str:
+def absolute_path(name: str) -> str:
     """A path that will still be right from another folder. Names stay as they are."""
     path = Path(name).expanduser()
     is_name = name in ("", "train", synthetic.NAME, *TERMS) or not path.exists()

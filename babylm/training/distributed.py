@@ -49,7 +49,7 @@ def total(values: Tensor) -> Tensor:
     return values
 
 
-def _total_each(tensors: list[Tensor]) -> None:
+def total_each(tensors: list[Tensor]) -> None:
     """Replace each tensor by its sum over processes, in one message."""
     sums = total(torch.cat([tensor.flatten() for tensor in tensors]))
     for tensor, summed in zip(tensors, sums.split([t.numel() for t in tensors]), strict=True):

@@ -7,7 +7,7 @@ from babylm.messages import duration, notice
 _FIRST, _THEN = 5, 20  # seconds between looks at the pace
 
 
-class _Estimate:
+class TimeEstimate:
     def __init__(self) -> None:
         self.since: tuple[float, int] | None = None  # the time, and the steps that were left then
         self.promised: float | None = None  # when the last notice said that it would end

@@ -21,7 +21,7 @@ from babylm.runs.folder import Run
 from babylm.runs.lock import locked
 from babylm.settings import flatten
 from babylm.training import distributed
-from babylm.training.choose import _choose_config, _choose_run, _Order, require_new
+from babylm.training.choose import TrainingRequest, config_for, require_new, run_for
 from babylm.training.loop import Evaluate, Trainer
 from babylm.training.start import Start, start_again, start_fresh
 from babylm.training.summaries import print_plan
@@ -37,8 +37,8 @@ class _Ending:
     device: torch.device
 
 
-def _launch(
-    order: _Order, scorer: Callable[[Run, Start], Evaluate | None] | None = None
+def launch_training(
+    order: TrainingRequest, scorer: Callable[[Run, Start], Evaluate | None] | None = None
 ) -> _Ending | None:
     """None after a dry run. `scorer` makes the callback that scores each stage."""
     device = choose_device(order.device)
@@ -66,13 +66,15 @@ def _launch(
         return _Ending(run, start, end, next(iter(trainer.signals), None), first, device)
 
 
-def _set_up(order: _Order, device: torch.device, stack: ExitStack) -> tuple[Run, Start, Hardware]:
+def _set_up(
+    order: TrainingRequest, device: torch.device, stack: ExitStack
+) -> tuple[Run, Start, Hardware]:
     """Nothing is written until every check has passed."""
-    run = _choose_run(order)
+    run = run_for(order)
     resuming = order.resume and run.exists()
     if resuming and not order.dry_run:
         stack.enter_context(locked(run.path))
-    config = _choose_config(order, run.config() if resuming else None)
+    config = config_for(order, run.config() if resuming else None)
     start = start_again(run, config) if resuming else start_fresh(config)
     _require_stage(order.stage, start)
 
@@ -85,7 +87,7 @@ def _set_up(order: _Order, device: torch.device, stack: ExitStack) -> tuple[Run,
         if not resuming:
             stack.enter_context(locked(run.path))
             require_new(run)  # again, now that no other trainer can get in
-            run._set_aside_leftovers()
+            run.set_aside_leftovers()
         run.begin(start.checkpoint, _meta(run, start, hardware, order))
     return run, start, hardware
 
@@ -95,7 +97,7 @@ def _require_stage(stage: int | None, start: Start) -> None:
         raise UserError(f"There is no stage {stage}. Choose a --stage from 0 to {last}.")
 
 
-def _meta(run: Run, start: Start, hardware: Hardware, order: _Order) -> dict:
+def _meta(run: Run, start: Start, hardware: Hardware, order: TrainingRequest) -> dict:
     launches = run.meta().get("launches", [])
     if launches and launches[-1]["hardware"] != str(hardware):
         notice(f"This run last trained on {launches[-1]['hardware']}, and now uses {hardware}.")
@@ -114,6 +116,6 @@ def _meta(run: Run, start: Start, hardware: Hardware, order: _Order) -> dict:
         "data_digest": start.checkpoint.data_digest,
         "corpus": start.about["audit"],
         "left_out": dict(start.about["left_out"] + start.left_out),
-        "words_heard": start._words_heard(),
+        "words_heard": start.words_heard(),
         "launches": [*launches, launch],
     }

@@ -15,11 +15,11 @@ from babylm.hardware import Hardware
 from babylm.messages import UserError, notice, progress
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
-from babylm.runs.perplexity import _are_new, _losses, _sample
+from babylm.runs.perplexity import are_new, held_out_losses, validation_sample
 from babylm.runs.trained import Trained
 from babylm.training import distributed
-from babylm.training.average import _update_average
-from babylm.training.estimate import _Estimate
+from babylm.training.average import update_average
+from babylm.training.estimate import TimeEstimate
 from babylm.training.signals import stop_requests
 from babylm.training.update import Updater
 
@@ -53,7 +53,7 @@ class Trainer:
         with stop_requests() as self.signals:
             if state.stage == 0 and not state.finished:
                 self._finish_stage()
-            self.saved_at, self._estimate = time.time(), _Estimate()
+            self.saved_at, self._estimate = time.time(), TimeEstimate()
             for stage in stages:
                 done = stage.number < state.stage + state.finished
                 if not done and not self._must_stop():
@@ -80,7 +80,7 @@ class Trainer:
                 state.unlogged += updater.update(state.stage_step)
                 state.step, state.stage_step = state.step + 1, state.stage_step + 1
                 if self.settings.average:
-                    _update_average(self._tested, self.model, state.step, self.settings.average)
+                    update_average(self._tested, self.model, state.step, self.settings.average)
                 bar.update()
                 if state.stage_step % self.settings.log_every == 0 or state.stage_step == steps:
                     bar.set_postfix(loss=self._log_losses(updater), refresh=False)
@@ -108,7 +108,7 @@ class Trainer:
         if not self.writer:
             return
         self._checkpoint()  # a model that has diverged stops here
-        trained = Trained._around(self._tested, state)
+        trained = Trained.of_live_model(self._tested, state)
         validation = self._validate(trained)
         self._log(
             event="validation", **validation, **(self.evaluate(trained) if self.evaluate else {})
@@ -118,11 +118,13 @@ class Trainer:
         notice(f"Stage {state.stage} is done, at step {state.step:,}.")
 
     def _validate(self, trained: Trained) -> dict[str, dict[str, float | None]]:
-        samples = [_sample(stage, self.settings.validation_limit) for stage in self.stages]
-        self._new = self._new or _are_new([texts for texts, _ in samples], self.stages)
+        samples = [
+            validation_sample(stage, self.settings.validation_limit) for stage in self.stages
+        ]
+        self._new = self._new or are_new([texts for texts, _ in samples], self.stages)
         row: dict[str, dict] = {"perplexity": {}, "perplexity_new": {}, "share_new": {}}
         for stage, sample, new in zip(self.stages, samples, self._new, strict=True):
-            losses = _losses(trained.model, trained.tokenizer, *sample, trained.causal)
+            losses = held_out_losses(trained.model, trained.tokenizer, *sample, trained.causal)
             values = (
                 losses.perplexity(),
                 losses.perplexity(new),

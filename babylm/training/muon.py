@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from babylm.model.onednn import _times, _trains_quicker
+from babylm.model.onednn import times, trains_quicker
 
 
 def orthogonalise(update: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -21,9 +21,9 @@ def orthogonalise(update: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     x = update.mT if tall else update
     x = (x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-7)).to(dtype).contiguous()
     for _ in range(5):
-        gram = _times(x, x.mT)
-        polynomial = _times(gram, gram).mul_(2.0315).add_(gram, alpha=-4.7750)
-        x = _times(polynomial, x).add_(x, alpha=3.4445)
+        gram = times(x, x.mT)
+        polynomial = times(gram, gram).mul_(2.0315).add_(gram, alpha=-4.7750)
+        x = times(polynomial, x).add_(x, alpha=3.4445)
     return x.mT if tall else x
 
 
@@ -49,7 +49,7 @@ class Muon(torch.optim.Optimizer):
             assert matrix.grad is not None
             average = self.state[matrix]["average"].lerp_(matrix.grad, 1 - group["momentum"])
             nesterov.append(matrix.grad.lerp(average, group["momentum"]))
-        if matrices[0].is_cpu and self.dtype == torch.float32 and _trains_quicker():  # singly
+        if matrices[0].is_cpu and self.dtype == torch.float32 and trains_quicker():  # singly
             updates = [orthogonalise(update) for update in nesterov]
         else:
             updates = list(orthogonalise(torch.stack(nesterov), self.dtype))

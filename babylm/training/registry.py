@@ -5,7 +5,7 @@ from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
 from babylm.messages import UserError, suggest
 from babylm.training.objectives import MaskedWords, NextToken, Objective
-from babylm.training.sampled import _Sampled
+from babylm.training.sampled import Sampled
 from babylm.training.word_order import WordOrder
 
 # In every run, unless the settings give them a weight of 0.
@@ -13,13 +13,13 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "masked": MaskedWords,
     "order": WordOrder,
 }
-_BUILT_IN = ("masked", "order", "next_token")
+BUILT_IN = ("masked", "order", "next_token")
 
 # Only in the runs that ask: by next_token.share, or by --set training.objectives=NAME.
 OPTIONAL: dict[str, type[Objective]] = {"next_token": NextToken}
 
 
-def _make_objectives(config: Config, stage: Stage, tokenizer: Tokenizer) -> dict[str, Objective]:
+def make_objectives(config: Config, stage: Stage, tokenizer: Tokenizer) -> dict[str, Objective]:
     known, named = OBJECTIVES | OPTIONAL, config.training.objectives
     for name in named:
         if name not in known:
@@ -32,14 +32,12 @@ def _make_objectives(config: Config, stage: Stage, tokenizer: Tokenizer) -> dict
     }
     sampled = ("masked", "next_token") if config.training.negatives else ()
     return {
-        name: _Sampled(objective) if name in sampled else objective
+        name: Sampled(objective) if name in sampled else objective
         for name, objective in made.items()
         if objective.weight()
     }
 
 
-def _added_objectives(config: Config, stage: Stage, tokenizer: Tokenizer) -> tuple[str, ...]:
+def added_objectives(config: Config, stage: Stage, tokenizer: Tokenizer) -> tuple[str, ...]:
     """Those of the student's own that the run would train on, however they were switched on."""
-    return tuple(
-        name for name in _make_objectives(config, stage, tokenizer) if name not in _BUILT_IN
-    )
+    return tuple(name for name in make_objectives(config, stage, tokenizer) if name not in BUILT_IN)

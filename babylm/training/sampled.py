@@ -18,7 +18,7 @@ from babylm.model.transformer import Model
 from babylm.training.objectives import Objective
 
 
-class _Sampled(Objective):
+class Sampled(Objective):
     """Another objective, with its tokens numbered anew in a small vocabulary of the step's own."""
 
     def __init__(self, whole: Objective) -> None:

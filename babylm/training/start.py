@@ -18,7 +18,7 @@ from babylm.model.transformer import Model
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.settings import flatten, override
-from babylm.training.registry import _BUILT_IN, _added_objectives
+from babylm.training.registry import BUILT_IN, added_objectives
 
 # These say how to find and read files, or use the machine. What was read is compared instead.
 MAY_CHANGE = {"data.corpus", "data.format", "training.precision"}
@@ -31,9 +31,9 @@ class Start:
     about: dict[str, Any]  # the corpus's audit and notes
     left_out: Counter[str]  # by the length limits, and by removal
 
-    def _words_heard(self) -> dict[int, int]:
+    def words_heard(self) -> dict[int, int]:
         """In each stage's training text, each utterance once."""
-        starts = self.checkpoint.tokenizer._starts_word
+        starts = self.checkpoint.tokenizer.starts_word
         return {s.number: int(np.sum(starts[s.train.sequences.flat()])) for s in self.stages}
 
 
@@ -50,7 +50,7 @@ def start_fresh(config: Config) -> Start:
     source = Checkpoint.load(Path(config.init_from)) if config.init_from else None
     data = prepare(config.data, source.tokenizer if source else None)
     stages, left_out = make_stages(data, config)
-    added = _added_objectives(config, stages[0], data.tokenizer)
+    added = added_objectives(config, stages[0], data.tokenizer)
     config = override(config, {"training.objectives": added})
     weights = Model(config, data.tokenizer).state_dict()
     if source:
@@ -92,10 +92,10 @@ def start_again(run: Run, config: Config) -> Start:
         )
     stages, left_out = make_stages(data, config)
     # Older runs name their added objectives only in their log.
-    logged = {name for row in checkpoint.metrics for name in row.get("losses", ())} - {*_BUILT_IN}
+    logged = {name for row in checkpoint.metrics for name in row.get("losses", ())} - {*BUILT_IN}
     had, has = (
         {*config.training.objectives, *logged},
-        _added_objectives(config, stages[0], data.tokenizer),
+        added_objectives(config, stages[0], data.tokenizer),
     )
     if had != set(has) and (had or checkpoint.speech):
         were, are = (", ".join(sorted(names)) or "none" for names in (had, has))

@@ -55,7 +55,7 @@ def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run
     say(f"{parameters:,} parameters, on {hardware}\n{table(header, rows)}\n")
 
 
-def _print_table(run: Run, end: Checkpoint, start: Start) -> None:
+def print_scores(run: Run, end: Checkpoint, start: Start) -> None:
     if end.step == start.checkpoint.step and start.checkpoint.finished:
         notice(f"No steps were taken: {run.path} is already done through stage {end.stage}.")
     print(_table_by_age(end, dated=start.about["stage_count"] > 1))
@@ -65,7 +65,7 @@ def _print_table(run: Run, end: Checkpoint, start: Start) -> None:
         print(f'  python train.py --resume --run-dir "{run.path}"')
 
 
-def _print_next(end: Checkpoint) -> None:
+def print_next_command(end: Checkpoint) -> None:
     if end.config.data.corpus == synthetic.NAME:
         print("\nThat corpus was synthetic. For real child-directed speech (it downloads), run:")
         print("  python train.py --recipe quick")

@@ -10,15 +10,15 @@ from babylm.config import Config
 from babylm.data.sequences import Examples
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
-from babylm.hardware import Hardware, _keep_freed_memory, _own_random_state
+from babylm.hardware import Hardware, keep_freed_memory, own_random_state
 from babylm.model.batch import Batch, labelled_batch
-from babylm.model.kernels import _gains, _QuickOnCpu
-from babylm.model.shapes import _rounded_batch, _should_round
+from babylm.model.kernels import QuickOnCpu, gains
+from babylm.model.shapes import rounded_batch, should_round
 from babylm.model.transformer import Model
 from babylm.seeds import derive_seed, generator
 from babylm.training import distributed
 from babylm.training.optimizer import Optimizer
-from babylm.training.registry import _make_objectives
+from babylm.training.registry import make_objectives
 from babylm.training.step import train_step
 
 
@@ -26,7 +26,7 @@ class _SharedOptimizer(Optimizer):
     """Each process has the gradient of its own pieces. Their sum is the whole batch's."""
 
     def step(self, factor: float) -> None:
-        distributed._total_each([p.grad for p in self.parameters if p.grad is not None])
+        distributed.total_each([p.grad for p in self.parameters if p.grad is not None])
         super().step(factor)
 
 
@@ -37,14 +37,14 @@ class Updater:
         self, model: Model, config: Config, stage: Stage, tokenizer: Tokenizer, hardware: Hardware
     ) -> None:
         self.model, self.config, self.stage, self.hardware = model.train(), config, stage, hardware
-        self.objectives = _make_objectives(config, stage, tokenizer)
+        self.objectives = make_objectives(config, stage, tokenizer)
         shared = distributed.processes() > 1
         self.optimizer = (_SharedOptimizer if shared else Optimizer)(
             model, config.training, hardware
         )
-        _keep_freed_memory()
-        self._kernels = _QuickOnCpu if _gains(config.model, hardware) else nullcontext
-        self._batch = _rounded_batch if _should_round(config.model, hardware) else labelled_batch
+        keep_freed_memory()
+        self._kernels = QuickOnCpu if gains(config.model, hardware) else nullcontext
+        self._batch = rounded_batch if should_round(config.model, hardware) else labelled_batch
 
     def update(self, step: int) -> Tensor:
         """Take the stage's `step`-th step. Returns each objective's loss, still on the device."""
@@ -65,7 +65,7 @@ class Updater:
         each, device = self.config.training.accumulate, self.hardware.device
         for index in range(distributed.rank() * each, (distributed.rank() + 1) * each):
             piece = examples.part(index, distributed.processes() * each)
-            with _own_random_state(device, derive_seed(seed, name, index)):  # for dropout
+            with own_random_state(device, derive_seed(seed, name, index)):  # for dropout
                 yield self._batch(piece, device)
 
     @property

@@ -105,7 +105,7 @@ def test_a_zip_stays_inside_its_folder(server, tmp_path):
 
 
 def test_gits_checksum():
-    assert downloads._matches(b"", "gitblob:e69de29bb2d1d6434b8b29ae775ad8c2e48c5391")
+    assert downloads.has_checksum(b"", "gitblob:e69de29bb2d1d6434b8b29ae775ad8c2e48c5391")
 
 
 def test_every_data_set_has_pinned_files():

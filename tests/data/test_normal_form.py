@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from babylm.data.normal_form import NORMALIZER, count_words, normal_form
-from babylm.data.speech import _SpeechBuilder
+from babylm.data.speech import SpeechBuilder
 from babylm.data.transcript import Transcript
 
 PIECES = [
@@ -63,7 +63,7 @@ def test_words_exclude_punctuation():
 
 
 def test_a_corpus_is_gathered_in_the_normal_form():
-    texts, builder = random_texts(5000), _SpeechBuilder(normal_form)
+    texts, builder = random_texts(5000), SpeechBuilder(normal_form)
     builder.add(Transcript("a", texts))
     gathered = builder.finish({}, []).texts(np.arange(len(texts)))
     assert list(gathered) == list(map(normal_form, texts))

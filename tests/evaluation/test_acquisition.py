@@ -4,8 +4,8 @@ from helpers import CASES, SAMPLES, tiny_model, values_of, write
 
 from babylm.evaluation.children import acquisition
 from babylm.evaluation.children.acquisition import model_age
-from babylm.evaluation.children.words import _Finder, _word_surprisals, mean_surprisal
-from babylm.evaluation.readers.wordbank import _read_words, read_wordbank
+from babylm.evaluation.children.words import WordFinder, mean_surprisal, word_surprisals
+from babylm.evaluation.readers.wordbank import read_wordbank, read_words
 from babylm.evaluation.scoring import token_surprisals
 from babylm.runs.results import Result, read_csv
 
@@ -47,7 +47,7 @@ def test_wordbanks_own_export_and_a_french_table(tmp_path):
         "uni_lemma,definition,lexical_class,16\ncat,le chat,nouns,1\ntiny,minuscule / "
         "petit/e,adjectives,1\n"
     )
-    words, _ = _read_words(write(tmp_path / "fr.csv", text))
+    words, _ = read_words(write(tmp_path / "fr.csv", text))
     expected = [(("chat",), "nouns", "cat"), (("minuscule", "petit"), "predicates", "tiny")]
     assert [(word.forms, word.kind, word.gloss) for word in words] == expected
 
@@ -56,14 +56,15 @@ def test_wordbanks_own_export_and_a_french_table(tmp_path):
 def test_a_word_of_several_tokens_is_found_whole_and_summed(tokenizer, share, scoring):
     trained = tiny_model(tokenizer, {"next_token.share": share})
     texts = tokenizer.encode(["the oiseau is big", "oiseaux", "oiseau"])
-    finder, size = _Finder(texts, tokenizer), len(texts[2])
+    finder, size = WordFinder(texts, tokenizer), len(texts[2])
     first, _, last = token_surprisals(trained, texts, scoring)
-    [found] = _word_surprisals(trained, [finder.uses(finder.find(["oiseau"]))])
+    [found] = word_surprisals(trained, [finder.uses(finder.find(["oiseau"]))])
     assert size > 1 and found == pytest.approx(
         (first[1 : 1 + size].sum() + last[:size].sum()) / 2, abs=1e-4
     )
     assert (
-        len(_Finder(tokenizer.encode(["l'oiseau et un oiseau"]), tokenizer).find(["oiseau"])) == 2
+        len(WordFinder(tokenizer.encode(["l'oiseau et un oiseau"]), tokenizer).find(["oiseau"]))
+        == 2
     )
 
 
@@ -75,7 +76,7 @@ def test_a_planted_effect_that_word_class_hides():
         item = {"class": kind, "frequency": np.exp(log_count), "concreteness": rng.random()}
         item["child_months"] = 30 - log_count + 8 * late + 0.3 * rng.normal()
         result.items.append(item | {"model_log10_step": -log_count + 0.3 * rng.normal()})
-    acquisition._correlate(result, rng)
+    acquisition.correlate(result, rng)
     found = values_of(result.rows)
     assert abs(found["all", "spearman"]) < 0.3 < 0.85 < found["class:nouns", "spearman"]
     assert 0.85 < found["controlled", "partial_r"] < found["frequency_controlled", "partial_r"]

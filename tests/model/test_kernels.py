@@ -12,8 +12,8 @@ from babylm.data.masking import next_tokens
 from babylm.data.sequences import IGNORE
 from babylm.model import onednn
 from babylm.model.batch import labelled_batch
-from babylm.model.kernels import CrossEntropy, _QuickOnCpu
-from babylm.model.shapes import _rounded_batch, round_sizes
+from babylm.model.kernels import CrossEntropy, QuickOnCpu
+from babylm.model.shapes import round_sizes, rounded_batch
 
 
 def loss_and_gradients(model, batch, targets):
@@ -27,7 +27,7 @@ def test_a_whole_model_on_the_quick_forms(tokenizer, monkeypatch, private_op):
     batch, found = batch_of(tokenizer, ["the dog is big ."] * 9), []
     if not private_op:
         monkeypatch.setattr(torch.ops, "mkldnn", object())
-    for context in (nullcontext, _QuickOnCpu):
+    for context in (nullcontext, QuickOnCpu):
         with context():
             found.append(loss_and_gradients(model, batch, batch.ids.roll(1)))
     assert found[0][0].grad_fn.name() != found[1][0].grad_fn.name()
@@ -101,7 +101,7 @@ def test_rounding_the_sizes_changes_neither_loss_nor_gradient(tokenizer):
     examples = next_tokens(
         tokenizer.encode(["the dog is big .", "a big cat .", "a cat"]), tokenizer
     )
-    plain, rounded = labelled_batch(examples, CPU), _rounded_batch(examples, CPU)
+    plain, rounded = labelled_batch(examples, CPU), rounded_batch(examples, CPU)
     assert len(rounded[0].ids) > len(plain[0].ids) and len(rounded[1]) > len(plain[1])
     torch.testing.assert_close(*(loss_and_gradients(model, *both) for both in (plain, rounded)))
 

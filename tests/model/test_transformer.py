@@ -9,7 +9,7 @@ from torch import nn
 
 from babylm.config import Config
 from babylm.model.batch import make_batch
-from babylm.model.kernels import _QuickOnCpu
+from babylm.model.kernels import QuickOnCpu
 from babylm.model.transformer import Model
 from babylm.runs.trained import Trained
 
@@ -153,7 +153,7 @@ def test_in_a_causal_batch_no_output_depends_on_a_later_token(tokenizer, changes
 
     def outputs(ids):
         batch = make_batch(ids, lengths, np.arange(len(ids)), CPU, causal=True)
-        with _QuickOnCpu() if path == "quick" else nullcontext():
+        with QuickOnCpu() if path == "quick" else nullcontext():
             return model.encoder(batch, maps=[] if path == "maps" else None)
 
     for place in rng.permutation(len(ids))[:12]:

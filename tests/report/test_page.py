@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from babylm.report.chart import draw_by_stage
 from babylm.report.grammar import grammar_charts
 from babylm.report.groups import Group, group_runs, labels, mean_and_interval
-from babylm.report.method import _method
+from babylm.report.method import method_paragraph
 from babylm.runs.folder import Run
 from babylm.runs.results import read_csv
 
@@ -159,4 +159,4 @@ def test_without_matplotlib_the_rest_works(babylm, run, monkeypatch):
 def test_the_method_claims_only_what_was_heard(babylm, corpus, tmp_path, order, said):
     flags = tiny_flags(corpus, {"data.age_edges": "0,1,2,3"})
     babylm("train", *flags, "--order", order, "--run-dir", "r", "--stage", 1)
-    assert said in _method(*group_runs([Run(tmp_path / "r")]))
+    assert said in method_paragraph(*group_runs([Run(tmp_path / "r")]))

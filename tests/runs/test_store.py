@@ -10,7 +10,7 @@ from babylm.evaluation import pairs
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import read_rows
-from babylm.runs.store import _current_results
+from babylm.runs.store import current_results
 
 PAIRS = ["evaluate", "pairs", "--limit", 2, "--json"]
 GLUE = ["evaluate", "glue", "--data", SAMPLES / "glue", "--set", "tasks=sst2", "--json"]
@@ -25,7 +25,7 @@ def edit_weights(path, change):
 def test_a_finished_result_is_reused_and_says_so(babylm, run, monkeypatch):
     first = babylm(*PAIRS)
     assert "reused" not in first.err + babylm(*PAIRS, "--again").err
-    monkeypatch.setattr(pairs, "_score", lambda *arguments: pytest.fail("computed again"))
+    monkeypatch.setattr(pairs, "score_suite", lambda *arguments: pytest.fail("computed again"))
     again = babylm(*PAIRS)
     assert "reused (stage 0, 1, 2, 3)" in again.err and again.out == first.out
 
@@ -40,7 +40,7 @@ def test_a_deleted_file_is_made_again(babylm, run):
 def test_a_result_from_other_weights_is_neither_served_nor_drawn(babylm, run, command):
     before = babylm(*command).json()
     edit_weights(run / "stage-3.pt", lambda bias: bias.add_(1))
-    assert 3 not in {row["stage"] for row in _current_results(Run(run)).get(command[1], [])}
+    assert 3 not in {row["stage"] for row in current_results(Run(run)).get(command[1], [])}
     assert babylm(*command).json()[-1]["weights"] != before[-1]["weights"]
     edit_weights(run / "stage-3.pt", lambda bias: bias.fill_(torch.nan))
     assert "not finite" in babylm(*command, status=2).err
@@ -54,7 +54,7 @@ def test_a_new_model_in_an_emptied_folder_does_not_inherit_results(babylm, run, 
         "from another model"
         in babylm("train", *tiny_flags(corpus), "--run-dir", run, "--stage", 0).err
     )
-    assert not _current_results(Run(run)) and (run / "results-earlier-1/pairs.csv").exists()
+    assert not current_results(Run(run)) and (run / "results-earlier-1/pairs.csv").exists()
 
 
 def test_files_of_one_name_stay_apart_and_an_edit_replaces(babylm, run, tmp_path):
@@ -65,10 +65,12 @@ def test_files_of_one_name_stay_apart_and_an_edit_replaces(babylm, run, tmp_path
 
 
 def test_an_evaluation_that_is_stopped_keeps_its_finished_stages(babylm, run, monkeypatch):
-    score, calls = pairs._score, iter([True, True, False])
+    score, calls = pairs.score_suite, iter([True, True, False])
     with monkeypatch.context() as patch:
         patch.setattr(
-            pairs, "_score", lambda *arguments: score(*arguments) if next(calls) else sys.exit()
+            pairs,
+            "score_suite",
+            lambda *arguments: score(*arguments) if next(calls) else sys.exit(),
         )
         with pytest.raises(SystemExit):
             babylm(*PAIRS)

@@ -6,7 +6,7 @@ import pytest
 pytest.importorskip("scipy")
 
 from babylm.studies.compare import compare, holm, paired, seeds_needed
-from babylm.studies.sentences import _answer, _thin_parts
+from babylm.studies.sentences import answer_sentences, thin_parts
 
 
 def rows_of(values):
@@ -63,7 +63,7 @@ def test_a_missing_seed_is_left_out_of_both_sides_and_named():
     assert [(row["seeds"], row["difference"]) for row in table] == [
         (3, None), (2, pytest.approx(0.02)), (1, pytest.approx(-0.1)), (0, None)
     ]  # fmt: skip
-    said = _answer(table, "a", 3)
+    said = answer_sentences(table, "a", 3)
     assert "only 2 of the 3 seeds. No difference found" in said[1]
     assert "as large as 14.7 points cannot be ruled out" in said[1] and "about 18 seeds" in said[1]
     assert "one seed has no interval" in said[2] and "no result" in said[3]
@@ -72,7 +72,7 @@ def test_a_missing_seed_is_left_out_of_both_sides_and_named():
 @pytest.mark.parametrize(("a", "b", "flagged"), [(1, 1, True), (1, 0.9, False), (0.8, 0.8, False)])
 def test_a_null_at_the_ceiling_is_not_passed_off_as_proof(a, b, flagged):
     table = compare(rows_of({"a": np.full((3, 3), a), "b": np.full((3, 3), b)}), ["a", "b"])
-    said = " ".join(_answer(table, "a", 3))
+    said = " ".join(answer_sentences(table, "a", 3))
     assert ("ceiling" in said) == flagged and "Holm" not in said
 
 
@@ -80,11 +80,11 @@ def test_a_null_at_the_ceiling_is_not_passed_off_as_proof(a, b, flagged):
 def test_parts_are_counted_for_each_condition_that_was_compared(subsets, counted):
     rng = np.random.default_rng(0)
     rows = rows_of({name: rng.random((4, subsets)) for name in "ab"})
-    reference, other, parts = _answer(compare(rows, ["a", "b"]), "a", 4)
+    reference, other, parts = answer_sentences(compare(rows, ["a", "b"]), "a", 4)
     assert "a has" in reference and "b has" in other and parts.strip().startswith(counted)
 
     alone = [row for row in rows if row["condition"] == "b"]
-    assert "Of its" not in " ".join(_answer(compare(alone, ["a", "b"]), "a", 4))
+    assert "Of its" not in " ".join(answer_sentences(compare(alone, ["a", "b"]), "a", 4))
 
 
 @pytest.mark.parametrize(
@@ -98,5 +98,5 @@ def test_parts_are_counted_for_each_condition_that_was_compared(subsets, counted
 )
 def test_a_mean_that_leans_on_a_handful_of_items_is_named(overall, sizes, flagged):
     rows = rows_of({"a": [[overall, 0.75, 0.5]] * 2})
-    said = _thin_parts([row | {"n": n} for row, n in zip(rows, [0, *sizes] * 2, strict=True)])
+    said = thin_parts([row | {"n": n} for row, n in zip(rows, [0, *sizes] * 2, strict=True)])
     assert ["part 2 (n = 8)" in line and "part 1" not in line for line in said] == [True] * flagged

@@ -144,10 +144,12 @@ def test_a_tasks_own_seed_and_unlike_stages_do_not_confuse_the_pairing(babylm, c
 
 
 def test_a_failed_cell_is_named_and_the_others_go_on(babylm, small, monkeypatch):
-    train = cell._launch
+    train = cell.launch_training
     with monkeypatch.context() as patch:
         patch.setattr(
-            cell, "_launch", lambda o: 1 / 0 if o.run_dir.match("shuffled/seed-0") else train(o)
+            cell,
+            "launch_training",
+            lambda o: 1 / 0 if o.run_dir.match("shuffled/seed-0") else train(o),
         )
         printed = babylm("study", "s", *small, "--seeds", 2, *TWO, "--json", status=2)
     assert "shuffled/seed-0 is missing: ZeroDivisionError" in printed.err

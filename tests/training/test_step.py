@@ -16,10 +16,10 @@ from babylm.model.inference import _surprisals
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
 from babylm.training import estimate
-from babylm.training.average import _update_average
+from babylm.training.average import update_average
 from babylm.training.objectives import MaskedWords
-from babylm.training.registry import _make_objectives
-from babylm.training.sampled import _Sampled
+from babylm.training.registry import make_objectives
+from babylm.training.sampled import Sampled
 from babylm.training.start import start_fresh
 from babylm.training.step import train_step
 from babylm.training.update import Updater
@@ -31,7 +31,7 @@ ONLY_GRADIENTS = SimpleNamespace(backward=torch.Tensor.backward, step=lambda fac
 def set_up(corpus, changes, device=CPU):
     start = start_fresh(tiny_config({"data.corpus": corpus, "model.dropout": 0} | changes))
     trained, stage = Trained.from_checkpoint(start.checkpoint, device), start.stages[0]
-    return trained, stage, _make_objectives(trained.config, stage, trained.tokenizer)
+    return trained, stage, make_objectives(trained.config, stage, trained.tokenizer)
 
 
 def rngs(objectives):
@@ -67,7 +67,7 @@ def test_the_wrapped_step_has_the_plain_ones_losses(corpus, precision, tolerance
 def test_shapes_rounded_for_onednn_leave_the_step_as_it_was(corpus, monkeypatch, dropout):
     losses, sizes = [], []
     for quicker in (False, True):
-        monkeypatch.setattr("babylm.model.onednn._trains_quicker", lambda answer=quicker: answer)
+        monkeypatch.setattr("babylm.model.onednn.trains_quicker", lambda answer=quicker: answer)
         trained, stage, _ = set_up(corpus, MODERN | {"model.dropout": dropout})
         trained.model.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0].ids)))
         updater = Updater(
@@ -115,7 +115,7 @@ def test_a_sampled_softmax_has_the_right_denominator_on_average(corpus):
     examples = whole.examples(0, generator(0))
     whole.examples = lambda step, rng: examples
     batch, targets = labelled_batch(examples, CPU)
-    exact, sampled, totals = trained.model(batch), _Sampled(whole), []
+    exact, sampled, totals = trained.model(batch), Sampled(whole), []
     for seed in range(200):
         batch, renumbered = labelled_batch(sampled.examples(0, generator(seed)), CPU)
         logits = sampled.logits(trained.model, batch)
@@ -133,12 +133,12 @@ def test_the_average_of_a_steady_drift_lags_by_its_formula(tokenizer):
     model, average = (torch.nn.Linear(1, 1) for _ in range(2))
     for step in range(1, 2001):
         model.weight.data.fill_(step)
-        _update_average(average, model, step, 8)
+        update_average(average, model, step, 8)
     assert average.weight.item() == pytest.approx(2000 * 8 / 9, rel=0.005)  # the mean of t, by t^7
 
 
 def test_the_time_estimate_is_corrected(monkeypatch, capsys):
-    clock, guess = SimpleNamespace(now=0.0), estimate._Estimate()
+    clock, guess = SimpleNamespace(now=0.0), estimate.TimeEstimate()
     monkeypatch.setattr(estimate, "time", SimpleNamespace(monotonic=lambda: clock.now))
     for left in range(6000, 0, -1):
         clock.now += 2 if left > 5996 else 0.05
@@ -148,7 +148,7 @@ def test_the_time_estimate_is_corrected(monkeypatch, capsys):
 
 
 def test_a_stages_tests_do_not_count_as_slow_steps(monkeypatch, capsys):
-    clock, guess = SimpleNamespace(now=0.0), estimate._Estimate()
+    clock, guess = SimpleNamespace(now=0.0), estimate.TimeEstimate()
     monkeypatch.setattr(estimate, "time", SimpleNamespace(monotonic=lambda: clock.now))
     for left in range(4000, 0, -1):
         clock.now += 0.5

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from babylm.config import DataConfig
 from babylm.data.readers.chat_words import clean_utterance
-from babylm.data.roles import _CHILDREN, _role_named
-from babylm.data.transcript import _SWITCHED, DAYS_PER_MONTH, LeftOut, Transcript, Utterance
+from babylm.data.roles import CHILDREN, role_named
+from babylm.data.transcript import DAYS_PER_MONTH, SWITCHED, LeftOut, Transcript, Utterance
 from babylm.files import File
 from babylm.messages import UserError
 
@@ -50,7 +50,9 @@ def _transcript(
         elif name[:1] == "*" and name[1:] not in roles:
             left_out["undeclared speaker"] += 1
         elif name[:1] == "*":
-            utterances.append(_utterance(content, roles[name[1:]], language, settings.as_spoken))
+            utterances.append(
+                chat_utterance(content, roles[name[1:]], language, settings.as_spoken)
+            )
 
     targets = [code for code in ages if roles.get(code) == "Target_Child"]
     targets = targets or [code for code in ages if code == "CHI" and roles.get(code) == "Child"]
@@ -71,30 +73,28 @@ def _headers(tiers: list[_Tier]) -> tuple[dict[str, str], dict[str, str], str]:
     for name, content in tiers:
         if name == "@Participants":  # CHI Eve Target_Child, MOT Mother
             for code, *words in filter(None, map(str.split, content.split(","))):
-                spaced = _role_named(" ".join(words[-2:])) == "Target_Child"
-                roles.setdefault(
-                    code, "Target_Child" if spaced else _role_named([code, *words][-1])
-                )
+                spaced = role_named(" ".join(words[-2:])) == "Target_Child"
+                roles.setdefault(code, "Target_Child" if spaced else role_named([code, *words][-1]))
         elif name == "@ID" and content.count("|") >= 7:  # eng|Brown|CHI|1;06.00|||MC|Target_Child|
             fields = [field.strip() for field in content.split("|")]
             ages[fields[2]], language = fields[3], language or fields[0]
             if fields[7]:
-                roles[fields[2]] = _role_named(fields[7])
+                roles[fields[2]] = role_named(fields[7])
         elif name == "@Languages":
             language = content
     return roles, ages, re.split(r"[,\s]", language.strip().lower())[0]
 
 
-def _utterance(line: str, role: str, language: str, as_spoken: bool) -> Utterance:
+def chat_utterance(line: str, role: str, language: str, as_spoken: bool) -> Utterance:
     precode = _PRECODE.search(line) if "[-" in line else None
     spoken = precode[1] if precode else language
     try:
         text = clean_utterance(line, as_spoken, spoken or "eng")
     except LeftOut as reason:
         return Utterance("", role, spoken, str(reason))
-    annotated = line.strip() if role in _CHILDREN and _MARKED.search(line) else ""
+    annotated = line.strip() if role in CHILDREN and _MARKED.search(line) else ""
     switched = precode and spoken != (language or "eng")
-    return Utterance(text, role, spoken, _SWITCHED if switched else "", annotated)
+    return Utterance(text, role, spoken, SWITCHED if switched else "", annotated)
 
 
 def parse_age(text: str) -> float | None:

@@ -8,7 +8,7 @@ import unicodedata
 from functools import lru_cache
 
 from babylm.data.normal_form import is_word
-from babylm.data.transcript import _SWITCHED, NO_WORDS, UNINTELLIGIBLE, LeftOut
+from babylm.data.transcript import NO_WORDS, SWITCHED, UNINTELLIGIBLE, LeftOut
 
 MAX_UTTERANCE = 20_000  # characters; far above any real main tier
 BULLET = re.compile("\x15[^\x15]*\x15")  # a time in the recording
@@ -57,7 +57,7 @@ def clean_utterance(line: str, as_spoken: bool = False, language: str = "eng") -
         elif piece == ">":
             scope = open_groups.pop() if open_groups else scope
         elif piece.startswith("[- ") and piece[3:-1].strip() != language:
-            raise LeftOut(_SWITCHED)
+            raise LeftOut(SWITCHED)
         elif piece[0] == "[":
             words[scope:] = _apply_code(piece, words[scope:], as_spoken)
             if len(words) > MAX_UTTERANCE:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from babylm.config import DataConfig
 from babylm.data.readers.chat_words import clean_words
-from babylm.data.records import _first_language, _first_of, optional, parse_number, read_records
-from babylm.data.roles import _role_named
+from babylm.data.records import first_language, first_of, optional, parse_number, read_records
+from babylm.data.roles import role_named
 from babylm.data.transcript import LeftOut, Transcript, Utterance
 from babylm.files import File
 from babylm.messages import UserError
@@ -26,12 +26,12 @@ def childes_db_transcripts(
         places.setdefault(age, f"{where} target_child_age")
         order = _parse_count(row["utterance_order"], f"{where} utterance_order")
         role, language = (
-            _role_named(_first_of(row, ("speaker_role", "speaker_code"))),
-            _first_language(optional(row, "language")),
+            role_named(first_of(row, ("speaker_role", "speaker_code"))),
+            first_language(optional(row, "language")),
         )
         try:
             words = clean_words(row["gloss"].split(), language=language or "eng")
-            utterance = Utterance(f"{words} {_final_mark(row['type'])}", role, language)
+            utterance = Utterance(f"{words} {final_mark(row['type'])}", role, language)
         except LeftOut as reason:
             utterance = Utterance("", role, language, str(reason))
         rows[row["transcript_id"].strip(), age].append((order, utterance))
@@ -65,6 +65,6 @@ def _parse_ages(places: dict[str, str], unit: str | None) -> dict[str, float | N
     return ages
 
 
-def _final_mark(kind: str) -> str:
+def final_mark(kind: str) -> str:
     kind = kind.strip().lower()
     return "?" if "question" in kind else "!" if kind == "imperative_emphatic" else "."

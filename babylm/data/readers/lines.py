@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from babylm.config import DataConfig
-from babylm.data.readers.chat import _utterance, chat_transcripts
-from babylm.data.roles import _role_named
+from babylm.data.readers.chat import chat_transcripts, chat_utterance
+from babylm.data.roles import role_named
 from babylm.data.transcript import DAYS_PER_MONTH, Transcript, Utterance
 from babylm.files import File
 from babylm.messages import UserError
@@ -41,7 +41,7 @@ def lines_transcripts(
         elif marked_up and line.startswith(("[", "%", "@")):
             left_out["not speech"] += 1
         elif marked_up and (said := _SPEAKER.match(line)):
-            utterance = _utterance(said[2], _role_named(said[1]), "", settings.as_spoken)
+            utterance = chat_utterance(said[2], role_named(said[1]), "", settings.as_spoken)
             parts.setdefault(name, []).append(utterance)
         else:
             parts.setdefault(name, []).append(line)

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from babylm.config import DataConfig
-from babylm.data.records import Record, _first_language, _first_of, parse_number, read_records
-from babylm.data.roles import _role_named
+from babylm.data.records import Record, first_language, first_of, parse_number, read_records
+from babylm.data.roles import role_named
 from babylm.data.transcript import Transcript, Utterance
 from babylm.files import File
 from babylm.messages import UserError
-from babylm.spreadsheets import _as_typed
+from babylm.spreadsheets import cell_as_typed
 
-_UNDATED = "undated"  # as an age: the corpus has none, and is one stage
+UNDATED = "undated"  # as an age: the corpus has none, and is one stage
 _TRANSCRIPT = ("transcript", "transcript_id", "transcript_name")
 _ROLE = ("role", "speaker_role", "speaker", "speaker_code", "participant")
 
@@ -22,7 +22,7 @@ def table_transcripts(
     file: File, settings: DataConfig, left_out: Counter[str]
 ) -> Iterator[Transcript]:
     rows = (
-        (_as_typed(_first_of(row, _TRANSCRIPT)), _age(row, file, line), _utterance(row))
+        (cell_as_typed(first_of(row, _TRANSCRIPT)), _age(row, file, line), _utterance(row))
         for line, row in read_records(file, ["age_months", "text"])
     )
     for (name, age), group in groupby(rows, key=lambda row: row[:2]):
@@ -34,8 +34,11 @@ def table_transcripts(
 
 
 def _utterance(row: Record) -> Utterance:
-    role, language = _as_typed(_first_of(row, _ROLE)), _as_typed(_first_of(row, ("language",)))
-    return Utterance(_as_typed(row["text"]), _role_named(role), _first_language(language))
+    role, language = (
+        cell_as_typed(first_of(row, _ROLE)),
+        cell_as_typed(first_of(row, ("language",))),
+    )
+    return Utterance(cell_as_typed(row["text"]), role_named(role), first_language(language))
 
 
 def _age(row: Record, file: File, line: int) -> float | str | None:
@@ -49,4 +52,4 @@ def _age(row: Record, file: File, line: int) -> float | str | None:
             )
     if re.fullmatch(r"[12],\d{3}", age):
         raise UserError(f"{where} age_months is {age!r}, which may be days. Give months, as 14.5.")
-    return _UNDATED if age.lower() == _UNDATED else parse_number(age, f"{where} age_months")
+    return UNDATED if age.lower() == UNDATED else parse_number(age, f"{where} age_months")

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from babylm.data.downloads import data_home, locate
-from babylm.evaluation.children.words import Uses, _Finder, _word_surprisals
-from babylm.evaluation.inputs import _content_digest
-from babylm.evaluation.pairs import _require_english
+from babylm.evaluation.children.words import Uses, WordFinder, word_surprisals
+from babylm.evaluation.inputs import content_digest
+from babylm.evaluation.pairs import require_english
 from babylm.evaluation.readers.concreteness import read_concreteness
-from babylm.evaluation.readers.wordbank import _CLASSES, _read_words, _Word, first_crossing
+from babylm.evaluation.readers.wordbank import CLASSES, Word, first_crossing, read_words
 from babylm.evaluation.request import Request
-from babylm.evaluation.statistics import _bootstrap, partial_r, spearman
+from babylm.evaluation.statistics import bootstrap, partial_r, spearman
 from babylm.messages import UserError, notice, progress
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.results import Result, Row
@@ -40,11 +40,11 @@ def acquisition(request: Request) -> Iterator[Result]:
     if request.run is None or not last.step:
         raise UserError("acquisition follows a run's training. Give a --run-dir with stage 1 done.")
     if not request.data:
-        _require_english(last, "The default Wordbank table", "Give its language's table as --data.")
-    words, left_out = _read_words(locate(request.data or "wordbank"))
+        require_english(last, "The default Wordbank table", "Give its language's table as --data.")
+    words, left_out = read_words(locate(request.data or "wordbank"))
     paths, rng = _checkpoints(request, last), generator(request.seed, "acquisition")
-    held_out = _Finder(request.held_out(last, halve=False).validation.utterances, last.tokenizer)
-    uses: dict[_Word, Uses] = {}
+    held_out = WordFinder(request.held_out(last, halve=False).validation.utterances, last.tokenizer)
+    uses: dict[Word, Uses] = {}
     for word in words:
         found = held_out.find(word.forms)
         if len(found) < max(1, options.min_uses):
@@ -55,7 +55,7 @@ def acquisition(request: Request) -> Iterator[Result]:
     curves = {}  # step -> each word's mean surprisal
     for path in progress(paths, "checkpoints"):
         trained = Trained.from_checkpoint(Checkpoint.load(path), last.model.device)
-        curves[trained.step or 0] = _word_surprisals(trained, list(uses.values()))
+        curves[trained.step or 0] = word_surprisals(trained, list(uses.values()))
     steps = sorted(curves)
     table = np.array([curves[step] for step in steps]).T  # [words, steps]
 
@@ -70,7 +70,7 @@ def acquisition(request: Request) -> Iterator[Result]:
         "steps": np.array(steps),
         "surprisal": table,
     }
-    heard = _Finder(request.heard(last).text(last.stage or 0), last.tokenizer)
+    heard = WordFinder(request.heard(last).text(last.stage or 0), last.tokenizer)
     for word, curve in zip(uses, table, strict=True):
         if (age := model_age(steps, curve)) is None:
             left_out["never_learned"] += 1
@@ -78,7 +78,7 @@ def acquisition(request: Request) -> Iterator[Result]:
         item = {"word": word.name, "child_months": word.months, "model_log10_step": age}
         item |= {"frequency": len(heard.find(word.forms)), "uses": len(uses[word].places)}
         result.items.append(item | {"class": word.kind, "concreteness": ratings.get(word)})
-    _correlate(result, rng)
+    correlate(result, rng)
     for reason, count in left_out.items():
         result.add("left_out", reason, count, left_out.total() + len(result.items))
     yield result
@@ -107,7 +107,7 @@ def model_age(steps: list[int], curve: np.ndarray) -> float | None:
     return first_crossing(log_steps, (-curve).tolist(), -float(curve[0] + curve.min()) / 2)
 
 
-def _ratings(name: str | None, words: list[_Word]) -> dict[_Word, float]:
+def _ratings(name: str | None, words: list[Word]) -> dict[Word, float]:
     """Another language's words take the ratings of their English glosses."""
     cause = "None were asked for."
     try:
@@ -124,19 +124,19 @@ def _ratings(name: str | None, words: list[_Word]) -> dict[_Word, float]:
     return {}
 
 
-def _ratings_digest(request: Request) -> str | None:
+def ratings_digest(request: Request) -> str | None:
     there = data_home() / str(Options.concreteness)
-    return _content_digest([str(there)]) if there.is_dir() else None
+    return content_digest([str(there)]) if there.is_dir() else None
 
 
-def _correlate(result: Result, rng: np.random.Generator) -> None:
+def correlate(result: Result, rng: np.random.Generator) -> None:
     """Rarity stands for frequency, so that for every predictor a positive value means agreement."""
     if len(result.items) < 3:
         raise UserError("Under 3 of the words can be used. Train longer, or lower --set min_uses=.")
 
     def add(subset: str, metric: str, measure: Callable[..., float], *columns: np.ndarray) -> None:
         enough = len(columns[0]) >= 3
-        values = (measure(*columns), *_bootstrap(measure, columns, rng)) if enough else [np.nan] * 3
+        values = (measure(*columns), *bootstrap(measure, columns, rng)) if enough else [np.nan] * 3
         for end, value in zip(("", "_low", "_high"), values, strict=True):
             result.add(subset, metric + end, value, len(columns[0]))
 
@@ -144,7 +144,7 @@ def _correlate(result: Result, rng: np.random.Generator) -> None:
     add("all", "spearman", spearman, model, children)
     add("frequency", "spearman", spearman, rarity, children)
     add("model_with_frequency", "spearman", spearman, model, rarity)
-    for kind in _CLASSES:
+    for kind in CLASSES:
         among = kinds == kind
         add(f"class:{kind}", "spearman", spearman, model[among], children[among])
         add(f"frequency:{kind}", "spearman", spearman, rarity[among], children[among])

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from babylm.evaluation.children.verbs import _IRREGULAR, _stems
+from babylm.evaluation.children.verbs import IRREGULAR, verbs_by_form
 
 
 class Morpheme(NamedTuple):
@@ -29,13 +29,16 @@ def _swap(rank: float, before: str, table: Mapping[str, str], after: str = "") -
     return Morpheme(rank, f"{before}(?P<m>{_any(table)}){after}", table.__getitem__)
 
 
-_END, _ING = r" [.?!]$", _any([*_stems("ing"), "doing", "getting", "having", "putting", "reading"])
+_END, _ING = (
+    r" [.?!]$",
+    _any([*verbs_by_form("ing"), "doing", "getting", "having", "putting", "reading"]),
+)
 _OWNED = _any("the your my his her our")
 _HE = rf"(?:^|{_any('and because but so when if then think oh now what')} )(?:he|she) "
 _THING = _any(
     "a an the my your so too very big little hot cold good nice funny happy sad tired ready"
 )
-_PASTS = {past: verb for verb, past in _IRREGULAR.items()}
+_PASTS = {past: verb for verb, past in IRREGULAR.items()}
 _AGREEMENT = {"is": "are", "are": "is", "was": "were", "were": "was"}
 _CONTRACTED = {f"{who}'s": f"{who} are" for who in ("he", "she", "it")}
 _CONTRACTED |= {f"{who}'re": f"{who} is" for who in ("you", "we", "they")} | {"i'm": "i is"}
@@ -50,7 +53,9 @@ _PREPOSITION = _any("in on to at with for of from about")
 _NOT_NOUN = rf"(?!{_any('here there not gone back home too up down in out right coming')} |\w+ing )"
 
 MORPHEMES = {
-    "progressive": _swap(1, rf"(?:{_any(_CONTRACTED)}|(?:is|are) {_PRONOUN}) ", _stems("ing")),
+    "progressive": _swap(
+        1, rf"(?:{_any(_CONTRACTED)}|(?:is|are) {_PRONOUN}) ", verbs_by_form("ing")
+    ),
     "in": _swap(2.5, "", {"in": "on"}, f" {_OWNED} {_INSIDE}{_END}"),
     "on": _swap(2.5, "", {"on": "in"}, f" {_OWNED} {_UPON}{_END}"),
     "plural": Morpheme(
@@ -68,8 +73,8 @@ MORPHEMES = {
     "articles": Morpheme(
         8, rf"(?P<m>(?:the|a|an) \w+){_END}", lambda words: " ".join(words.split()[::-1])
     ),
-    "regular_past": _swap(9, _HE, _stems("ed")),
-    "regular_third_person": _swap(10, _HE, _stems("s")),
+    "regular_past": _swap(9, _HE, verbs_by_form("ed")),
+    "regular_third_person": _swap(10, _HE, verbs_by_form("s")),
     "irregular_third_person": _swap(11, _HE, {"has": "have", "does": "do", "doesn't": "don't"}),
     "uncontractible_auxiliary": _swap(12, _ASKED, _AGREEMENT, f" {_PRONOUN} {_ING}"),
     "contractible_copula": _swap(13, "", _CONTRACTED, f" {_THING}"),

@@ -9,17 +9,17 @@ import numpy as np
 from babylm.config import DataConfig
 from babylm.data.corpus import read_speech
 from babylm.data.normal_form import count_words
-from babylm.data.roles import _CHILDREN
+from babylm.data.roles import CHILDREN
 from babylm.data.select import select
 from babylm.data.sequences import Sequences
-from babylm.evaluation.children.errors import _KINDS, _OF_GRAMMAR, error_pairs
-from babylm.evaluation.children.verbs import _IRREGULAR, _OVERREGULAR, _with_ending
+from babylm.evaluation.children.errors import KINDS, OF_GRAMMAR, error_pairs
+from babylm.evaluation.children.verbs import IRREGULAR, OVERREGULAR, with_ending
 from babylm.evaluation.generate import Options as Sampling
-from babylm.evaluation.generate import _sample
+from babylm.evaluation.generate import sample_utterances
 from babylm.evaluation.heard import Heard
 from babylm.evaluation.learner import Scorer
 from babylm.evaluation.ngrams import NGram
-from babylm.evaluation.pairs import _accuracies, _score
+from babylm.evaluation.pairs import credits_by, score_suite
 from babylm.evaluation.readers.pairs import Pair, Suite
 from babylm.evaluation.request import NoOptions, Request
 from babylm.messages import UserError, notice
@@ -36,7 +36,7 @@ class _Evidence:
 
     lengths: dict[str, np.ndarray] = field(default_factory=dict)  # in words, by subset
     held_out: dict[str, list[str]] = field(default_factory=dict)  # by subset
-    errors: Suite = field(default_factory=lambda: {kind: [] for kind in _KINDS})
+    errors: Suite = field(default_factory=lambda: {kind: [] for kind in KINDS})
     pasts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     irregular: Suite = field(default_factory=dict)  # `went` against `goed`, by the verb's frequency
 
@@ -58,12 +58,14 @@ def child_speech(request: Request) -> Iterator[Result]:
         for subset, lengths in evidence.lengths.items():
             result.add(subset, "mlu_words", lengths.mean(), len(lengths))
             texts = trained.tokenizer.encode(evidence.held_out[subset][:limit])
-            values = [v for v in learner._token_surprisals(texts) if v is not None]
+            values = [v for v in learner.token_surprisals(texts) if v is not None]
             mean = np.concatenate(values).mean() if values else np.nan
             result.add(subset, "surprisal_per_token", mean, len(values))
         if isinstance(learner, NGram) or trained.config.next_token.share:
             speaker = learner if isinstance(learner, NGram) else Scorer(trained, "causal")
-            said = _sample(speaker, trained, Sampling(count=min(limit, 200)), request.seed)
+            said = sample_utterances(
+                speaker, trained, Sampling(count=min(limit, 200)), request.seed
+            )
             result.add("generated", "mlu_words", sum(map(count_words, said)) / len(said), len(said))
         _add_preferences(result, learner, evidence, limit)
         for subset, counts in evidence.pasts.items():
@@ -80,9 +82,9 @@ def _add_preferences(
         f"errors:{kind}": pairs for kind, pairs in evidence.errors.items()
     } | evidence.irregular
     sample = {name: pairs[:limit] for name, pairs in suite.items() if pairs}
-    result.items = _score(learner, sample)[0] if sample else []
-    scored = _accuracies(result.items, "paradigm")
-    grammar = [name for kind in _OF_GRAMMAR if (name := f"errors:{kind}") in scored]
+    result.items = score_suite(learner, sample)[0] if sample else []
+    scored = credits_by(result.items, "paradigm")
+    grammar = [name for kind in OF_GRAMMAR if (name := f"errors:{kind}") in scored]
     overall = {
         "errors": grammar,
         "irregular": [name for name in evidence.irregular if name in scored],
@@ -133,7 +135,7 @@ def _gather(heard: Heard, settings: DataConfig, seed: int) -> _Evidence:
             if who.any():
                 evidence.lengths[subset] = speech.words[rows[who]]
                 evidence.held_out[subset] = list(speech.texts(rows[who & unseen]))
-    own = child & (unseen | roles_heard.isdisjoint(_CHILDREN))  # none of these was trained on
+    own = child & (unseen | roles_heard.isdisjoint(CHILDREN))  # none of these was trained on
     lines = zip(rows[own].tolist(), stage[own].tolist(), speech.texts(rows[own]), strict=True)
     correct: dict[str, list[str]] = defaultdict(list)  # utterances, by the irregular past in them
     for row, n, text in lines:
@@ -167,7 +169,7 @@ def _training_transcripts(heard: Heard) -> tuple[set[str], set[str]]:
     return names, {speech.kinds[index].role for index in np.unique(speech.kind[rows])}
 
 
-_VERB_OF = {past: verb for verb, past in _IRREGULAR.items()}
+_VERB_OF = {past: verb for verb, past in IRREGULAR.items()}
 
 
 def _count_pasts(
@@ -176,7 +178,7 @@ def _count_pasts(
     """As Marcus et al. (1992) do. `text` has `went` wherever the transcriber corrected `goed`."""
     words = text.split()
     pasts = [word for word in words if word in _VERB_OF]
-    uncorrected = sum(word in _OVERREGULAR and word not in _LOOK_ALIKES for word in words)
+    uncorrected = sum(word in OVERREGULAR and word not in _LOOK_ALIKES for word in words)
     for tally in tallies if pasts or uncorrected else ():
         tally.update(over=corrected + uncorrected, right=len(pasts) - corrected)
     if len(pasts) == 1 and not corrected and len(correct[pasts[0]]) < _PER_VERB:
@@ -190,7 +192,7 @@ def _by_frequency(correct: dict[str, list[str]], counts: Counter[str]) -> Suite:
         f"irregular:{name}": [
             Pair(
                 text,
-                f" {text} ".replace(f" {past} ", f" {_with_ending(_VERB_OF[past], 'ed')} ").strip(),
+                f" {text} ".replace(f" {past} ", f" {with_ending(_VERB_OF[past], 'ed')} ").strip(),
             )
             for past in pasts
             for text in correct[past]

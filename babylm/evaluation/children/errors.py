@@ -13,12 +13,12 @@ from contextlib import suppress
 from babylm.data.normal_form import normal_form
 from babylm.data.readers.chat_words import clean_utterance
 from babylm.data.transcript import LeftOut
-from babylm.evaluation.children.verbs import _IRREGULAR, _OVERREGULAR, _with_ending
+from babylm.evaluation.children.verbs import IRREGULAR, OVERREGULAR, with_ending
 from babylm.evaluation.closed_class import FUNCTION_WORDS
 from babylm.evaluation.readers.pairs import Pair
 
-_OF_GRAMMAR = ("overregularised", "inflection", "omission")
-_KINDS = (*_OF_GRAMMAR, "pronunciation", "unclassified")
+OF_GRAMMAR = ("overregularised", "inflection", "omission")
+KINDS = (*OF_GRAMMAR, "pronunciation", "unclassified")
 _REPLACED = re.compile(r"(<[^<>]+>|[^\s<>\[\]]+)\s+\[::?\s([^\]]+)\](?:\s*\[\*\s*([^\]]*)\])?")
 _OMITTED = re.compile(r"(?<![^\s<])0([^\W\d][\w']*)(?![^\[]*\])")
 _MORPHOLOGY = re.compile(r"m\b|[+0=]|ed\b")  # CHAT's m: codes, and older ones such as +ed
@@ -48,7 +48,7 @@ def error_pairs(line: str, language: str = "eng") -> Iterator[tuple[str, Pair]]:
 
 def _kind(said: str, meant: str, code: str | None) -> str | None:
     """None: no error, as in `gonna [: going to]`. A bare [*] has the code ``."""
-    if _OVERREGULAR.get(said) == meant:
+    if OVERREGULAR.get(said) == meant:
         return "overregularised"
     if code is None:
         return None
@@ -68,9 +68,9 @@ def _are_forms(said: str, meant: str) -> bool:
     return any(
         b
         in (
-            _IRREGULAR.get(a),
+            IRREGULAR.get(a),
             a + "'s",
-            *(_with_ending(a, ending) for ending in ("s", "ed", "ing")),
+            *(with_ending(a, ending) for ending in ("s", "ed", "ing")),
         )
         for a, b in ((said, meant), (meant, said))
     )

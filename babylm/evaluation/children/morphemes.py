@@ -7,12 +7,12 @@ import numpy as np
 
 from babylm.evaluation.children.brown import MORPHEMES
 from babylm.evaluation.heard import Heard
-from babylm.evaluation.pairs import _accuracies, _require_english, _score, _words
+from babylm.evaluation.pairs import credits_by, require_english, score_suite, words_in
 from babylm.evaluation.readers.pairs import Pair, Suite
 from babylm.evaluation.request import Request
-from babylm.evaluation.statistics import _bootstrap, spearman
+from babylm.evaluation.statistics import bootstrap, spearman
 from babylm.messages import UserError, notice
-from babylm.runs.perplexity import _are_new
+from babylm.runs.perplexity import are_new
 from babylm.runs.results import Result
 from babylm.seeds import generator
 
@@ -27,7 +27,7 @@ def morphemes(request: Request) -> Iterator[Result]:
     options, first = request.options(Options()), request.load(request.stages[0])
     if request.data:
         raise UserError("morphemes makes its pairs from the run's held-out speech. Drop --data.")
-    _require_english(first, "morphemes", "Give pairs in its language to `pairs --data FILE`.")
+    require_english(first, "morphemes", "Give pairs in its language to `pairs --data FILE`.")
     if "morphemes" not in request.memo:
         request.memo["morphemes"] = _testable(
             morpheme_pairs(request.heard(first), request.seed), options
@@ -38,15 +38,15 @@ def morphemes(request: Request) -> Iterator[Result]:
     method = {"limit": request.limit, "seed": request.seed, "options": request.changed(Options())}
     for subject in request.subjects():
         result = Result("morphemes", subject.stage, subject.method | method)
-        result.items, _ = _score(subject.learner, suite)
-        scored = _accuracies(result.items, "paradigm")
+        result.items, _ = score_suite(subject.learner, suite)
+        scored = credits_by(result.items, "paradigm")
         for name, right in scored.items():
             result.add(name, "accuracy", float(np.mean(right)), len(right))
         result.add_means(lambda metric: True)
         columns = np.array(
             [(MORPHEMES[name].rank, -np.mean(right)) for name, right in scored.items()]
         ).T
-        values = spearman(*columns), *_bootstrap(spearman, list(columns), generator(request.seed))
+        values = spearman(*columns), *bootstrap(spearman, list(columns), generator(request.seed))
         for end, value in zip(("", "_low", "_high"), values, strict=True):
             result.add(
                 "brown_order", f"spearman{end}", value if len(scored) > 2 else np.nan, len(scored)
@@ -62,7 +62,7 @@ def morpheme_pairs(heard: Heard, seed: int = 0) -> Suite:
     tokenizer, counts = heard.tokenizer, heard.word_counts(heard.stages[-1].number)
     parts = [part.utterances for stage in heard.stages for part in (stage.validation, stage.test)]
     new = [
-        part.take(which) for part, which in zip(parts, _are_new(parts, heard.stages), strict=True)
+        part.take(which) for part, which in zip(parts, are_new(parts, heard.stages), strict=True)
     ]
     texts = list(dict.fromkeys(tokenizer.decode(part[n]) for part in new for n in range(len(part))))
     texts = [texts[index] for index in generator(seed, "morphemes").permutation(len(texts))]
@@ -70,7 +70,7 @@ def morpheme_pairs(heard: Heard, seed: int = 0) -> Suite:
     def is_fair(good: str, bad: str) -> bool:
         lengths = tokenizer.encode_normal([good, bad]).lengths
         return (
-            good != bad and lengths[0] == lengths[1] and all(counts[w] for w in _words(good, bad))
+            good != bad and lengths[0] == lengths[1] and all(counts[w] for w in words_in(good, bad))
         )
 
     return {

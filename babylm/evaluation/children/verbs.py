@@ -2,7 +2,7 @@
 
 import re
 
-_IRREGULAR = dict(
+IRREGULAR = dict(
     pair.split("/")
     for pair in """
     bite/bit blow/blew break/broke bring/brought build/built buy/bought catch/caught choose/chose
@@ -22,7 +22,7 @@ _REGULAR = """
     """.split()  # noqa: SIM905
 
 
-def _with_ending(verb: str, ending: str) -> str:
+def with_ending(verb: str, ending: str) -> str:
     """By the regular rules of spelling: `stop` + `ed` -> `stopped`, `go` + `ed` -> `goed`."""
     if re.search("[^aeiou]y$", verb) and ending != "ing":
         return verb[:-1] + ("ies" if ending == "s" else "ied")
@@ -34,13 +34,13 @@ def _with_ending(verb: str, ending: str) -> str:
     return verb + verb[-1] * bool(doubles) + ending
 
 
-def _stems(ending: str) -> dict[str, str]:
+def verbs_by_form(ending: str) -> dict[str, str]:
     """Each form with the ending -> its verb."""
-    verbs = _REGULAR if ending == "ed" else [*_REGULAR, *_IRREGULAR]
-    return {_with_ending(verb, ending): verb for verb in verbs}
+    verbs = _REGULAR if ending == "ed" else [*_REGULAR, *IRREGULAR]
+    return {with_ending(verb, ending): verb for verb in verbs}
 
 
 # `goed` and `wented` -> `went`
-_OVERREGULAR = {
-    _with_ending(form, "ed"): past for verb, past in _IRREGULAR.items() for form in (verb, past)
+OVERREGULAR = {
+    with_ending(form, "ed"): past for verb, past in IRREGULAR.items() for form in (verb, past)
 }

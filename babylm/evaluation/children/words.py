@@ -8,7 +8,7 @@ import numpy as np
 
 from babylm.data.sequences import IGNORE, Examples, Sequences, enclose, positions
 from babylm.data.tokenizer import Tokenizer
-from babylm.model.inference import _label_surprisals
+from babylm.model.inference import label_surprisals
 from babylm.runs.trained import Trained
 
 
@@ -18,7 +18,7 @@ class Uses(NamedTuple):
     sizes: np.ndarray  # its tokens
 
 
-class _Finder:
+class WordFinder:
     def __init__(self, text: Sequences, tokenizer: Tokenizer) -> None:
         self.text, self.tokenizer = text, tokenizer
         self.ids, lengths = enclose(text, tokenizer)  # so that no match runs over an end
@@ -50,7 +50,7 @@ class _Finder:
         )
 
 
-def _word_surprisals(trained: Trained, words: list[Uses]) -> list[float]:
+def word_surprisals(trained: Trained, words: list[Uses]) -> list[float]:
     """Each word's mean over its uses. Its tokens are predicted from left to right, and summed."""
     if not words:
         return []
@@ -64,7 +64,7 @@ def _word_surprisals(trained: Trained, words: list[Uses]) -> list[float]:
     if not trained.causal:
         rest = sizes[use] - positions(sizes)  # this token, and those after it in the word
         ids[np.repeat(asked, rest) + positions(rest)] = trained.tokenizer.mask
-    values = _label_surprisals(trained.model, Examples(ids, lengths, labels, trained.causal))
+    values = label_surprisals(trained.model, Examples(ids, lengths, labels, trained.causal))
     counts = np.array([len(uses.places) for uses in words])
     word = np.repeat(np.arange(len(words)), counts)[use]
     return (np.bincount(word, values[read_at]) / counts).tolist()
@@ -72,4 +72,4 @@ def _word_surprisals(trained: Trained, words: list[Uses]) -> list[float]:
 
 def mean_surprisal(trained: Trained, utterances: Sequences, places: np.ndarray) -> float:
     """Of the token at one place in each utterance."""
-    return _word_surprisals(trained, [Uses(utterances, places, np.ones_like(places))])[0]
+    return word_surprisals(trained, [Uses(utterances, places, np.ones_like(places))])[0]

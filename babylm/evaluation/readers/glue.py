@@ -60,5 +60,5 @@ def read_glue(folder: Path, task: GlueTask, split: str) -> list[Example]:
     return examples
 
 
-def _read_all(folder: Path) -> list[list[Example]]:
+def read_every_task(folder: Path) -> list[list[Example]]:
     return [read_glue(folder, task, split) for task in TASKS.values() for split in ("train", "dev")]

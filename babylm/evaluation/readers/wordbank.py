@@ -12,7 +12,7 @@ from babylm.files import find_files
 from babylm.messages import UserError
 
 # Wordbank's lexical classes, by the words that its tables use for them and for their categories.
-_CLASSES = {
+CLASSES = {
     "nouns": (
         "nouns animals vehicles toys food_drink clothing body_parts household "
         "furniture_rooms outside"
@@ -26,11 +26,11 @@ _CLASSES = {
 _ARTICLE = re.compile(r"^(?:(?:le|la|les|un|une|des|du|se) |[ls]')(?=\w)")  # French lists have them
 
 
-class _Word(NamedTuple):
+class Word(NamedTuple):
     name: str
     forms: tuple[str, ...]  # `soda/pop` has two
     months: float  # at which half of children say it
-    kind: str  # one of _CLASSES, or `other`
+    kind: str  # one of CLASSES, or `other`
     gloss: str  # in English
 
 
@@ -50,11 +50,11 @@ def read_wordbank(path: Path) -> tuple[dict[str, float], Counter[str]]:
 
     A word that half of them say at the survey's first month gets that month.
     """
-    words, left_out = _read_words(path)
+    words, left_out = read_words(path)
     return {word.name: word.months for word in words}, left_out
 
 
-def _read_words(path: Path) -> tuple[list[_Word], Counter[str]]:
+def read_words(path: Path) -> tuple[list[Word], Counter[str]]:
     files = [file for file in find_files(path) if file.suffix in records.SUFFIXES]
     if len(files) != 1:
         raise UserError(f"{path} must be one table, with `definition` and a column per month.")
@@ -84,7 +84,7 @@ def _read_words(path: Path) -> tuple[list[_Word], Counter[str]]:
         elif age is None:
             left_out["not_said_by_half"] += 1
         else:
-            words.append(_Word(name, forms, age, kind, gloss))
+            words.append(Word(name, forms, age, kind, gloss))
     return words, left_out
 
 
@@ -98,7 +98,7 @@ def _forms(definition: str) -> tuple[str, ...]:
 
 
 def _class_of(row: records.Record) -> str:
-    named = records._first_of(row, ("lexical_class", "lexical_category", "category"))
+    named = records.first_of(row, ("lexical_class", "lexical_category", "category"))
     return next(
-        (k for k, names in _CLASSES.items() if records.column_name(named) in names.split()), "other"
+        (k for k, names in CLASSES.items() if records.column_name(named) in names.split()), "other"
     )
