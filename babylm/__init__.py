@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = ["LanguageModel", "UserError", "evaluate", "load", "load_roberta", "study", "train"]
-keep_old_import_paths()  # old import paths
+keep_old_import_paths()
 
 
 def __getattr__(name: str) -> Any:

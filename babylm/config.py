@@ -60,9 +60,10 @@ class ModelConfig:
     positions: Literal["learned", "rotary"] = "learned"
     activation: Literal["gelu", "swiglu"] = "gelu"
     endings: int = 0  # tokens that end in the same 1, 2, ... this many letters share a vector
-    attention: Literal["auto", "sdpa", "manual"] = "auto"  # two ways to compute the same thing
+    attention: Literal["auto", "sdpa", "manual"] = "auto"  # auto: SDPA on CUDA only
     neighbours: bool = False  # each block first adds a learned part of the tokens on either side
     head_layer: bool = True  # the word head has a dense layer and a GELU of its own
+    kind: str = "transformer"  # a key of MODELS in model/registry.py
 
     @property
     def max_length(self) -> int:
@@ -75,6 +76,7 @@ class MaskingConfig:
     rate: float = 0.15  # [BabyBERTa] share of tokens selected, and at least one per utterance
     random: float = 0.1  # [BabyBERTa] share of those that become another token
     unchanged: float = 0.0  # [Shah] share left as they are (RoBERTa: 0.1); the rest become <mask>
+    rule: str = "tokens"  # [BabyBERTa] a key of MASKING_RULES in data/masking.py
 
 
 @dataclass(frozen=True)
@@ -114,12 +116,13 @@ class TrainingConfig:
     save_every: float = 120.0  # seconds
     objectives: tuple[str, ...] = ()  # of your own, by their names in training/registry.py
     decay: bool = True  # [Shah] after its warm-up the rate falls to 0; else it stays at its peak
-    average: float = (
-        0.0  # test the weights' average over about the last 1/this of the steps; 0: off
-    )
+    average: float = 0.0  # test the mean weights of about the run's last 1/this steps; 0: off
     min_steps: int = 0  # a small corpus gets up to five times the passes, to reach this many steps
     negatives: int = 0  # rival tokens in a sampled softmax, besides the batch's own; 0: all of them
     order_head_rate: float = 1.0  # the order head's share of the rate; a high one kills its units
+    average_steps: int = 0  # test the mean weights of about this many of the stage's last steps
+    batch_tokens: int | None = None  # a batch holds about this many tokens, in place of batch_size
+    steps: int | None = None  # in all, shared among the stages by their size, in place of passes
 
 
 @dataclass(frozen=True)
@@ -145,7 +148,8 @@ POSITIVE = """
     model.feed_forward model.init_std model.norm_epsilon masking.rate word_order.layer
     word_order.head_width word_order.batch_size word_order.short_tokens training.batch_size
     training.accumulate training.passes training.learning_rate training.clip
-    training.validation_limit training.log_every data.reading_rules
+    training.validation_limit training.log_every data.reading_rules training.batch_tokens
+    training.steps
 """
 SHARES = """
     data.test_fraction masking.rate masking.random masking.unchanged word_order.swap_rate
@@ -191,12 +195,16 @@ def check(config: Config) -> Config:
     fits = [0 < fraction < 1 - data.test_fraction for fraction in data.train_fractions]
     need(any(fits) and all(fits), "data.train_fractions", "above 0, and leave some for validation")
     need(len(config.training.warmup) > 0, "training.warmup", "one or more numbers")
-    need(model.width % model.heads == 0, "model.heads", f"a divisor of model.width, {model.width}")
-    even = model.width // model.heads % 2 == 0
-    need(even or model.positions != "rotary", "model.heads", "such that a head's width is even")
+    if model.kind == "transformer":
+        divides = model.width % model.heads == 0
+        need(divides, "model.heads", f"a divisor of model.width, {model.width}")
+        even = model.width // model.heads % 2 == 0
+        need(even or model.positions != "rotary", "model.heads", "such that a head's width is even")
     weights = model.layers * model.width * (4 * model.width + 2 * model.feed_forward)
     need(weights < 2e9, "model.width", f"smaller: these blocks would have {weights:,} weights")
     need(not 0 < config.training.average < 1, "training.average", "0, or 1 or more")
+    one_average = not (config.training.average and config.training.average_steps)
+    need(one_average, "training.average", "0, since training.average_steps is set")
     need(model.dropout < 1, "model.dropout", "under 1")
     need(model.max_length > 0, "model.max_tokens", "3 or more")
     need(masking.random + masking.unchanged <= 1, "masking.unchanged", "1 - masking.random at most")

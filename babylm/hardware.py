@@ -1,12 +1,10 @@
 """The device: choosing it and its precision, and borrowing its random numbers."""
 
-import ctypes
 import os
-import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 
 import torch
 
@@ -22,6 +20,12 @@ class Hardware:
         mixed = self.precision != "float32"
         return torch.autocast(self.device.type, getattr(torch, self.precision), enabled=mixed)
 
+    @property
+    def compiles_each_shape(self) -> bool:
+        """Does the device build a kernel for every shape of batch? Rounded sizes then pay off."""
+        in_16_bits = self.precision != "float32"
+        return self.device.type == "mps" or (self.device.type == "cpu" and in_16_bits)
+
     def __str__(self) -> str:
         if self.device.type == "cuda":
             return f"{torch.cuda.get_device_name(self.device)} in {self.precision}"
@@ -31,14 +35,22 @@ class Hardware:
 
 def choose_device(name: str = "auto") -> torch.device:
     """CUDA if there is one, else the CPU. Under torchrun, one GPU a process."""
-    mps = torch.backends.mps.is_available()
-    present = ["cpu", *["mps"] * mps, *(f"cuda:{n}" for n in range(torch.cuda.device_count()))]
+    present = ["cpu"]
+    if torch.backends.mps.is_available():
+        present.append("mps")
+    present += [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    chosen_for_user = name == "auto"
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cuda":
         name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     if name not in present:
         raise UserError(f"There is no device {name!r} here. Use --device {' or '.join(present)}.")
+    if name.startswith("cuda") and (problem := _missing_kernels(torch.device(name))):
+        if not chosen_for_user:
+            raise UserError(f"{problem} Until then, use --device cpu.")
+        notice(f"{problem} Until then, the CPU is used.")
+        name = "cpu"
     if name == "mps":
         notice(
             "MPS compiles a graph for every shape of batch, so shapes are rounded, and the first "
@@ -47,13 +59,25 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+def _missing_kernels(gpu: torch.device) -> str | None:
+    """Recent builds of torch have dropped older GPUs, such as the V100, P100 and GTX 10xx."""
+    major, minor = torch.cuda.get_device_capability(gpu)
+    built_for = [int(number) for number in re.findall(r"_(\d+)", str(torch.cuda.get_arch_list()))]
+    if not built_for or 10 * major + minor >= min(built_for):
+        return None
+    return (
+        f"This build of torch has no kernels for the {torch.cuda.get_device_name(gpu)}. Install "
+        "its build for CUDA 12.6 (cu126), which has them: see pytorch.org/get-started."
+    )
+
+
 def choose_precision(device: torch.device, setting: str = "auto") -> str:
     """16 bits only where the processor has them. Emulated bfloat16 is slower than float32."""
     if setting != "auto":
         return setting
     if device.type == "cuda":  # is_bf16_supported() is true on a T4, by emulation
         return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float16"
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)  # it is private
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     return "bfloat16" if device.type == "cpu" and native() else "float32"
 
 
@@ -64,15 +88,9 @@ def own_random_state(device: torch.device, seed: int | None = None) -> Iterator[
     with torch.random.fork_rng(gpus, device_type=device.type):
         if seed is not None:
             torch.default_generator.manual_seed(seed)
-            if gpus:
-                getattr(torch, device.type).manual_seed(seed)
+            if device.type == "cuda":
+                with torch.cuda.device(device):  # manual_seed only seeds the current GPU.
+                    torch.cuda.manual_seed(seed)
+            elif device.type == "mps":
+                torch.mps.manual_seed(seed)
         yield
-
-
-@cache
-def keep_freed_memory() -> None:
-    """glibc gives large blocks back to the system, which then clears them again for every step."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(-1, 1 << 29)  # M_TRIM_THRESHOLD: keep up to 512 MB that are free
-        mallopt(-3, 1 << 25)  # M_MMAP_THRESHOLD: take blocks of up to 32 MB from them

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from babylm.legacy.moved import old_names
 from babylm.cli.tables import print_rows
 from babylm.evaluation.request import NoOptions, Request
 from babylm.evaluation.runner import require_task, run_task, say_what_was_reused
@@ -124,3 +125,6 @@ def _export(args: Namespace, runs: list[Run]) -> Path:
     folder = Path(args.out) if args.out else runs[0].path / f"roberta-stage-{trained.stage}"
     export_roberta(trained, folder)
     return folder
+
+
+__getattr__ = old_names(__name__)

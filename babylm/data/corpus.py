@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+from babylm.legacy.moved import old_names
 from babylm.config import DataConfig
 from babylm.data import records, synthetic
 from babylm.data.cache import cached
@@ -149,3 +150,6 @@ def _reader(file: File, settings: DataConfig) -> Reader:
     name = name or next(name for name, (_, ends) in FORMATS.items() if file.suffix in ends)
     old = rules_1.READERS if settings.reading_rules == 1 else {}
     return old.get(name, FORMATS[name][0])
+
+
+__getattr__ = old_names(__name__)

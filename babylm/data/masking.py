@@ -1,8 +1,11 @@
 """Hiding tokens to predict: some at random (Shah, section 3; Huebner et al. 2021), or the next.
 
 RoBERTa leaves 10% of the selected tokens unchanged. BabyBERTa leaves none, so the model can never
-be right by copying its input.
+be right by copying its input. To add a rule of your own, put its function in MASKING_RULES, and
+--set masking.rule=NAME. Validation has masks of its own, so no rule can change what it measures.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,39 +13,68 @@ from babylm.config import MaskingConfig
 from babylm.data.sequences import IGNORE, Examples, Sequences, enclose, positions
 from babylm.data.tokenizer import Tokenizer
 
+Generator = np.random.Generator
+
 
 def mask_tokens(
-    sequences: Sequences, tokenizer: Tokenizer, settings: MaskingConfig, rng: np.random.Generator
+    sequences: Sequences, tokenizer: Tokenizer, settings: MaskingConfig, rng: Generator
 ) -> Examples:
+    """Select `settings.rate` of each sequence's tokens, and at least one, and hide them."""
     ids, lengths = enclose(sequences, tokenizer)  # [T], [B]
     sequence = np.repeat(np.arange(len(lengths)), lengths)  # [T] which sequence a token is in
 
-    # How many to select. Rounding up or down at random keeps the rate exact on average.
-    wanted = np.maximum(1, np.floor(settings.rate * sequences.lengths + rng.random(len(lengths))))
+    # Rounding up or down at random keeps the rate exact on average.
+    wanted = np.floor(settings.rate * sequences.lengths + rng.random(len(lengths)))  # [B]
+    wanted = np.maximum(1, wanted)
 
-    # Which: deal each token a random number, and select the lowest in each sequence.
-    special = (ids == tokenizer.bos) | (ids == tokenizer.eos) | (ids == tokenizer.unk)
-    order = np.lexsort((rng.random(len(ids)), special, sequence))
-    selected = order[(positions(lengths) < wanted[sequence]) & ~special[order]]  # [K]
+    # Shuffle the tokens within each sequence, with the special ones last, and select the first few.
+    special = np.isin(ids, [tokenizer.bos, tokenizer.eos, tokenizer.unk])
+    shuffled = np.lexsort((rng.random(len(ids)), special, sequence))  # The last key sorts first.
+    selected = shuffled[(positions(lengths) < wanted[sequence]) & ~special[shuffled]]  # [K]
+    return hide(ids, lengths, selected, tokenizer, settings, rng)
 
+
+def mask_words(
+    sequences: Sequences, tokenizer: Tokenizer, settings: MaskingConfig, rng: Generator
+) -> Examples:
+    """Hide each word whole, with probability `settings.rate`, so no piece gives another away."""
+    ids, lengths = enclose(sequences, tokenizer)
+    word = tokenizer.starts_item[ids].cumsum()  # [T] which word a token is part of
+    chosen_words = rng.random(word[-1] + 1) < settings.rate
+    special = np.isin(ids, [tokenizer.bos, tokenizer.eos, tokenizer.unk])
+    selected = np.flatnonzero(chosen_words[word] & ~special)
+    return hide(ids, lengths, selected, tokenizer, settings, rng)
+
+
+MASKING_RULES: dict[str, Callable[[Sequences, Tokenizer, MaskingConfig, Generator], Examples]] = {
+    "tokens": mask_tokens,
+    "words": mask_words,
+}
+
+
+def hide(
+    ids: np.ndarray,
+    lengths: np.ndarray,
+    selected: np.ndarray,
+    tokenizer: Tokenizer,
+    settings: MaskingConfig,
+    rng: Generator,
+) -> Examples:
+    """Label the selected tokens, and put <mask> or a random token in their places."""
     labels = np.full_like(ids, IGNORE)
     labels[selected] = ids[selected]
     draw = rng.random(len(selected))
     randomised = selected[draw < settings.random]
-    ids[randomised] = _other_tokens(ids[randomised], tokenizer.ordinary, rng)
-    ids[selected[draw >= settings.random + settings.unchanged]] = tokenizer.mask
-    return Examples(ids, lengths, labels)
+    masked = selected[draw >= settings.random + settings.unchanged]
+    shown = ids.copy()
+    shown[randomised] = tokenizer.other_tokens(ids[randomised], rng)
+    shown[masked] = tokenizer.mask
+    return Examples(shown, lengths, labels)
 
 
 def next_tokens(sequences: Sequences, tokenizer: Tokenizer) -> Examples:
     """Each token's label is the one after it, which a causal mask keeps out of its sight."""
     ids, lengths = enclose(sequences, tokenizer)
     labels = np.roll(ids, -1)
-    labels[lengths.cumsum() - 1] = IGNORE  # nothing follows </s>
+    labels[lengths.cumsum() - 1] = IGNORE  # Nothing follows </s>.
     return Examples(ids, lengths, labels, causal=True)
-
-
-def _other_tokens(ids: np.ndarray, ordinary: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For each id, any ordinary token but itself: step 1 to n - 1 places around the vocabulary."""
-    steps = rng.integers(1, len(ordinary), size=len(ids))
-    return ordinary[(np.searchsorted(ordinary, ids) + steps) % len(ordinary)]

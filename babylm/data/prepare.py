@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from babylm.legacy.moved import old_names
 from babylm.config import DataConfig
 from babylm.data import synthetic
 from babylm.data.audit import describe_selection
@@ -87,3 +88,6 @@ def _learn(selection: Selection, settings: DataConfig) -> Tokenizer:
     words = speech.vocabulary, np.asarray(counts).tolist()
     key = digest_of(source_files("data"), words, settings.vocab_size)
     return Tokenizer(cached("tokenizer", key, train)["json"].tobytes().decode())
+
+
+__getattr__ = old_names(__name__)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from babylm.config import ENDS
+from babylm.legacy.moved import old_names
 
 if TYPE_CHECKING:
     from babylm.data.tokenizer import Tokenizer
@@ -38,9 +39,12 @@ class Sequences:
 
     @classmethod
     def join(cls, parts: Sequence["Sequences"]) -> "Sequences":
-        """Subsets of one array, end to end."""
-        starts, ends = zip(*((part.starts, part.ends) for part in parts), strict=True)
-        return cls(parts[0].ids, np.concatenate(starts), np.concatenate(ends))
+        """The sequences of all the parts, in order."""
+        if all(part.ids is parts[0].ids for part in parts):  # Subsets of one array need no copy.
+            starts = np.concatenate([part.starts for part in parts])
+            return cls(parts[0].ids, starts, np.concatenate([part.ends for part in parts]))
+        lengths = np.concatenate([part.lengths for part in parts])
+        return cls.end_to_end(np.concatenate([part.flat() for part in parts]), lengths.cumsum())
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -62,8 +66,8 @@ class Sequences:
         return (raw[start:end] for start, end in spans)
 
     def flat(self) -> np.ndarray:
-        lengths = self.ends - self.starts
-        return self.ids[np.repeat(self.ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())]
+        """The sequences' ids, end to end."""
+        return self.ids[np.repeat(self.starts, self.lengths) + positions(self.lengths)]
 
 
 @dataclass(frozen=True)
@@ -74,12 +78,15 @@ class Examples:
     lengths: np.ndarray  # [B]
     labels: np.ndarray  # [T] mostly IGNORE
     causal: bool = False  # may each token see only itself and earlier ones?
+    candidates: np.ndarray | None = None  # [C] sorted: the tokens of a sampled softmax
+    log_weights: np.ndarray | None = None  # [C] the log of how many tokens each stands for
 
     def part(self, index: int, parts: int) -> "Examples":
         """Every `parts`-th sequence: one process's share, or one piece to accumulate."""
         chosen = np.arange(len(self.lengths)) % parts == index
-        if not chosen.any():  # every process must take a backward pass, if only of zeros
-            return Examples(np.array([0]), np.array([1]), np.array([IGNORE]))
+        if not chosen.any():  # Every process must take a backward pass, if only of zeros.
+            nothing = np.array([IGNORE])
+            return replace(self, ids=np.array([0]), lengths=np.array([1]), labels=nothing)
         tokens = np.repeat(chosen, self.lengths)
         ids, lengths, labels = self.ids[tokens], self.lengths[chosen], self.labels[tokens]
         return replace(self, ids=ids, lengths=lengths, labels=labels)
@@ -97,3 +104,6 @@ def enclose(sequences: Sequences, tokenizer: "Tokenizer") -> tuple[np.ndarray, n
     ids = np.where(place == 0, tokenizer.bos, tokenizer.eos)
     ids[(place > 0) & (place < np.repeat(lengths - 1, lengths))] = sequences.flat()
     return ids, lengths
+
+
+__getattr__ = old_names(__name__)

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from babylm.legacy.moved import old_names
 from babylm.data import synthetic
 from babylm.data.downloads import locate
 from babylm.data.normal_form import is_word, normal_form
@@ -196,3 +197,6 @@ def _summarise(result: Result, suite: Suite) -> None:
         result.add("all", flag, flags.count(flag), len(flags))
     if "too_long" in flags:
         notice(f"Pairs over the model's limit, and not scored: {flags.count('too_long')}.")
+
+
+__getattr__ = old_names(__name__)

@@ -1,15 +1,19 @@
-"""Every import path of an earlier release still works, through this table."""
+"""Every import path of an earlier release still works, through this table.
+
+Today's modules are imported by Python in the usual way. The finder below is asked last, and so
+only about modules that no longer exist.
+"""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# An old module -> the modules that now hold its names. If it still exists, its own come first.
-_MOVED = {
+# An old module, and the modules that now hold the names that it lost.
+MOVED = {
     "cli.choose_run": "training.choose legacy.names",
     "cli.evaluate": "legacy.names",
     "cli.summaries": "training.summaries legacy.names",
@@ -26,56 +30,51 @@ _MOVED = {
     "evaluation.conllu": "evaluation.readers.conllu",
     "evaluation.glue_files": "evaluation.readers.glue",
     "evaluation.pair_files": "evaluation.readers.pairs",
-    "evaluation.pairs": "evaluation.plain_scoring legacy.names",
+    "evaluation.pairs": "evaluation.scoring legacy.names",
+    "evaluation.plain_scoring": "evaluation.scoring legacy.names",
     "evaluation.wordbank": "evaluation.readers.wordbank",
     "model.attention": "model.transformer legacy.names",
+    "model.batch": "legacy.names",
     "model.embedding": "model.transformer",
     "model.encoder": "model.transformer",
     "model.heads": "model.transformer",
-    "model.onednn": "legacy.names",
+    "model.kernels": "legacy.kernels",
+    "model.onednn": "legacy.onednn legacy.kernels",
+    "model.shapes": "model.batch",
     "runs.results": "spreadsheets",
-    "training.loss": "model.kernels model.shapes legacy.names",
+    "training.loss": "legacy.kernels model.batch legacy.names",
     "training.objectives": "training.registry training.word_order",
     "training.update": "legacy.names",
     "training.validation": "runs.perplexity",
 }
 
 
-def _forward(module: ModuleType) -> None:
-    homes = _MOVED[module.__name__.removeprefix("babylm.")].split()
+def old_names(module: str) -> Callable[[str], Any]:
+    """A module's `__getattr__`. Python calls it only for a name that the module does not have."""
+    homes = MOVED[module.removeprefix("babylm.")].split()
 
     def find(name: str) -> Any:
-        for home in homes if not name.startswith("__") else ():
-            if name in vars(found := import_module(f"babylm.{home}")):
-                return vars(found)[name]
-        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        if not name.startswith("_"):
+            for home in homes:
+                names = vars(import_module(f"babylm.{home}"))
+                if name in names:
+                    return names[name]
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
 
-    vars(module)["__getattr__"] = find
-
-
-class _Gone(Loader):
-    def exec_module(self, module: ModuleType) -> None:
-        _forward(module)
+    return find
 
 
-class _StillThere(SourceFileLoader):
-    def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
-        _forward(module)
-
-
-class _Finder(MetaPathFinder):
+class _GoneModules(MetaPathFinder, Loader):
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: Any = None
     ) -> ModuleSpec | None:
-        if not name.startswith("babylm.") or name.removeprefix("babylm.") not in _MOVED:
-            return None
-        spec = PathFinder.find_spec(name, path)
-        if spec is None or spec.origin is None:
-            return ModuleSpec(name, _Gone())
-        spec.loader = _StillThere(name, spec.origin)
-        return spec
+        if name.startswith("babylm.") and name.removeprefix("babylm.") in MOVED:
+            return ModuleSpec(name, self)
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = old_names(module.__name__)
 
 
 def keep_old_import_paths() -> None:
-    sys.meta_path.insert(0, _Finder())
+    sys.meta_path.append(_GoneModules())

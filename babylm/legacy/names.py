@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from babylm import api
-from babylm.config import Config, DataConfig
+from babylm.config import Config, DataConfig, ModelConfig
 from babylm.data.corpus import Reader
 from babylm.data.readers.chat import chat_transcripts
 from babylm.data.readers.childes_db import childes_db_transcripts
@@ -21,15 +21,15 @@ from babylm.data.readers.lines import lines_transcripts
 from babylm.data.readers.table import table_transcripts
 from babylm.data.roles import role_key
 from babylm.data.sequences import IGNORE, Examples, Sequences, enclose
+from babylm.data.tokenizer import Tokenizer
 from babylm.data.transcript import ROLE, Transcript, Utterance
 from babylm.evaluation.learner import Scorer
 from babylm.evaluation.pairs import score_suite
 from babylm.evaluation.readers.pairs import Suite
+from babylm.evaluation.scoring import QUESTIONS, ask
 from babylm.files import File
 from babylm.hardware import own_random_state
-from babylm.model.batch import labelled_batch
-from babylm.model.kernels import QuickOnCpu
-from babylm.model.shapes import rounded_batch
+from babylm.model.batch import Batch, from_grids, labelled_batch, to_grids
 from babylm.model.transformer import Model
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
@@ -77,7 +77,7 @@ def sdpa_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, rate: float = 
 
 def summed_loss(model: Model, objective: Objective, examples: Examples) -> Tensor:
     rounds = model.device.type == "cpu" and torch.is_autocast_enabled("cpu")
-    batch, targets = (rounded_batch if rounds else labelled_batch)(examples, model.device)
+    batch, targets = labelled_batch(examples, model.device, rounds)
     return F.cross_entropy(objective.logits(model, batch).float(), targets, reduction="sum")
 
 
@@ -119,4 +119,28 @@ def print_ending(run: Run, end: Checkpoint, start: Start, with_report: bool) -> 
     summaries.print_next_command(end)
 
 
-OneDnnLinear = QuickOnCpu
+def plain_surprisal(model: Model, tokenizer: Tokenizer, tokens: np.ndarray, scoring: str) -> float:
+    questions = QUESTIONS[scoring]([tokenizer.bos, *map(int, tokens), tokenizer.eos], tokenizer)
+    return sum(float(ask(model, [question])[0].sum(dtype=np.float64)) for question in questions)
+
+
+def within_sentences(
+    formula: Callable[..., tuple[Tensor, Tensor]],
+    qkv: Tensor,
+    batch: Batch,
+    rate: float,
+    config: ModelConfig,
+    keep: Tensor | None = None,
+    maps: list[Tensor] | None = None,
+) -> Tensor:
+    outputs = []
+    for grid, mask in zip(to_grids(qkv, batch), batch.grids, strict=True):
+        q, k, v = (part.transpose(1, 2) for part in grid.unbind(2))
+        if config.attention == "sdpa" and maps is None and not (rate and qkv.is_mps):
+            y = sdpa_attention(q, k, v, mask, rate)
+        else:
+            y, weights = formula(q, k, v, mask, rate)
+            if maps is not None:
+                maps.append(weights)
+        outputs.append(y.transpose(1, 2))
+    return from_grids(outputs, batch, keep)

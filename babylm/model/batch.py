@@ -1,44 +1,57 @@
-"""A batch without padding: the one seam between the Transformer and what makes it quick.
+"""A batch without padding, and the one way to make it.
 
-Utterances average 9 tokens and a few have 60, so padding would waste most of the work. The model
-keeps its tokens flat, [T, D]. Only attention needs sentence boundaries, and gets a grid:
+Utterances average 9 tokens and a few have 60, so padding would waste most of the work. A model
+therefore gets its tokens flat, as [T]. Only attention needs a rectangle, so it gets a grid:
 
-    flat   a a a a b b c c c        grid   a a a a b b     a mask lets each slot see
-           (three sentences)               c c c . . .     its own sentence, and no other
+    flat   a a a a b b c c c        grid   a a a a b b     A mask lets each slot see
+           (three sentences)               c c c . . .     its own sentence, and no other.
 
 Short sentences share a row, because attention over a few tokens costs as much as over ROW of them.
+A sentence's tokens stay side by side, so the distance between two slots is that between two tokens.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from babylm.config import ModelConfig
 from babylm.data.sequences import IGNORE, Examples, positions
+from babylm.legacy.moved import old_names
 
-ROW = 32  # slots; longer sentences get a second, wider grid
+ROW = 32  # The slots in a row. Longer sentences get a second, wider grid.
 
 
 @dataclass(frozen=True)
 class Batch:
-    ids: Tensor  # [T]
+    ids: Tensor  # [T] the sentences' tokens, end to end
     positions: Tensor  # [T] each token's place in its sentence
-    keep: Tensor  # [K] the tokens whose output is wanted
-    grids: list[Tensor]  # each a mask [B, L, L], true where one slot may see another
-    token_of_slot: Tensor  # [all the grids' slots] to scatter
-    slot_of_token: Tensor  # [T] to gather back
-    causal: bool = False
+    keep: Tensor  # [K] the tokens at which the model is asked for an answer
+    grids: list[Tensor]  # a mask [B, L, L] for each grid, true where one slot may see another
+    token_of_slot: Tensor  # [S] the token that fills each slot of the grids
+    slot_of_token: Tensor  # [T] the slot that each token fills
+    causal: bool = False  # whether each token may see only itself and earlier ones
+    lengths: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # of the sentences
+    candidates: Tensor | None = None  # [C] the only tokens whose logits are needed; None means all
 
 
-def labelled_batch(examples: Examples, device: torch.device) -> tuple[Batch, Tensor]:
-    """A batch that keeps the tokens that have labels, and those labels."""
+def labelled_batch(
+    examples: Examples, device: torch.device, rounded: bool = False
+) -> tuple[Batch, Tensor]:
+    """A batch that keeps the tokens that have labels, and the right answer at each of them."""
+    ids, lengths = examples.ids, examples.lengths
     keep = np.flatnonzero(examples.labels != IGNORE)
-    batch = make_batch(examples.ids, examples.lengths, keep, device, examples.causal)
-    return batch, to_device(examples.labels[keep], device)
+    targets = examples.labels[keep]
+    if examples.candidates is not None:
+        targets = np.searchsorted(examples.candidates, targets)  # their places among the candidates
+    if rounded:
+        sizes = 8 if device.type == "mps" else 64
+        ids, lengths, keep, targets = round_sizes(ids, lengths, keep, targets, sizes)
+    batch = make_batch(ids, lengths, keep, device, examples.causal)
+    if examples.candidates is not None:
+        batch = replace(batch, candidates=to_device(examples.candidates, device))
+    return batch, to_device(targets, device)
 
 
 def make_batch(
@@ -46,78 +59,114 @@ def make_batch(
     lengths: np.ndarray,
     keep: np.ndarray,
     device: torch.device,
-    causal: bool = False,  # each token sees only itself and earlier ones
+    causal: bool = False,
 ) -> Batch:
-    """From sentences end to end. The indices are worked out on the host, so a GPU never waits."""
-    first_slot = np.empty_like(lengths)
-    shapes: list[tuple[int, int]] = []
-    for group in filter(np.any, (lengths <= ROW, lengths > ROW)):
-        starts, shape = _pack(lengths[group], coarse=device.type == "mps")
-        first_slot[group] = starts + sum(rows * width for rows, width in shapes)
-        shapes.append(shape)
-    sizes, place = [rows * width for rows, width in shapes], positions(lengths)
-    slot_of_token = np.repeat(first_slot, lengths) + place
-    token_of_slot, sentence_of_slot = np.zeros(sum(sizes), int), np.full(sum(sizes), -1)
+    """Lay sentences out in grids. This is done in numpy, so that a GPU is never waited for."""
+    first_slots, shapes = _lay_out(lengths, few_shapes=device.type == "mps")
+    sizes = [rows * width for rows, width in shapes]
+    places = positions(lengths)
+    slot_of_token = np.repeat(first_slots, lengths) + places
+
+    # An empty slot holds a copy of token 0, and belongs to sentence -1, which no token can see.
+    token_of_slot = np.zeros(sum(sizes), int)
     token_of_slot[slot_of_token] = np.arange(len(ids))
+    sentence_of_slot = np.full(sum(sizes), -1)
     sentence_of_slot[slot_of_token] = np.repeat(np.arange(len(lengths)), lengths)
-    parts = to_device(sentence_of_slot, device).split(sizes)
-    grids = (part.view(shape) for part, shape in zip(parts, shapes, strict=True))
-    masks = [grid[:, :, None] == grid[:, None, :] for grid in grids]
+
+    masks = []
+    for part, shape in zip(to_device(sentence_of_slot, device).split(sizes), shapes, strict=True):
+        sentence = part.view(shape)  # [B, L]
+        same_sentence = sentence[:, :, None] == sentence[:, None, :]  # [B, L, L]
+        masks.append(same_sentence.tril() if causal else same_sentence)
     return Batch(
         ids=to_device(ids, device),
-        positions=to_device(place, device),
+        positions=to_device(places, device),
         keep=to_device(keep, device),
-        grids=[mask.tril() for mask in masks] if causal else masks,
+        grids=masks,
         token_of_slot=to_device(token_of_slot, device),
         slot_of_token=to_device(slot_of_token, device),
         causal=causal,
+        lengths=lengths,
     )
 
 
-def within_sentences(
-    formula: Callable[..., tuple[Tensor, Tensor]],
-    qkv: Tensor,  # [T, 3, H, E]
-    batch: Batch,
-    rate: float,  # of dropout
-    config: ModelConfig,
-    keep: Tensor | None = None,  # the tokens whose output is wanted; None: all
-    maps: list[Tensor] | None = None,  # each grid's attention weights are added to this
-) -> Tensor:
-    """[T, H, E]: attention within each sentence, by the formula or by torch's kernel for it."""
-    quicker = qkv.is_cuda or (not rate and qkv.dtype == torch.float32)  # else a CPU's SDPA is slow
-    fused = quicker if config.attention == "auto" else config.attention == "sdpa"
-    fused = fused and maps is None and not (rate and qkv.is_mps)  # MPS's SDPA refuses dropout
-    sizes, outputs = [mask[..., 0].numel() for mask in batch.grids], []
-    slots = qkv.index_select(0, batch.token_of_slot)
-    grids = slots.split(sizes) if len(sizes) > 1 else [slots]  # to split and join costs copies
-    for grid, mask in zip(grids, batch.grids, strict=True):
-        q, k, v = (x.transpose(1, 2) for x in grid.unflatten(0, mask.shape[:2]).unbind(2))
-        if fused:
-            y = F.scaled_dot_product_attention(q, k, v, mask[:, None], dropout_p=rate)
-        else:
-            y, weights = formula(q, k, v, mask, rate)  # [B, H, L, E]
-            if maps is not None:
-                maps.append(weights)
-        outputs.append(y.transpose(1, 2).flatten(0, 1))  # [B * L, H, E]
+def to_grids(x: Tensor, batch: Batch) -> list[Tensor]:
+    """[T, ...] -> [B, L, ...] for each grid."""
+    shapes = [mask.shape[:2] for mask in batch.grids]
+    parts = batch.token_of_slot.split([rows * width for rows, width in shapes])
+    return [
+        x.index_select(0, tokens).unflatten(0, shape)
+        for tokens, shape in zip(parts, shapes, strict=True)
+    ]
+
+
+def from_grids(grids: list[Tensor], batch: Batch, keep: Tensor | None = None) -> Tensor:
+    """[B, L, ...] for each grid -> [T, ...], or [K, ...] for the tokens in `keep`."""
+    slots = torch.cat([grid.flatten(0, 1) for grid in grids])
     wanted = batch.slot_of_token if keep is None else batch.slot_of_token[keep]
-    return (torch.cat(outputs) if len(sizes) > 1 else outputs[0]).index_select(0, wanted)
+    return slots.index_select(0, wanted)
 
 
-def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    tensor = torch.as_tensor(array, dtype=torch.int64)
-    if device.type == "cuda":
+def to_device(array: np.ndarray, device: torch.device, dtype: torch.dtype = torch.int64) -> Tensor:
+    tensor = torch.as_tensor(array, dtype=dtype)
+    if device.type == "cuda":  # A copy from pinned memory does not make the host wait.
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
 
 
-def _pack(lengths: np.ndarray, coarse: bool) -> tuple[np.ndarray, tuple[int, int]]:
-    """Each sentence's first slot, and the grid's shape. Longest first, into the first gap."""
-    step = ROW if coarse else 8  # MPS compiles a graph for every shape, so it gets fewer
-    width = max(ROW, -(-int(lengths.max()) // step) * step)
-    room, starts = np.full(len(lengths), width), np.empty_like(lengths)
+def round_up(number: int, multiple: int) -> int:
+    return math.ceil(number / multiple) * multiple
+
+
+def round_sizes(
+    ids: np.ndarray, lengths: np.ndarray, keep: np.ndarray, labels: np.ndarray, sizes: int = 64
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Add a few ignored tokens, so that only `sizes` sizes lie under the next power of two.
+
+    The loss stays the same. Some devices compile a kernel for every shape that they meet, and
+    are slower and use more memory if every batch has a new one.
+    """
+
+    def missing(count: int) -> int:
+        next_power_of_two = 2 ** count.bit_length()
+        return round_up(count, max(4, next_power_of_two // sizes)) - count
+
+    more_tokens, more_kept = missing(len(ids)), missing(len(keep))
+    return (
+        np.pad(ids, (0, more_tokens)),
+        np.pad(lengths, (0, more_tokens), constant_values=1),
+        np.pad(keep, (0, more_kept)),
+        np.pad(labels, (0, more_kept), constant_values=IGNORE),
+    )
+
+
+def _lay_out(lengths: np.ndarray, few_shapes: bool) -> tuple[np.ndarray, list[tuple[int, int]]]:
+    """Each sentence's first slot, and each grid's rows and width."""
+    first_slots = np.empty_like(lengths)
+    shapes = []
+    slots_so_far = 0
+    for group in (lengths <= ROW, lengths > ROW):
+        if not group.any():
+            continue
+        width = max(ROW, round_up(int(lengths[group].max()), ROW if few_shapes else 8))
+        starts, rows = _pack(lengths[group], width)
+        if few_shapes:
+            rows = round_up(rows, 16)
+        first_slots[group] = slots_so_far + starts
+        shapes.append((rows, width))
+        slots_so_far += rows * width
+    return first_slots, shapes
+
+
+def _pack(lengths: np.ndarray, width: int) -> tuple[np.ndarray, int]:
+    """Put each sentence, longest first, in the first row with room. Returns starts and rows."""
+    used = np.zeros(len(lengths), int)  # At worst, every sentence needs a row of its own.
+    starts = np.empty_like(lengths)
     for sentence in np.argsort(-lengths, kind="stable"):
-        row = (room >= lengths[sentence]).argmax()
-        starts[sentence] = (row + 1) * width - room[row]
-        room[row] -= lengths[sentence]
-    rows = int(np.count_nonzero(room < width))
-    return starts, (rows + -rows % 16 if coarse else rows, width)
+        row = (used <= width - lengths[sentence]).argmax()
+        starts[sentence] = row * width + used[row]
+        used[row] += lengths[sentence]
+    return starts, int(np.count_nonzero(used))
+
+
+__getattr__ = old_names(__name__)

@@ -1,21 +1,19 @@
 """Asking a model questions: in float32, without dropout or gradients, and leaving it as it was."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from itertools import pairwise
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import nn
 
 from babylm.data.sequences import IGNORE, Examples
-from babylm.hardware import keep_freed_memory
-from babylm.model.batch import make_batch, to_device
-from babylm.model.kernels import QuickOnCpu
-from babylm.model.shapes import round_sizes
-from babylm.model.transformer import Model
+from babylm.model.batch import make_batch, round_sizes, to_device
+from babylm.model.registry import device_of
 
-TOKENS_AT_ONCE = 2048  # enough to fill a CPU's matrix units, and few enough to stay in its cache
+TOKENS_AT_ONCE = 2048  # This many keep a CPU busy, and still fit in its cache.
 
 
 @contextmanager
@@ -30,7 +28,7 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 
 
 def surprisals(
-    model: Model,
+    model: nn.Module,
     ids: np.ndarray,
     lengths: np.ndarray,
     keep: np.ndarray,
@@ -38,33 +36,33 @@ def surprisals(
     causal: bool = False,
 ) -> np.ndarray:
     """[K]: -log p(target) at each kept token, in nats."""
-    return _surprisals(model, ids, lengths, keep, targets, causal).cpu().numpy()
-
-
-def _surprisals(
-    model: Model,
-    ids: np.ndarray,
-    lengths: np.ndarray,
-    keep: np.ndarray,
-    targets: np.ndarray,
-    causal: bool,
-) -> Tensor:
-    keep_freed_memory()
-    device, wanted = model.device, len(keep)
+    device = device_of(model)
+    wanted = len(keep)
     if device.type == "mps":
         ids, lengths, keep, targets = round_sizes(ids, lengths, keep, targets, sizes=8)
-    with evaluating(model), QuickOnCpu() if device.type == "cpu" else nullcontext():
-        logits = model(make_batch(ids, lengths, keep, device, causal))
-        return F.cross_entropy(logits, to_device(targets, device), reduction="none")[:wanted]
+    with evaluating(model):
+        logits = model(make_batch(ids, lengths, keep, device, causal))  # [K, V]
+        nats = F.cross_entropy(logits, to_device(targets, device), reduction="none")
+    return nats[:wanted].cpu().numpy()
 
 
-def label_surprisals(model: Model, examples: Examples) -> np.ndarray:
+def in_batches(model: nn.Module, lengths: np.ndarray) -> Iterator[slice]:
+    """Runs of sequences with about as many tokens as the model's device should take at once."""
+    size = TOKENS_AT_ONCE if device_of(model).type == "cpu" else 8 * TOKENS_AT_ONCE
+    batch_of_sequence = lengths.cumsum() // size
+    firsts = np.unique(batch_of_sequence, return_index=True)[1].tolist()
+    for first, end in pairwise([*firsts, len(lengths)]):
+        yield slice(first, end)
+
+
+def label_surprisals(model: nn.Module, examples: Examples) -> np.ndarray:
     """[T]: the surprisal of each token's label, and 0 where it has none."""
-    values, edges = np.zeros(len(examples.ids), np.float32), np.append(0, examples.lengths.cumsum())
-    parts = min(len(examples.lengths), 1 + len(examples.ids) // TOKENS_AT_ONCE)
-    for part in np.array_split(np.arange(len(examples.lengths)), parts) if parts else ():
-        tokens = slice(edges[part[0]], edges[part[-1] + 1])
-        ids, lengths, labels = examples.ids[tokens], examples.lengths[part], examples.labels[tokens]
+    values = np.zeros(len(examples.ids), np.float32)
+    starts = np.append(0, examples.lengths.cumsum())
+    for sequences in in_batches(model, examples.lengths):
+        tokens = slice(starts[sequences.start], starts[sequences.stop])
+        ids, labels = examples.ids[tokens], examples.labels[tokens]
         keep = np.flatnonzero(labels != IGNORE)
+        lengths = examples.lengths[sequences]
         values[tokens][keep] = surprisals(model, ids, lengths, keep, labels[keep], examples.causal)
     return values

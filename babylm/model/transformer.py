@@ -1,7 +1,8 @@
 """The Transformer (Vaswani et al. 2017), as RoBERTa has it (Liu et al. 2019). Both papers use it.
 
 Read from the top: attention, a block, the stack of blocks, the heads, and `Model`, which joins
-them. Pre-norm, rotary positions, SwiGLU, endings and neighbours are switches, off in the papers.
+them. Training and scoring both call `Model.forward`, so an edit here changes both. Pre-norm, rotary
+positions, SwiGLU, endings and neighbours are switches, which are off in the papers' recipes.
 """
 
 import math
@@ -9,13 +10,13 @@ import math
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.overrides import wrap_torch_function
 
 from babylm.config import Config, ModelConfig
 from babylm.data.tokenizer import Tokenizer
-from babylm.model.batch import Batch, within_sentences
+from babylm.model.batch import Batch, from_grids, to_grids
 from babylm.model.dropout import dropout
 from babylm.model.endings import number_endings
+from babylm.model.sdpa import uses_sdpa
 from babylm.seeds import derive_seed
 
 
@@ -24,21 +25,21 @@ def manual_attention(
 ) -> tuple[Tensor, Tensor]:
     """softmax(q k' / sqrt(E)) v, and the weights. q, k, v: [B, H, L, E]. The mask: [B, L, L]."""
     scores = q @ k.transpose(-2, -1) / math.sqrt(q.size(-1))  # [B, H, L, L]
-    hidden = torch.where(mask, 0.0, -math.inf).to(scores.dtype)
-    weights = (scores + hidden[:, None]).softmax(dim=-1)
-    return (dropout(weights, rate, training=True) if rate else weights) @ v, weights
+    penalty = torch.where(mask, 0.0, -math.inf).to(scores.dtype)  # What may not be seen gets -inf.
+    weights = (scores + penalty[:, None]).softmax(dim=-1)  # [B, H, L, L]
+    return dropout(weights, rate, training=True) @ v, weights
 
 
-@wrap_torch_function(lambda *tensors: tensors)  # which lets kernels.py put a quicker form here
 def rotate(qkv: Tensor, angles: Tensor) -> Tensor:
-    """Take each query's and key's features two at a time, as points (x, y), and turn each point."""
-    q, k, v = qkv.unbind(1)  # [T, H, E]
-    cos, sin = angles.cos()[:, None], angles.sin()[:, None]  # [T, 1, E / 2]
-    turned = []
-    for points in (q, k):
-        x, y = points[..., 0::2], points[..., 1::2]
-        turned.append(torch.stack([x * cos - y * sin, x * sin + y * cos], dim=-1).flatten(-2))
-    return torch.stack([*turned, v], dim=1).to(qkv.dtype)
+    """Turn the queries and keys of qkv, [T, 3, H, E], by each token's angles, [T, E / 2].
+
+    Features are taken two at a time, as a point x + iy. Multiplying a point by cos a + i sin a
+    turns it by the angle a.
+    """
+    points = torch.view_as_complex(qkv.float().unflatten(-1, (-1, 2)))  # [T, 3, H, E / 2]
+    angles = torch.stack([angles, angles, torch.zeros_like(angles)], dim=1)  # Values stay put.
+    turns = torch.complex(angles.cos(), angles.sin())[:, :, None]  # [T, 3, 1, E / 2]
+    return torch.view_as_real(points * turns).flatten(-2).to(qkv.dtype)
 
 
 class Rotary(nn.Module):
@@ -51,8 +52,10 @@ class Rotary(nn.Module):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.heads, points = config.heads, config.width // config.heads // 2
-        self.register_buffer("speeds", 10_000 ** -(torch.arange(points) / points), persistent=False)
+        self.heads = config.heads
+        points = config.width // config.heads // 2
+        speeds = 10_000 ** -(torch.arange(points) / points)
+        self.register_buffer("speeds", speeds, persistent=False)
 
     def forward(self, qkv: Tensor, positions: Tensor) -> Tensor:
         """[T, 3D] -> [T, 3D]"""
@@ -71,17 +74,26 @@ class Attention(nn.Module):
     def forward(
         self, x: Tensor, batch: Batch, keep: Tensor | None, maps: list[Tensor] | None
     ) -> Tensor:
-        """Project, split into heads, apply the formula, and join the heads: [T, D] -> [T, D]."""
+        """[T, D] -> [T, D], or [K, D] with `keep`. The weights are appended to `maps`, if given."""
         qkv = self.qkv(x)  # [T, 3D]
         if self.rotary is not None:
             qkv = self.rotary(qkv, batch.positions)
-        heads = qkv.view(len(x), 3, self.config.heads, -1)  # [T, 3, H, E]
+        qkv = qkv.view(len(x), 3, self.config.heads, -1)  # [T, 3, H, E]
         rate = self.config.dropout if self.training else 0.0
-        y = within_sentences(manual_attention, heads, batch, rate, self.config, keep, maps)
-        return self.output(y.flatten(1))
+
+        outputs = []
+        for grid, mask in zip(to_grids(qkv, batch), batch.grids, strict=True):
+            q, k, v = (part.transpose(1, 2) for part in grid.unbind(2))  # [B, H, L, E] each
+            if maps is None and uses_sdpa(manual_attention, self.config, x.device):
+                y = F.scaled_dot_product_attention(q, k, v, mask[:, None], dropout_p=rate)
+            else:
+                y, weights = manual_attention(q, k, v, mask, rate)
+                if maps is not None:
+                    maps.append(weights)
+            outputs.append(y.transpose(1, 2))  # [B, L, H, E]
+        return self.output(from_grids(outputs, batch, keep).flatten(1))
 
 
-@wrap_torch_function(lambda *tensors: tensors)
 def swiglu(x: Tensor) -> Tensor:
     """One half of the features is a gate on the other (Shazeer 2020)."""
     gate, value = x.chunk(2, dim=-1)
@@ -96,7 +108,9 @@ class FeedForward(nn.Module):
         self.down = nn.Linear(config.feed_forward, config.width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.down((swiglu if self.gated else F.gelu)(self.up(x)))
+        x = self.up(x)
+        x = swiglu(x) if self.gated else F.gelu(x)
+        return self.down(x)
 
 
 class Neighbours(nn.Module):
@@ -104,12 +118,17 @@ class Neighbours(nn.Module):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.before, self.after = (nn.Parameter(torch.zeros(config.width)) for _ in range(2))
+        self.before = nn.Parameter(torch.zeros(config.width))
+        self.after = nn.Parameter(torch.zeros(config.width))
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        """[T, D] -> [T, D]. Nothing crosses from one sentence into the next."""
         follows = (batch.positions > 0)[:, None].to(x.dtype)  # [T, 1] 0 where a sentence starts
-        mixed = x.roll(1, 0) * (follows * self.before)
-        return mixed if batch.causal else mixed + (x * (follows * self.after)).roll(-1, 0)
+        from_before = x.roll(1, dims=0) * (follows * self.before)
+        if batch.causal:
+            return from_before
+        from_after = (x * (follows * self.after)).roll(-1, dims=0)
+        return from_before + from_after
 
 
 class Block(nn.Module):
@@ -136,7 +155,7 @@ class Block(nn.Module):
         return self.feed_forward_norm(x + self.drop(self.feed_forward(x)))
 
     def drop(self, x: Tensor) -> Tensor:
-        return dropout(x, self.config.dropout, self.training) if self.config.dropout else x
+        return dropout(x, self.config.dropout, self.training)
 
 
 class TokenTable(nn.Module):
@@ -152,16 +171,17 @@ class TokenTable(nn.Module):
         self.weight = nn.Parameter(torch.empty(tokenizer.size, config.width))
         self.shared = None
         if config.endings:
-            self.register_buffer("endings", number_endings(tokenizer, config.endings), False)
+            endings = number_endings(tokenizer, config.endings)
+            self.register_buffer("endings", endings, persistent=False)
             self.shared = nn.Embedding(int(self.endings.max()) + 1, config.width)
 
     def forward(self, rows: Tensor | None = None) -> Tensor:
         """[V, D], or only some of its rows."""
-        own = self.weight if rows is None else self.weight.index_select(0, rows)
-        if self.shared is None:
-            return own
-        endings = self.endings if rows is None else self.endings[rows]
-        return sum((self.shared.weight.index_select(0, ending) for ending in endings.T), own)
+        table = self.weight
+        if self.shared is not None:
+            for ending in self.endings.T:  # The last letter, then the last two, and so on.
+                table = table + self.shared.weight.index_select(0, ending)
+        return table if rows is None else table.index_select(0, rows)
 
 
 class Encoder(nn.Module):
@@ -175,15 +195,15 @@ class Encoder(nn.Module):
         self.positions = nn.Embedding(config.max_tokens, config.width) if learned else None
         self.norm = nn.LayerNorm(config.width, config.norm_epsilon)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
-        plain = nn.LayerNorm(config.width, elementwise_affine=False)
-        self.final_norm = plain if config.norm == "pre" else nn.Identity()
+        self.final_norm: nn.Module = nn.Identity()
+        if config.norm == "pre":  # Pre-norm blocks leave their output as it is.
+            self.final_norm = nn.LayerNorm(config.width, elementwise_affine=False)
 
     def embed(self, batch: Batch, table: Tensor) -> Tensor:
         x = F.embedding(batch.ids, table)  # [T, D]
         if self.positions is not None:
             x = x + self.positions(batch.positions)
-        x = self.norm(x)
-        return dropout(x, self.config.dropout, self.training) if self.config.dropout else x
+        return dropout(self.norm(x), self.config.dropout, self.training)
 
     def forward(
         self,
@@ -192,11 +212,12 @@ class Encoder(nn.Module):
         maps: list[Tensor] | None = None,
         table: Tensor | None = None,
     ) -> Tensor:
-        """For other heads: the kept tokens' vectors, [K, D], after the first `layers` blocks."""
-        x = self.embed(batch, self.tokens() if table is None else table)
-        blocks = list(self.blocks)[:layers]
-        for block in blocks:
-            x = block(x, batch, batch.keep if block is blocks[-1] else None, maps)
+        """The kept tokens' vectors, [K, D], after all the blocks, or after the first `layers`."""
+        x = self.embed(batch, self.tokens() if table is None else table)  # [T, D]
+        *earlier, last = list(self.blocks)[:layers]
+        for block in earlier:
+            x = block(x, batch, None, maps)  # [T, D]
+        x = last(x, batch, batch.keep, maps)  # [K, D], since nothing will read the other tokens
         return self.final_norm(x)
 
 
@@ -209,38 +230,57 @@ class WordHead(nn.Module):
         self.norm = nn.LayerNorm(config.width, config.norm_epsilon)
         self.bias = nn.Parameter(torch.zeros(vocab_size))
 
-    def forward(self, x: Tensor, embeddings: Tensor, bias: Tensor | None = None) -> Tensor:
-        x = self.norm(x if self.dense is None else F.gelu(self.dense(x)))
-        return F.linear(x, embeddings, self.bias if bias is None else bias)  # [K, V]
+    def forward(
+        self,
+        x: Tensor,
+        embeddings: Tensor,
+        bias: Tensor | None = None,
+        candidates: Tensor | None = None,
+    ) -> Tensor:
+        """[K, D] -> a logit for every token, [K, V], or for each of the candidates, [K, C]."""
+        if self.dense is not None:
+            x = F.gelu(self.dense(x))
+        if bias is None:
+            bias = self.bias
+        if candidates is not None:
+            embeddings = embeddings.index_select(0, candidates)
+            bias = bias.index_select(0, candidates)
+        return F.linear(self.norm(x), embeddings, bias)
 
 
 def order_head(width: int, hidden: int) -> nn.Module:
     """Fung et al.'s three-layer MLP. Class 0 is the original order, and class 1 an error."""
-    first, second, last = nn.Linear(width, hidden), nn.Linear(hidden, hidden), nn.Linear(hidden, 2)
-    return nn.Sequential(first, nn.GELU(), second, nn.GELU(), last)
+    return nn.Sequential(
+        nn.Linear(width, hidden),
+        nn.GELU(),
+        nn.Linear(hidden, hidden),
+        nn.GELU(),
+        nn.Linear(hidden, 2),
+    )
 
 
 class Model(nn.Module):
     def __init__(self, config: Config, tokenizer: Tokenizer) -> None:
         super().__init__()
-        order, self.order_layer = config.word_order, config.word_order.layer
-        with torch.random.fork_rng(devices=[]):  # layers draw numbers, which are not the caller's
+        self.order_layer = config.word_order.layer
+        # Torch's layers draw random numbers as they are made. The caller's must not be used up.
+        with torch.random.fork_rng(devices=[]):
             self.encoder = Encoder(config.model, tokenizer)
             self.word_head = WordHead(config.model, tokenizer.size)
-            # Made last, so that the other weights start the same with and without it.
-            width = config.model.width
-            self.order_head = order_head(width, order.head_width) if order.enabled else None
+            # The order head is made last, so that the other weights start the same without it.
+            self.order_head = None
+            if config.word_order.enabled:
+                self.order_head = order_head(config.model.width, config.word_order.head_width)
         initialise(self, config.model.init_std, derive_seed(config.seed, "weights"))
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits, [K, V]: which token belongs at each kept position, or comes after it?"""
-        table, blocks = self.encoder.tokens(), self.encoder.blocks  # [V, D]
-        x = self.encoder.embed(batch, table)  # [T, D]
-        for block in blocks:  # after the last, nothing reads the tokens that are not kept
-            x = block(x, batch, batch.keep if block is blocks[-1] else None, None)
-        return self.word_head(self.encoder.final_norm(x), table)
+        table = self.encoder.tokens()  # [V, D]
+        x = self.encoder(batch, table=table)  # [K, D]
+        return self.word_head(x, table, candidates=batch.candidates)
 
-    word_logits = forward
+    def word_logits(self, batch: Batch) -> Tensor:
+        return self(batch)
 
     def order_logits(self, batch: Batch) -> Tensor:
         """[K, 2], for a batch that keeps each <s>. The blocks above the head's are not run."""
@@ -253,6 +293,7 @@ class Model(nn.Module):
 
 
 def initialise(model: nn.Module, std: float, seed: int) -> None:
+    """Small normal weights and zero biases, as in RoBERTa."""
     rng = torch.Generator().manual_seed(seed)
     for module in model.modules():
         if isinstance(module, nn.Linear | nn.Embedding | TokenTable):

@@ -12,6 +12,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from babylm.legacy.moved import old_names
 from babylm.files import atomic_write, write_text
 from babylm.messages import UserError
 from babylm.runs.lock import in_turn
@@ -156,3 +157,6 @@ def _read_table(path: Path) -> tuple[list[dict[str, str]], bool]:
         )
     rows = [dict(zip(header, row, strict=True)) for row in body if len(row) == len(header)]
     return rows, len(rows) == len(body) and bool(rows or not header or "stage" in header)
+
+
+__getattr__ = old_names(__name__)

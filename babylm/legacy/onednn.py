@@ -1,4 +1,4 @@
-"""Matrix products through oneDNN. On AMD's Zen 5, twice the default's speed in float32."""
+"""Matrix products through oneDNN, as releases up to 0.2 offered them."""
 
 from collections.abc import Mapping
 from functools import cache

@@ -1,0 +1,44 @@
+"""Kernels that releases up to 0.2 put in the place of torch's. Nothing in the package uses them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from babylm.data.sequences import IGNORE
+from babylm.legacy import onednn
+
+
+class CrossEntropy(torch.autograd.Function):
+    """F.cross_entropy, summed, with a third of its passes over the [K, V] logits."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, targets: Tensor) -> Tensor:
+        counted, targets = (targets != IGNORE)[:, None], targets.clamp(min=0)[:, None]
+        errors = logits.softmax(dim=-1)  # the gradient: probabilities, less 1 at the target
+        right = errors.gather(1, targets).float()
+        # 16 bits cannot tell 0.997 from 0.996, so 1 - right is taken as the sum of the others.
+        wrong = errors.scatter_(1, targets, 0).sum(dim=-1, keepdim=True)
+        ctx.save_for_backward(errors.scatter_(1, targets, -wrong), counted)
+        logs = torch.where(right > 0.5, (-wrong.float()).log1p(), right.clamp(min=1e-38).log())
+        return -(logs * counted).sum()
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None]:
+        errors, counted = ctx.saved_tensors
+        return errors.mul_((grads[0] * counted).to(errors)), None
+
+
+class QuickOnCpu(TorchFunctionMode):
+    """Inside it, F.linear goes through oneDNN."""
+
+    def __torch_function__(
+        self, func: Callable, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        return (onednn.linear if func is F.linear else func)(*args, **(kwargs or {}))
+
+
+OneDnnLinear = QuickOnCpu
