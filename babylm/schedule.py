@@ -1,19 +1,23 @@
-"""The learning rate: linear warm-up, then linear decay (Shah, section 3.3)."""
+"""How many steps each stage takes, and their learning rates (Shah, section 3.3)."""
 
 import math
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from babylm.config import TrainingConfig, for_stage
+from babylm.messages import UserError
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """A linear warm-up, and then a linear decay."""
+
     steps: int
     warmup: int
-    shortened: bool = False  # the warm-up that was asked for did not fit
-    before: int = 0  # where stages share one schedule: the steps of the earlier stages,
-    after: int = 0  # and of the later ones
-    decay: bool = True  # else the rate stays at its peak
+    shortened: bool = False  # The warm-up that was asked for did not fit.
+    before: int = 0  # the steps of the earlier stages, where all stages share one schedule
+    after: int = 0  # the steps of the later ones
+    decay: bool = True  # Without it, the rate stays at its peak.
 
     @classmethod
     def fit(cls, steps: int, warmup: float) -> "Schedule":
@@ -24,25 +28,66 @@ class Schedule:
 
     def factor(self, step: int) -> float:
         """The share of the peak rate for a step counted from 0. No step has a rate of 0."""
-        step, total = self.before + step, self.before + self.steps + self.after
+        step = self.before + step
+        total = self.before + self.steps + self.after
         if step < self.warmup:
             return (step + 1) / self.warmup
-        return (total - step) / (total - self.warmup) if self.decay else 1.0
+        if not self.decay:
+            return 1.0
+        return (total - step) / (total - self.warmup)
 
 
-def schedules(sizes: dict[int, int], settings: TrainingConfig) -> dict[int, Schedule]:
-    """Each stage's schedule, from its number of training sequences."""
-    steps = {
-        n: settings.passes * math.ceil(size / settings.batch_size) for n, size in sizes.items()
-    }
-    times = min(5, max(1, math.ceil(settings.min_steps / max(1, sum(steps.values())))))
-    steps = {n: times * count for n, count in steps.items()}
+def batches_in_a_pass(sequences: int, tokens: int, settings: TrainingConfig) -> int:
+    if settings.batch_tokens:
+        return min(sequences, max(1, round(tokens / settings.batch_tokens)))
+    return math.ceil(sequences / settings.batch_size)
+
+
+def schedules(
+    sizes: dict[int, int], settings: TrainingConfig, tokens: dict[int, int] | None = None
+) -> dict[int, Schedule]:
+    """Each stage's schedule, from its numbers of training sequences and of tokens."""
+    steps = _steps(sizes, tokens or sizes, settings)
+    result = {}
     if settings.restart:
-        own = {n: Schedule.fit(steps[n], for_stage(settings.warmup, n)) for n in steps}
-        return {n: replace(own[n], decay=settings.decay) for n in steps}
-    whole, shares = Schedule.fit(sum(steps.values()), settings.warmup[0]), {}
-    for n in steps:
-        before = sum(steps[earlier] for earlier in steps if earlier < n)
-        after = whole.steps - before - steps[n]
-        shares[n] = replace(whole, steps=steps[n], before=before, after=after, decay=settings.decay)
+        for stage, count in steps.items():
+            own = Schedule.fit(count, for_stage(settings.warmup, stage))
+            result[stage] = replace(own, decay=settings.decay)
+        return result
+    whole = Schedule.fit(sum(steps.values()), settings.warmup[0])
+    before = 0
+    for stage, count in steps.items():
+        after = whole.steps - before - count
+        result[stage] = replace(
+            whole, steps=count, before=before, after=after, decay=settings.decay
+        )
+        before += count
+    return result
+
+
+def _steps(
+    sizes: dict[int, int], tokens: dict[int, int], settings: TrainingConfig
+) -> dict[int, int]:
+    if settings.steps:
+        if settings.steps < len(sizes):
+            raise UserError(f"training.steps must be {len(sizes)} or more: one for each stage.")
+        shares = share_out(settings.steps, tokens if settings.batch_tokens else sizes)
+        for stage in shares:
+            if shares[stage] == 0:  # The longest stage spares it a step.
+                shares[max(shares, key=shares.__getitem__)] -= 1
+                shares[stage] = 1
+        return shares
+    steps = {n: settings.passes * batches_in_a_pass(sizes[n], tokens[n], settings) for n in sizes}
+    repeats = math.ceil(settings.min_steps / max(1, sum(steps.values())))
+    repeats = min(5, max(1, repeats))
+    return {stage: repeats * count for stage, count in steps.items()}
+
+
+def share_out(total: int, sizes: dict[int, int]) -> dict[int, int]:
+    """Whole numbers in proportion to the sizes. Rounding the running sum keeps the total exact."""
+    shares = {}
+    given = 0
+    for key, so_far in zip(sizes, accumulate(sizes.values()), strict=True):
+        shares[key] = round(total * so_far / sum(sizes.values())) - given
+        given += shares[key]
     return shares

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from babylm.config import Config
+from babylm.config import ENDS, Config
 from babylm.data.order import reorder
 from babylm.data.prepare import Prepared
 from babylm.data.removal import matched_control, removal_pattern
@@ -72,7 +72,9 @@ def make_stages(data: Prepared, config: Config) -> tuple[list[Stage], Counter[st
     numbers = [n for n in train if len(without[n]) and len(train[n])]
     if not numbers:
         raise UserError("Nothing is left to train on. Use a narrower data.remove, or more speech.")
-    plan = schedules({n: len(make_split(without[n]).sequences) for n in numbers}, config.training)
+    needed = {n: make_split(without[n]).sequences for n in numbers}
+    tokens = {n: int(needed[n].lengths.sum()) + ENDS * len(needed[n]) for n in numbers}
+    plan = schedules({n: len(needed[n]) for n in numbers}, config.training, tokens)
     splits = [make_split(train[n]) for n in numbers]
     utterances = reorder([split.utterances for split in splits], settings.order, config.seed)
     sequences = reorder([split.sequences for split in splits], settings.order, config.seed)

@@ -104,6 +104,11 @@ class Tokenizer:
             r"\\x(..)", lambda m: f"<0x{m[1].upper()}>", raw.decode(errors="backslashreplace")
         ).strip()
 
+    def other_tokens(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """For each id, any ordinary token but itself: 1 to n - 1 places on, around a circle."""
+        steps = rng.integers(1, len(self.ordinary), size=len(ids))
+        return self.ordinary[(np.searchsorted(self.ordinary, ids) + steps) % len(self.ordinary)]
+
     def same_tokens(self, other: "Tokenizer") -> bool:
         return self.vocabulary == other.vocabulary
 

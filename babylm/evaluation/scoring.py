@@ -1,38 +1,85 @@
-"""plain_scoring.py's surprisals, quickly: by length, and with each distinct input run once."""
+"""How surprising a model finds a sentence, in nats, and which of a minimal pair it prefers.
 
-from collections.abc import Sequence
+A scoring is a function that turns one sentence's ids, with <s> and </s>, into questions for the
+model. The sentence's surprisal is the sum of the surprisals of the right answers. To add a scoring,
+put its function in QUESTIONS.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from torch import nn
 
-from babylm.data.masking import next_tokens
-from babylm.data.sequences import Sequences, enclose
+from babylm.data.sequences import Sequences
+from babylm.data.tokenizer import Tokenizer
 from babylm.messages import UserError, progress, suggest
-from babylm.model.inference import TOKENS_AT_ONCE, label_surprisals, surprisals
+from babylm.model.inference import in_batches, surprisals
 from babylm.runs.trained import Trained
 
-SCORINGS = ("holistic", "pll", "pll-word")  # of masked models; the other is "causal"
-IDS_AT_ONCE = 4_000_000  # in the masked copies that are held in memory
+TIE = 1e-6  # Two surprisals that are within this many nats are equal.
+IDS_AT_ONCE = 4_000_000  # Questions are asked when they hold this many ids, to limit the memory.
 
 
-def token_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[np.ndarray | None]:
-    """For each text, a value per position scored, or None if it is over the model's limit."""
-    require_trained_for(trained, scoring)
-    results: list[np.ndarray | None] = [None] * len(texts)
-    lengths, tokenizer = texts.lengths, trained.tokenizer
-    for length in progress(np.unique(lengths[lengths <= trained.max_length]), "scoring"):
-        which = np.flatnonzero(lengths == length)  # one length at a time, so grids are exact
-        ids = enclose(texts.take(which), tokenizer)[0].reshape(len(which), -1)
-        distinct, copy_of = np.unique(ids, axis=0, return_inverse=True)
-        blocks = np.array_split(distinct, 1 + distinct.size * length // IDS_AT_ONCE)
-        values = np.concatenate([_score_grid(trained, block, scoring) for block in blocks])
-        if not np.isfinite(values).all():
-            raise UserError(
-                "The model's scores are not finite numbers (NaN or infinity). Its weights have "
-                "diverged or been damaged. Use an earlier stage, or train again."
-            )
-        for index, row in zip(which, values[copy_of.ravel()], strict=True):
-            results[index] = row
-    return results
+class Question(NamedTuple):
+    """Shown these ids, how surprised is the model by each answer, at its place?"""
+
+    shown: Sequence[int]
+    places: Sequence[int]
+    answers: Sequence[int]
+    causal: bool = False
+
+
+def causal(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
+    """Each token and </s>, given those before it. The model answers one place early."""
+    return [Question(ids[:-1], range(len(ids) - 1), ids[1:], causal=True)]
+
+
+def holistic(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
+    """The unmasked sentence in one pass, <s> and </s> included (Shah; Huebner et al. 2021).
+
+    It only suits a model that was trained without unmasking, which cannot have learned to copy.
+    """
+    return [Question(ids, range(len(ids)), ids)]
+
+
+def pll(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
+    """Pseudo-log-likelihood: each token is masked in turn (Salazar et al. 2020)."""
+    questions = []
+    for place in range(1, len(ids) - 1):
+        shown = ids.copy()
+        shown[place] = tokenizer.mask
+        questions.append(Question(shown, [place], [ids[place]]))
+    return questions
+
+
+def pll_word(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
+    """As `pll`, with the rest of the token's word masked too (Kauf and Ivanova 2023)."""
+    questions = []
+    for place in range(1, len(ids) - 1):
+        shown = ids.copy()
+        shown[place] = tokenizer.mask
+        for later in range(place + 1, len(ids) - 1):
+            if tokenizer.starts_item[ids[later]]:
+                break
+            shown[later] = tokenizer.mask
+        questions.append(Question(shown, [place], [ids[place]]))
+    return questions
+
+
+QUESTIONS: dict[str, Callable[[list[int], Tokenizer], list[Question]]] = {
+    "holistic": holistic,
+    "pll": pll,
+    "pll-word": pll_word,
+    "causal": causal,
+}
+SCORINGS = ("holistic", "pll", "pll-word")  # These are the ones for masked models.
+
+
+def credit(good: np.ndarray | float, bad: np.ndarray | float) -> np.ndarray:
+    """1 where the good sentence is less surprising, 0 where it is more, and half for a tie."""
+    return np.where(abs(good - bad) <= TIE, 0.5, good < bad)
 
 
 def text_surprisals(trained: Trained, texts: Sequence[str], scoring: str) -> np.ndarray:
@@ -41,57 +88,76 @@ def text_surprisals(trained: Trained, texts: Sequence[str], scoring: str) -> np.
     return np.array([np.nan if v is None else v.sum(dtype=np.float64) for v in values])
 
 
-def require_trained_for(trained: Trained, scoring: str) -> None:
-    if scoring == "causal":
-        trained.require_next_tokens("Scoring `causal`")
-    elif scoring in SCORINGS:
-        trained.require_masks(f"Scoring `{scoring}`")
-        if scoring == "holistic" and trained.looks_ahead:
-            raise UserError(
-                "Scoring `holistic` asks at each token which token belongs there. A hybrid with "
-                "masking.random=0 answers with the next one. Use --scoring pll."
-            )
-    else:
+def token_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[np.ndarray | None]:
+    """For each text, a value for each answer, or None if it is over the model's limit."""
+    require_trained_for(trained, scoring)
+    tokenizer = trained.tokenizer
+    results: list[np.ndarray | None] = [None] * len(texts)
+    fitting = np.flatnonzero(texts.lengths <= trained.max_length)
+    # Sentences of one length stay together, so that those which share a question share its cost.
+    by_length = fitting[np.argsort(texts.lengths[fitting], kind="stable")]
+    blocks = 1 + int((texts.lengths[fitting] ** 2).sum()) // IDS_AT_ONCE
+    for block in progress(np.array_split(by_length, blocks), "scoring"):
+        sentences = [[tokenizer.bos, *texts[index].tolist(), tokenizer.eos] for index in block]
+        questions = [QUESTIONS[scoring](ids, tokenizer) for ids in sentences]
+        answers = iter(ask(trained.model, [question for own in questions for question in own]))
+        for index, own in zip(block, questions, strict=True):
+            values = [next(answers) for _ in own]
+            results[index] = np.concatenate(values) if values else np.zeros(0, np.float32)
+    return results
+
+
+def ask(model: nn.Module, questions: Sequence[Question]) -> list[np.ndarray]:
+    """The surprisals of each question's answers.
+
+    Questions that show the same ids share one pass through the model. Masking the word in which
+    two sentences differ makes them the same, so that saves much.
+    """
+    asked_of = defaultdict(list)
+    for number, question in enumerate(questions):
+        asked_of[question.causal, tuple(question.shown)].append(number)
+
+    results = [np.zeros(0, np.float32)] * len(questions)
+    for is_causal in (False, True):
+        inputs = [shown for kind, shown in asked_of if kind == is_causal]
+        lengths = np.array([len(shown) for shown in inputs], int)
+        for part in progress(list(in_batches(model, lengths)), "batches"):
+            ids: list[int] = []
+            keep: list[int] = []
+            answers: list[int] = []
+            spans = {}
+            for shown in inputs[part]:
+                for number in asked_of[is_causal, shown]:
+                    question = questions[number]
+                    spans[number] = slice(len(keep), len(keep) + len(question.places))
+                    keep += [len(ids) + place for place in question.places]
+                    answers += question.answers
+                ids += shown
+            arrays = np.array(ids), lengths[part], np.array(keep, int), np.array(answers, int)
+            values = surprisals(model, *arrays, is_causal)
+            _require_finite(values)
+            for number, span in spans.items():
+                results[number] = values[span]
+    return results
+
+
+def _require_finite(values: np.ndarray) -> None:
+    if not np.isfinite(values).all():
         raise UserError(
-            f"There is no scoring {scoring!r}. {suggest(scoring, [*SCORINGS, 'causal'])}"
+            "The model's scores are not finite numbers (NaN or infinity). Its weights have "
+            "diverged or been damaged. Use an earlier stage, or train again."
         )
 
 
-def _score_grid(trained: Trained, ids: np.ndarray, scoring: str) -> np.ndarray:
-    """[B, L] ids of one length -> a row of surprisals each, for the places that are scored."""
-    count, length = ids.shape
-    columns = np.arange(length)
-    if scoring == "holistic":
-        return _ask(trained, ids, np.broadcast_to(columns, ids.shape), ids)
+def require_trained_for(trained: Trained, scoring: str) -> None:
+    if scoring not in QUESTIONS:
+        raise UserError(f"There is no scoring {scoring!r}. {suggest(scoring, QUESTIONS)}")
     if scoring == "causal":
-        examples = next_tokens(Sequences.from_lists(ids[:, 1:-1].tolist()), trained.tokenizer)
-        return label_surprisals(trained.model, examples).reshape(ids.shape)[:, :-1]
-    inner = columns[1:-1]  # a copy of each sentence for each of its tokens
-    sentence, place = np.repeat(np.arange(count), len(inner)), np.tile(inner, count)[:, None]
-    hidden = columns == place
-    if scoring == "pll-word":
-        starts = trained.tokenizer.starts_item[ids] | (columns == length - 1)
-        word = starts.cumsum(axis=1)[sentence]
-        hidden = (columns >= place) & (word == np.take_along_axis(word, place, axis=1))
-    inputs = np.where(hidden, trained.tokenizer.mask, ids[sentence])
-    targets = np.take_along_axis(ids[sentence], place, axis=1)
-    return _ask(trained, inputs, place, targets).reshape(count, len(inner))
-
-
-def _ask(
-    trained: Trained, inputs: np.ndarray, places: np.ndarray, targets: np.ndarray
-) -> np.ndarray:
-    """The surprisal of targets[i, j] at places[i, j], given the row inputs[i]."""
-    length = inputs.shape[1]
-    size = max(1, TOKENS_AT_ONCE * (1 if trained.model.device.type == "cpu" else 8) // length)
-    # Masking the word in which a pair differs makes its two sentences one, which is run once.
-    distinct, copy_of = np.unique(inputs, axis=0, return_inverse=True)
-    batch_of, row_of = np.divmod(copy_of.ravel(), size)
-    values = np.empty(places.shape, dtype=np.float32)
-    for number, start in enumerate(progress(range(0, len(distinct), size), "batches")):
-        rows, asked = distinct[start : start + size], np.flatnonzero(batch_of == number)
-        keep = (places[asked] + length * row_of[asked, None]).ravel()
-        lengths = np.full(len(rows), length)
-        found = surprisals(trained.model, rows.ravel(), lengths, keep, targets[asked].ravel())
-        values[asked] = found.reshape(len(asked), -1)
-    return values
+        trained.require_next_tokens("Scoring `causal`")
+    if scoring in SCORINGS:
+        trained.require_masks(f"Scoring `{scoring}`")
+    if scoring == "holistic" and trained.looks_ahead:
+        raise UserError(
+            "Scoring `holistic` asks at each token which token belongs there. A hybrid with "
+            "masking.random=0 answers with the next one. Use --scoring pll."
+        )

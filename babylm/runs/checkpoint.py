@@ -38,6 +38,10 @@ class Checkpoint:
     metrics: list[dict[str, Any]] = field(default_factory=list)  # metrics.jsonl up to this step
     unlogged: Tensor = field(default_factory=lambda: torch.zeros(0))  # summed since the last row
     speech: dict[str, Any] = field(default_factory=dict)  # its corpus's language and final_marks
+    code: list[dict[str, str]] = field(default_factory=list)  # the versions that made the weights
+
+    def has_finished(self, stage: int) -> bool:
+        return stage < self.stage or (stage == self.stage and self.finished)
 
     def save(self, path: Path, keep_as: Path | None = None) -> None:
         content = {entry.name: getattr(self, entry.name) for entry in fields(self)}
@@ -65,6 +69,7 @@ class Checkpoint:
         _check_version(content.pop("format_version"), path)
         content["config"] = config_from_json(content["config"], path)
         content["tokenizer"] = Tokenizer(content["tokenizer"])
+        content.setdefault("code", [{}])  # Releases up to 0.2 kept no record of their code.
         return cls(**content)
 
 

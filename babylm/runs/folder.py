@@ -15,6 +15,7 @@ from babylm.config import Config
 from babylm.files import File, write_text
 from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint, Damaged, config_from_json, config_to_json
+from babylm.runs.code import keep_copy
 from babylm.runs.trained import Trained
 
 RUNS = Path("runs")
@@ -119,6 +120,8 @@ class Run:
         write_text(self.path / "config.json", config_to_json(start.config))
         write_text(self.path / "tokenizer.json", start.tokenizer.json)
         self._write_metrics(start)
+        if start.code and start.code[-1]:
+            keep_copy(self.path, start.code[-1])
         if start.finished:
             path = self.path / f"stage-{start.stage}.pt"
             try:
@@ -165,7 +168,9 @@ class Run:
 
     def _write_metrics(self, checkpoint: Checkpoint) -> None:
         text = "".join(json.dumps(row) + "\n" for row in checkpoint.metrics)
-        write_text(self.path / "metrics.jsonl", text)
+        # Windows cannot replace a file that is open elsewhere. The checkpoint has every row.
+        with suppress(PermissionError):
+            write_text(self.path / "metrics.jsonl", text)
 
 
 @contextmanager

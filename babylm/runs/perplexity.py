@@ -7,17 +7,18 @@ perplexity is also given for the utterances that occur nowhere in the run's trai
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from torch import nn
 
-from babylm.config import MaskingConfig
-from babylm.data.masking import mask_tokens, next_tokens
-from babylm.data.sequences import IGNORE, Sequences
+from babylm.data.masking import next_tokens
+from babylm.data.sequences import IGNORE, Examples, Sequences, enclose, positions
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
 from babylm.messages import UserError
 from babylm.model.inference import label_surprisals
-from babylm.model.transformer import Model
+from babylm.runs.trained import Trained
 from babylm.seeds import generator
 
 
@@ -29,7 +30,7 @@ class HeldOutLosses:
     def perplexity(self, which: np.ndarray | slice = slice(None)) -> float | None:
         count = self.labels[which].sum()
         mean = self.nats[which].sum() / max(1, count)
-        if not mean < 700:  # beyond which a float cannot hold e to its power
+        if not mean < 700:  # A float cannot hold e to a higher power.
             raise UserError(
                 "The loss on held-out text is not finite, or nearly so: training has diverged. "
                 "Start a new run with a lower training.learning_rate."
@@ -39,22 +40,45 @@ class HeldOutLosses:
 
 def validation_sample(stage: Stage, limit: int | None) -> tuple[Sequences, np.random.Generator]:
     """The sample and its masks ignore the run's seed and masking, so runs compare."""
-    held_out, rng = stage.validation.sequences, generator("validation", stage.number)
+    held_out = stage.validation.sequences
+    rng = generator("validation", stage.number)
     return held_out.take(rng.permutation(len(held_out))[:limit]), rng
 
 
+def yardstick_masks(
+    texts: Sequences, tokenizer: Tokenizer, rng: np.random.Generator, masks_only: bool
+) -> Examples:
+    """Shah's masks: 15% of the tokens, of which a tenth become random ones.
+
+    This repeats the default rule of data/masking.py on purpose. That file is there to be changed,
+    and two ways of masking can only be compared by a measure that stays as it is.
+    """
+    ids, lengths = enclose(texts, tokenizer)
+    text = np.repeat(np.arange(len(lengths)), lengths)
+    wanted = np.maximum(1, np.floor(0.15 * texts.lengths + rng.random(len(lengths))))
+    special = np.isin(ids, [tokenizer.bos, tokenizer.eos, tokenizer.unk])
+    shuffled = np.lexsort((rng.random(len(ids)), special, text))
+    selected = shuffled[(positions(lengths) < wanted[text]) & ~special[shuffled]]
+    labels = np.full_like(ids, IGNORE)
+    labels[selected] = ids[selected]
+    randomised = selected[rng.random(len(selected)) < (0 if masks_only else 0.1)]
+    ids[selected] = tokenizer.mask
+    ids[randomised] = tokenizer.other_tokens(labels[randomised], rng)
+    return Examples(ids, lengths, labels)
+
+
 def held_out_losses(
-    model: Model,
+    model: nn.Module,
     tokenizer: Tokenizer,
     texts: Sequences,
     rng: np.random.Generator,
     causal: bool,
     masks_only: bool = False,  # else a tenth of the selected tokens become random ones
 ) -> HeldOutLosses:
-    masking = MaskingConfig(random=0) if masks_only else MaskingConfig()
-    examples = (
-        next_tokens(texts, tokenizer) if causal else mask_tokens(texts, tokenizer, masking, rng)
-    )
+    if causal:
+        examples = next_tokens(texts, tokenizer)
+    else:
+        examples = yardstick_masks(texts, tokenizer, rng, masks_only)
     owner = np.repeat(np.arange(len(texts)), examples.lengths)
     nats = np.bincount(owner, label_surprisals(model, examples), len(texts))
     return HeldOutLosses(nats, np.bincount(owner, examples.labels != IGNORE, len(texts)))
@@ -70,7 +94,31 @@ def are_new(samples: Sequence[Sequences], stages: Sequence[Stage]) -> list[np.nd
 
 
 def perplexity(
-    model: Model, tokenizer: Tokenizer, stage: Stage, limit: int, causal: bool = False
+    model: nn.Module, tokenizer: Tokenizer, stage: Stage, limit: int, causal: bool = False
 ) -> float | None:
     """Of masked tokens, or if `causal` of every next token. The two cannot be compared."""
     return held_out_losses(model, tokenizer, *validation_sample(stage, limit), causal).perplexity()
+
+
+@dataclass
+class Validation:
+    """What a run measures after each stage, on the held-out text of every age."""
+
+    stages: list[Stage]
+    limit: int  # utterances of each age
+
+    @cached_property
+    def new(self) -> list[np.ndarray]:
+        samples = [validation_sample(stage, self.limit)[0] for stage in self.stages]
+        return are_new(samples, self.stages)
+
+    def measure(self, trained: Trained) -> dict[str, dict[str, float | None]]:
+        row: dict[str, dict] = {"perplexity": {}, "perplexity_new": {}, "share_new": {}}
+        for stage, new in zip(self.stages, self.new, strict=True):
+            texts, rng = validation_sample(stage, self.limit)
+            losses = held_out_losses(trained.model, trained.tokenizer, texts, rng, trained.causal)
+            age = str(stage.number)
+            row["perplexity"][age] = losses.perplexity()
+            row["perplexity_new"][age] = losses.perplexity(new)
+            row["share_new"][age] = new.mean().item() if len(new) else None
+        return row

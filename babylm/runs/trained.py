@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 
 import torch
+from torch import nn
 
 from babylm.config import Config
 from babylm.data.tokenizer import Tokenizer
 from babylm.messages import UserError
+from babylm.model.registry import build_model, device_of
 from babylm.model.transformer import Model
 from babylm.runs.checkpoint import Checkpoint
 
@@ -19,11 +21,12 @@ class Origin:
     data_digest: str
     stage: int | None  # it had heard all of this stage; None: it was saved in mid-stage
     speech: dict  # as in Checkpoint
+    code: list[dict[str, str]] = field(default_factory=list)  # as in Checkpoint
 
 
 @dataclass(frozen=True)
 class Trained:
-    model: Model
+    model: nn.Module
     tokenizer: Tokenizer
     config: Config
     stage: int | None = None  # None: imported, not from a run
@@ -32,15 +35,33 @@ class Trained:
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint, device: torch.device) -> "Trained":
-        model = Model(checkpoint.config, checkpoint.tokenizer)
-        model.load_state_dict(checkpoint.weights)
+        model = build_model(checkpoint.config, checkpoint.tokenizer)
+        try:
+            model.load_state_dict(checkpoint.weights)
+        except RuntimeError as error:
+            raise UserError(
+                "These weights do not fit the model as the code now defines it. Undo the edit, "
+                "train a new run, or use the copy of the code in the run's code/ folder.\n"
+                + str(error)[:400]
+            ) from None
         return cls.of_live_model(model.to(device).eval(), checkpoint)
 
     @classmethod
-    def of_live_model(cls, model: Model, saved: Checkpoint) -> "Trained":
+    def of_live_model(cls, model: nn.Module, saved: Checkpoint) -> "Trained":
         heard = saved.stage if saved.finished else None
-        origin = Origin(saved.config, saved.data_digest, heard, saved.speech)
+        origin = Origin(saved.config, saved.data_digest, heard, saved.speech, saved.code)
         return cls(model, saved.tokenizer, saved.config, saved.stage, saved.step, origin=origin)
+
+    @property
+    def device(self) -> torch.device:
+        return device_of(self.model)
+
+    def transformer(self, what: str) -> Model:
+        """The model, for something that looks inside a Transformer."""
+        if not isinstance(self.model, Model):
+            kind = self.config.model.kind
+            raise UserError(f"{what} needs a Transformer, and this run's model.kind is {kind}.")
+        return self.model
 
     @property
     def max_length(self) -> int:

@@ -40,7 +40,9 @@ class TrainingRequest:
         flags |= {"--max-steps": self.max_steps, "--device": self.device}
         words = [str(w) for flag in flags.items() if flag[1] is not None for w in flag]
         words += [w for key, value in self.settings.items() for w in ("--set", f"{key}={value}")]
-        return ["babylm", "train", *words, *["--resume"] * self.resume]
+        if self.resume:
+            words.append("--resume")
+        return ["babylm", "train", *words]
 
 
 def run_for(order: TrainingRequest) -> Run:

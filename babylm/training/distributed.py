@@ -51,6 +51,8 @@ def total(values: Tensor) -> Tensor:
 
 def total_each(tensors: list[Tensor]) -> None:
     """Replace each tensor by its sum over processes, in one message."""
+    if processes() == 1:
+        return
     sums = total(torch.cat([tensor.flatten() for tensor in tensors]))
     for tensor, summed in zip(tensors, sums.split([t.numel() for t in tensors]), strict=True):
         tensor.copy_(summed.view_as(tensor))

@@ -17,18 +17,19 @@ from babylm import __version__
 from babylm.hardware import Hardware, choose_device, choose_precision
 from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.code import digest_of_code, notice_edits_since_import
 from babylm.runs.folder import Run
 from babylm.runs.lock import locked
 from babylm.settings import flatten
 from babylm.training import distributed
 from babylm.training.choose import TrainingRequest, config_for, require_new, run_for
 from babylm.training.loop import Evaluate, Trainer
-from babylm.training.start import Start, start_again, start_fresh
+from babylm.training.start import Start, start_again, start_fresh, with_todays_code
 from babylm.training.summaries import print_plan
 
 
 @dataclass(frozen=True)
-class _Ending:
+class Ending:
     run: Run
     start: Start
     end: Checkpoint
@@ -39,13 +40,13 @@ class _Ending:
 
 def launch_training(
     order: TrainingRequest, scorer: Callable[[Run, Start], Evaluate | None] | None = None
-) -> _Ending | None:
+) -> Ending | None:
     """None after a dry run. `scorer` makes the callback that scores each stage."""
     device = choose_device(order.device)
     with distributed.process_group(device), ExitStack() as stack:
         first = distributed.rank() == 0
         if not first:
-            stack.enter_context(redirect_stderr(StringIO()))  # one voice is enough
+            stack.enter_context(redirect_stderr(StringIO()))  # Only the first process speaks.
         run, start, hardware = distributed.from_first(lambda: _set_up(order, device, stack))
         if order.dry_run:
             return None
@@ -53,9 +54,7 @@ def launch_training(
         hardware = Hardware(device, hardware.precision)
         trainer = Trainer(run, start.checkpoint, start.stages, hardware, evaluate)
         try:
-            end = trainer.train(
-                *(math.inf if x is None else x for x in (order.stage, order.max_steps))
-            )
+            end = trainer.train(_or_endless(order.stage), _or_endless(order.max_steps))
         except torch.OutOfMemoryError:
             settings = start.checkpoint.config.training
             pieces = min(4 * settings.accumulate, settings.batch_size)
@@ -63,7 +62,11 @@ def launch_training(
                 f"{device} is out of memory. To take each batch in pieces, start a new --run-dir "
                 f"with --set training.accumulate={pieces}."
             ) from None
-        return _Ending(run, start, end, next(iter(trainer.signals), None), first, device)
+        return Ending(run, start, end, next(iter(trainer.signals), None), first, device)
+
+
+def _or_endless(limit: int | None) -> float:
+    return math.inf if limit is None else limit
 
 
 def _set_up(
@@ -77,6 +80,8 @@ def _set_up(
     config = config_for(order, run.config() if resuming else None)
     start = start_again(run, config) if resuming else start_fresh(config)
     _require_stage(order.stage, start)
+    notice_edits_since_import()
+    start = with_todays_code(start, order.stage)
 
     hardware = Hardware(device, choose_precision(device, config.training.precision))
     if order.dry_run:
@@ -108,6 +113,7 @@ def _meta(run: Run, start: Start, hardware: Hardware, order: TrainingRequest) ->
         "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
         "step": start.checkpoint.step,
         "versions": versions,
+        "code": digest_of_code(start.checkpoint.code[-1]),
         "hardware": str(hardware),
         "precision": hardware.precision,
         "processes": distributed.processes(),

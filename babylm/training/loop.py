@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 
 from babylm.data.stages import Stage
@@ -15,15 +14,15 @@ from babylm.hardware import Hardware
 from babylm.messages import UserError, notice, progress
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
-from babylm.runs.perplexity import are_new, held_out_losses, validation_sample
+from babylm.runs.perplexity import Validation
 from babylm.runs.trained import Trained
 from babylm.training import distributed
-from babylm.training.average import update_average
+from babylm.training.average import is_averaged, move_average, newest_share
 from babylm.training.estimate import TimeEstimate
 from babylm.training.signals import stop_requests
 from babylm.training.update import Updater
 
-Evaluate = Callable[[Trained], dict[str, Any]]  # further values for a stage's validation row
+Evaluate = Callable[[Trained], dict[str, Any]]  # It gives further values for a validation row.
 
 
 class Trainer:
@@ -35,14 +34,20 @@ class Trainer:
         hardware: Hardware,
         evaluate: Evaluate | None = None,
     ) -> None:
-        self.run, self.stages, self.hardware, self.evaluate = run, stages, hardware, evaluate
-        self.state = replace(start, metrics=list(start.metrics))  # kept current as we go
-        self.config, self.settings = start.config, start.config.training
+        self.run = run
+        self.stages = stages
+        self.hardware = hardware
+        self.evaluate = evaluate
+        self.config = start.config
+        self.settings = start.config.training
+        self.state = replace(start, metrics=list(start.metrics))  # We keep it current as we go.
         self.model = Trained.from_checkpoint(start, hardware.device).model
-        self._tested = copy.deepcopy(self.model) if self.settings.average else self.model
-        self._new: list[np.ndarray] = []  # which held-out utterances are not in training too
-        self.writer = distributed.rank() == 0
+        # This is the model that is tested and saved: the weights' average, if there is one.
+        self.tested = copy.deepcopy(self.model) if is_averaged(self.settings) else self.model
+        self.validation = Validation(stages, self.settings.validation_limit)
+        self.writer = distributed.rank() == 0  # Of several processes, only the first writes files.
         self.signals: list[int] = []
+        self.estimate = TimeEstimate()
 
     def train(self, last_stage: float = math.inf, max_steps: float = math.inf) -> Checkpoint:
         """Train through `last_stage`, or until `max_steps` more steps or a signal. Always saves."""
@@ -51,96 +56,83 @@ class Trainer:
         self.last_step = state.step + max_steps
         self.planned = int(min(self.last_step, sum(stage.schedule.steps for stage in stages)))
         with stop_requests() as self.signals:
-            if state.stage == 0 and not state.finished:
-                self._finish_stage()
-            self.saved_at, self._estimate = time.time(), TimeEstimate()
+            if not state.has_finished(0):
+                self._finish_stage()  # Stage 0 is the untrained model.
+            self.saved_at = time.time()
             for stage in stages:
-                done = stage.number < state.stage + state.finished
-                if not done and not self._must_stop():
+                if not state.has_finished(stage.number) and not self._must_stop():
                     self._train_stage(stage)
-                    self._estimate.pause()
+                    self.estimate.pause()
         return state
 
     def _train_stage(self, stage: Stage) -> None:
         state = self.state
-        updater = Updater(self.model, self.config, stage, state.tokenizer, self.hardware)
+        updater = self._enter(stage)
         steps = stage.schedule.steps
-        if state.optimizer is not None:
-            updater.optimizer.load_state_dict(state.optimizer)
-        if self.settings.average:  # a checkpoint's own weights are the average
-            self.model.load_state_dict((state.optimizer or {}).get("weights", state.weights))
-        if state.stage != stage.number:
-            state.stage, state.stage_step, state.finished = stage.number, 0, False
-            state.unlogged = torch.zeros(len(updater.objectives))
-        state.unlogged = state.unlogged.to(self.hardware.device)
-
-        bar = progress(None, f"stage {stage.number}", total=steps, initial=state.stage_step)
-        with bar:
+        with progress(None, f"stage {stage.number}", total=steps, initial=state.stage_step) as bar:
             while state.stage_step < steps:
                 state.unlogged += updater.update(state.stage_step)
-                state.step, state.stage_step = state.step + 1, state.stage_step + 1
-                if self.settings.average:
-                    update_average(self._tested, self.model, state.step, self.settings.average)
+                state.step += 1
+                state.stage_step += 1
+                if is_averaged(self.settings):
+                    share = newest_share(self.settings, state.step, state.stage_step)
+                    move_average(self.tested, self.model, share)
+
                 bar.update()
+                self.estimate.update(self.planned - state.step)
                 if state.stage_step % self.settings.log_every == 0 or state.stage_step == steps:
                     bar.set_postfix(loss=self._log_losses(updater), refresh=False)
                 if self.writer and state.step in self.settings.snapshots:
                     self.run.save_snapshot(self._checkpoint())
-                self._estimate.update(self.planned - state.step)
                 if state.stage_step == steps:
-                    break  # the stage's end is saved below
+                    break  # The stage's end is saved below.
                 if self._must_stop():
-                    self._log(event="stop", recent_losses=self._mean_losses(updater))
-                    if not self._save(updater):
-                        raise UserError(
-                            "The steps since the last checkpoint could not be saved. Make room, "
-                            "then --resume."
-                        )
+                    self._save_before_stopping(updater)
                     return
                 if time.time() > self.saved_at + self.settings.save_every:
                     self._save(updater)
-        state.optimizer = None if self.settings.restart else self._to_go_on(updater)
+        state.optimizer = None if self.settings.restart else self._optimizer_state(updater)
         self._finish_stage()
+
+    def _enter(self, stage: Stage) -> Updater:
+        """Begin a stage, or take it up where a checkpoint left it."""
+        state = self.state
+        updater = Updater(self.model, self.config, stage, state.tokenizer, self.hardware)
+        if state.optimizer is not None:
+            updater.optimizer.load_state_dict(state.optimizer)
+        if is_averaged(self.settings):
+            self.model.load_state_dict((state.optimizer or {}).get("weights", state.weights))
+        if state.stage != stage.number:
+            state.stage = stage.number
+            state.stage_step = 0
+            state.finished = False
+            state.unlogged = torch.zeros(len(updater.objectives))
+        state.unlogged = state.unlogged.to(self.hardware.device)
+        return updater
 
     def _finish_stage(self) -> None:
         state = self.state
         state.finished = True
         if not self.writer:
             return
-        self._checkpoint()  # a model that has diverged stops here
-        trained = Trained.of_live_model(self._tested, state)
-        validation = self._validate(trained)
-        self._log(
-            event="validation", **validation, **(self.evaluate(trained) if self.evaluate else {})
-        )
-        self.run.save_stage(replace(self._checkpoint(), optimizer=state.optimizer))
+        self._require_finite_weights()
+        trained = Trained.of_live_model(self.tested, state)
+        row: dict[str, Any] = self.validation.measure(trained)
+        if self.evaluate:
+            row |= self.evaluate(trained)
+        self._log(event="validation", **row)
+        self.run.save_stage(self._checkpoint(state.optimizer))
         self.saved_at = time.time()
         notice(f"Stage {state.stage} is done, at step {state.step:,}.")
 
-    def _validate(self, trained: Trained) -> dict[str, dict[str, float | None]]:
-        samples = [
-            validation_sample(stage, self.settings.validation_limit) for stage in self.stages
-        ]
-        self._new = self._new or are_new([texts for texts, _ in samples], self.stages)
-        row: dict[str, dict] = {"perplexity": {}, "perplexity_new": {}, "share_new": {}}
-        for stage, sample, new in zip(self.stages, samples, self._new, strict=True):
-            losses = held_out_losses(trained.model, trained.tokenizer, *sample, trained.causal)
-            values = (
-                losses.perplexity(),
-                losses.perplexity(new),
-                new.mean().item() if len(new) else None,
-            )
-            for by_age, value in zip(row.values(), values, strict=True):
-                by_age[str(stage.number)] = value
-        return row
-
     def _must_stop(self) -> bool:
-        signalled = distributed.total(torch.tensor(len(self.signals)))  # all stop at the same step
+        # The processes add up their signals, so that all of them stop at the same step.
+        signalled = distributed.total(torch.tensor(len(self.signals)))
         return bool(signalled) or self.state.step >= self.last_step
 
     def _mean_losses(self, updater: Updater) -> dict[str, float]:
         """Each objective's mean since the last row. Reading them makes the host wait for a GPU."""
-        steps = (self.state.stage_step - 1) % self.settings.log_every + 1
+        steps = self.state.stage_step % self.settings.log_every or self.settings.log_every
         means = (self.state.unlogged / steps).tolist()
         self._require_finite(all(map(math.isfinite, means)))
         return dict(zip(updater.objectives, means, strict=True)) if any(means) else {}
@@ -159,22 +151,35 @@ class Trainer:
         if self.writer:
             self.run.append_metrics(self.state.metrics[-1])
 
+    def _save_before_stopping(self, updater: Updater) -> None:
+        self._log(event="stop", recent_losses=self._mean_losses(updater))
+        if not self._save(updater):
+            raise UserError(
+                "The steps since the last checkpoint could not be saved. Make room, then --resume."
+            )
+
     def _save(self, updater: Updater) -> bool:
-        saved = not self.writer or self.run.save_last(
-            replace(self._checkpoint(), optimizer=self._to_go_on(updater))
-        )
+        saved = True
+        if self.writer:
+            saved = self.run.save_last(self._checkpoint(self._optimizer_state(updater)))
         self.saved_at = time.time()
         return saved
 
-    def _to_go_on(self, updater: Updater) -> dict[str, Any]:
-        live = {"weights": self.model.state_dict()} if self.settings.average else {}
-        return updater.optimizer.state_dict() | live
+    def _optimizer_state(self, updater: Updater) -> dict[str, Any]:
+        """A checkpoint's own weights are the tested ones, so the live ones are saved here."""
+        state = updater.optimizer.state_dict()
+        if is_averaged(self.settings):
+            state["weights"] = self.model.state_dict()
+        return state
 
-    def _checkpoint(self) -> Checkpoint:
-        self.state.weights = self._tested.state_dict()
-        tensors = [self.state.unlogged, *self.state.weights.values()]
+    def _checkpoint(self, optimizer: dict[str, Any] | None = None) -> Checkpoint:
+        self._require_finite_weights()
+        self.state.weights = self.tested.state_dict()
+        return replace(self.state, optimizer=optimizer)
+
+    def _require_finite_weights(self) -> None:
+        tensors = [self.state.unlogged, *self.tested.parameters()]
         self._require_finite(all(tensor.isfinite().all() for tensor in tensors))
-        return replace(self.state, optimizer=None)
 
     def _require_finite(self, finite: bool) -> None:
         if not finite:

@@ -9,8 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from babylm.model.onednn import times, trains_quicker
-
 
 def orthogonalise(update: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """For update = U S V', nearly U V': five Newton-Schulz steps push S towards 1.
@@ -21,9 +19,8 @@ def orthogonalise(update: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     x = update.mT if tall else update
     x = (x / (x.norm(dim=(-2, -1), keepdim=True) + 1e-7)).to(dtype).contiguous()
     for _ in range(5):
-        gram = times(x, x.mT)
-        polynomial = times(gram, gram).mul_(2.0315).add_(gram, alpha=-4.7750)
-        x = times(polynomial, x).add_(x, alpha=3.4445)
+        gram = x @ x.mT
+        x = 3.4445 * x + (2.0315 * gram @ gram - 4.7750 * gram) @ x
     return x.mT if tall else x
 
 
@@ -37,8 +34,9 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for shape in dict.fromkeys(matrix.shape for matrix in group["params"]):
-                self._update([m for m in group["params"] if m.shape == shape], group)
+            matrices = [matrix for matrix in group["params"] if matrix.grad is not None]
+            for shape in dict.fromkeys(matrix.shape for matrix in matrices):
+                self._update([matrix for matrix in matrices if matrix.shape == shape], group)
 
     def _update(self, matrices: list[Tensor], group: dict[str, Any]) -> None:
         """Matrices of one shape go through as a stack, which takes fewer calls."""
@@ -49,11 +47,9 @@ class Muon(torch.optim.Optimizer):
             assert matrix.grad is not None
             average = self.state[matrix]["average"].lerp_(matrix.grad, 1 - group["momentum"])
             nesterov.append(matrix.grad.lerp(average, group["momentum"]))
-        if matrices[0].is_cpu and self.dtype == torch.float32 and trains_quicker():  # singly
-            updates = [orthogonalise(update) for update in nesterov]
-        else:
-            updates = list(orthogonalise(torch.stack(nesterov), self.dtype))
-        scale = 0.2 * max(matrices[0].shape) ** 0.5  # to AdamW's update size (Liu et al. 2025)
+        updates = orthogonalise(torch.stack(nesterov), self.dtype)
+        # This scale gives the update about the size of AdamW's (Liu et al. 2025).
+        scale = 0.2 * max(matrices[0].shape) ** 0.5
         for matrix, update in zip(matrices, updates, strict=True):
             matrix.mul_(1 - group["lr"] * group["weight_decay"])
             matrix.add_(update, alpha=-group["lr"] * scale)

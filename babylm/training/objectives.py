@@ -3,25 +3,29 @@
 A step sums each objective's mean cross-entropy, times its weight. registry.py lists them.
 """
 
-import math
-from functools import lru_cache
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from babylm.config import Config
-from babylm.data.masking import mask_tokens, next_tokens
+from babylm.data.batches import Batches
+from babylm.data.masking import MASKING_RULES, next_tokens
 from babylm.data.sequences import Examples, Sequences
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
+from babylm.legacy.moved import old_names
 from babylm.model.batch import Batch
-from babylm.model.transformer import Model
-from babylm.seeds import generator
 
 
 class Objective:
+    negatives = 0  # If it is above 0, the step uses a sampled softmax: see sampled.py.
+
     def __init__(self, config: Config, stage: Stage, tokenizer: Tokenizer) -> None:
-        self.config, self.stage, self.tokenizer = config, stage, tokenizer
+        self.config = config
+        self.stage = stage
+        self.tokenizer = tokenizer
 
     def weight(self) -> float:
         """Its share of the loss. An objective that weighs 0 is not run."""
@@ -31,27 +35,17 @@ class Objective:
         """The whole batch, for a step counted from the stage's start."""
         raise NotImplementedError
 
-    def logits(self, model: Model, batch: Batch) -> Tensor:
+    def logits(self, model: Any, batch: Batch) -> Tensor:
         """[K, classes], at the tokens that have labels. Override it to answer with another head."""
         return model(batch)
 
-    @property
-    def _own_head(self) -> bool:
-        return type(self).logits is not Objective.logits
-
     def sequences(self, step: int) -> Sequences:
-        """The step's utterances. Each pass takes every one once, in a new order (Shah, 3.1)."""
-        sequences, size = self.stage.train.sequences, self.config.training.batch_size
-        current_pass, batch = divmod(step, math.ceil(len(sequences) / size))
-        order = _shuffle(len(sequences), self.config.seed, self.stage.number, current_pass)
-        return sequences.take(order[batch * size : (batch + 1) * size])
+        """The utterances that the model hears in this step."""
+        return self._batches[step]
 
-    def _shares(self, step: int) -> tuple[Sequences, Sequences]:
-        """Those for next-token training, and the rest. Fractions carry over from step to step."""
-        sequences = self.sequences(step)
-        each = self.config.next_token.share * len(sequences)
-        cut = int(each * (step + 1)) - int(each * step)
-        return sequences.take(slice(cut)), sequences.take(slice(cut, None))
+    @cached_property
+    def _batches(self) -> Batches:
+        return Batches(self.stage, self.config)
 
 
 class MaskedWords(Objective):
@@ -61,7 +55,9 @@ class MaskedWords(Objective):
         return 1 - self.config.next_token.share
 
     def examples(self, step: int, rng: np.random.Generator) -> Examples:
-        return mask_tokens(self._shares(step)[1], self.tokenizer, self.config.masking, rng)
+        _, sequences = _divide(self.sequences(step), self.config.next_token.share, step)
+        mask = MASKING_RULES[self.config.masking.rule]
+        return mask(sequences, self.tokenizer, self.config.masking, rng)
 
 
 class NextToken(Objective):
@@ -71,9 +67,15 @@ class NextToken(Objective):
         return self.config.next_token.share
 
     def examples(self, step: int, rng: np.random.Generator) -> Examples:
-        return next_tokens(self._shares(step)[0], self.tokenizer)
+        sequences, _ = _divide(self.sequences(step), self.config.next_token.share, step)
+        return next_tokens(sequences, self.tokenizer)
 
 
-@lru_cache(maxsize=1)
-def _shuffle(size: int, seed: int, stage: int, current_pass: int) -> np.ndarray:
-    return generator(seed, stage, current_pass, "shuffle").permutation(size)
+def _divide(sequences: Sequences, share: float, step: int) -> tuple[Sequences, Sequences]:
+    """The first `share` of a batch, and the rest. A share of 2.5 sequences is 2 and 3 in turn."""
+    each_step = share * len(sequences)
+    cut = int(each_step * (step + 1)) - int(each_step * step)
+    return sequences.take(slice(cut)), sequences.take(slice(cut, None))
+
+
+__getattr__ = old_names(__name__)

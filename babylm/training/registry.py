@@ -5,7 +5,6 @@ from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
 from babylm.messages import UserError, suggest
 from babylm.training.objectives import MaskedWords, NextToken, Objective
-from babylm.training.sampled import Sampled
 from babylm.training.word_order import WordOrder
 
 # In every run, unless the settings give them a weight of 0.
@@ -20,22 +19,21 @@ OPTIONAL: dict[str, type[Objective]] = {"next_token": NextToken}
 
 
 def make_objectives(config: Config, stage: Stage, tokenizer: Tokenizer) -> dict[str, Objective]:
-    known, named = OBJECTIVES | OPTIONAL, config.training.objectives
-    for name in named:
+    known = OBJECTIVES | OPTIONAL
+    for name in config.training.objectives:
         if name not in known:
             raise UserError(
                 f"training.objectives names {name!r}, which this code does not define. Add it to "
                 f"OPTIONAL in babylm/training/registry.py. {suggest(name, OPTIONAL)}"
             )
-    made = {
-        name: known[name](config, stage, tokenizer) for name in [*OBJECTIVES, "next_token", *named]
-    }
-    sampled = ("masked", "next_token") if config.training.negatives else ()
-    return {
-        name: Sampled(objective) if name in sampled else objective
-        for name, objective in made.items()
-        if objective.weight()
-    }
+    objectives = {}
+    for name in [*OBJECTIVES, "next_token", *config.training.objectives]:
+        objective = known[name](config, stage, tokenizer)
+        if name in ("masked", "next_token"):
+            objective.negatives = config.training.negatives
+        if objective.weight():
+            objectives[name] = objective
+    return objectives
 
 
 def added_objectives(config: Config, stage: Stage, tokenizer: Tokenizer) -> tuple[str, ...]:

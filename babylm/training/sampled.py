@@ -1,9 +1,9 @@
-"""A cheaper output layer for training: sampled softmax (Bengio and Senécal 2008).
+"""A cheaper output layer for training: the sampled softmax (Bengio and Senécal 2008).
 
 The output layer is wider than all of a small model's blocks together, and most of it is for words
-that are nowhere near the batch. So a step keeps the batch's own tokens, and `training.negatives`
-others drawn at random. Each of those counts for all that it stands in for, which makes the
-softmax's denominator right on average. Validation and every test use the whole vocabulary.
+that are nowhere near the batch. So a step's examples name their candidates: the batch's own tokens,
+and `training.negatives` others drawn at random. Each drawn token counts for all that it stands in
+for, which makes the softmax's denominator right on average. Every test uses the whole vocabulary.
 """
 
 import math
@@ -13,36 +13,27 @@ import numpy as np
 from torch import Tensor
 
 from babylm.data.sequences import IGNORE, Examples
-from babylm.model.batch import Batch, to_device
-from babylm.model.transformer import Model
-from babylm.training.objectives import Objective
+from babylm.model.batch import round_up, to_device
 
 
-class Sampled(Objective):
-    """Another objective, with its tokens numbered anew in a small vocabulary of the step's own."""
+def draw_candidates(
+    examples: Examples, vocab_size: int, negatives: int, rng: np.random.Generator
+) -> Examples:
+    own = np.union1d(examples.ids, examples.labels[examples.labels != IGNORE])
+    others = np.delete(np.arange(vocab_size), own)
+    wanted = round_up(len(own) + negatives, 128) - len(own)  # Round sizes are quicker.
+    drawn = rng.permutation(others)[:wanted]
+    log_weights = np.zeros(vocab_size)
+    if len(drawn):
+        log_weights[drawn] = math.log(len(others) / len(drawn))
+    candidates = np.union1d(own, drawn)
+    return replace(examples, candidates=candidates, log_weights=log_weights[candidates])
 
-    def __init__(self, whole: Objective) -> None:
-        super().__init__(whole.config, whole.stage, whole.tokenizer)
-        self.whole = whole
 
-    def weight(self) -> float:
-        return self.whole.weight()
-
-    def examples(self, step: int, rng: np.random.Generator) -> Examples:
-        examples = self.whole.examples(step, rng)
-        labelled, used = examples.labels != IGNORE, np.zeros(self.tokenizer.size, bool)
-        used[examples.ids] = used[examples.labels[labelled]] = True
-        own, others = np.flatnonzero(used), np.flatnonzero(~used)
-        wanted = self.config.training.negatives
-        drawn = rng.permutation(others)[: wanted + -(len(own) + wanted) % 128]  # a round total
-        self.rows, self.own = np.concatenate([own, drawn]), len(own)
-        self.log_weight = math.log(len(others) / len(drawn)) if len(drawn) else 0.0
-        number = used.cumsum() - 1
-        labels = np.where(labelled, number[examples.labels.clip(0)], IGNORE)
-        return replace(examples, ids=number[examples.ids], labels=labels)
-
-    def logits(self, model: Model, batch: Batch) -> Tensor:
-        rows = to_device(self.rows, model.device)
-        table, bias = model.encoder.tokens(rows), model.word_head.bias.index_select(0, rows)
-        bias[self.own :] += self.log_weight
-        return model.word_head(model.encoder(batch, table=table), table, bias)
+def weigh_candidates(logits: Tensor, examples: Examples) -> Tensor:
+    """[K, C]: adding log w to a logit makes its token count w times in the softmax."""
+    if examples.candidates is None or examples.log_weights is None:
+        return logits
+    if logits.size(-1) > len(examples.candidates):  # A model may ignore batch.candidates.
+        logits = logits.index_select(-1, to_device(examples.candidates, logits.device))
+    return logits + to_device(examples.log_weights, logits.device, logits.dtype)

@@ -1,7 +1,6 @@
 """Where training starts: from new weights, from another run's, or from this run's checkpoint."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,16 +8,18 @@ from typing import Any
 import numpy as np
 
 from babylm.config import Config, check
+from babylm.data.masking import MASKING_RULES
 from babylm.data.prepare import Prepared, prepare
 from babylm.data.stages import Stage, make_stages
 from babylm.data.swaps import CORRUPTIONS
 from babylm.data.tokenizer import load_tokenizer
 from babylm.messages import UserError, suggest
-from babylm.model.transformer import Model
+from babylm.model.registry import MODELS, build_model, require_known_kind
 from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.code import Code, notice_other_code, outside_code, training_code
 from babylm.runs.folder import Run
 from babylm.settings import flatten, override
-from babylm.training.registry import BUILT_IN, added_objectives
+from babylm.training.registry import BUILT_IN, OBJECTIVES, OPTIONAL, added_objectives
 
 # These say how to find and read files, or use the machine. What was read is compared instead.
 MAY_CHANGE = {"data.corpus", "data.format", "training.precision"}
@@ -37,12 +38,30 @@ class Start:
         return {s.number: int(np.sum(starts[s.train.sequences.flat()])) for s in self.stages}
 
 
+def registered_parts(config: Config) -> list[Any]:
+    """The functions and classes that the settings choose by name."""
+    require_known_kind(config)
+    parts: list[Any] = [MODELS[config.model.kind], *OBJECTIVES.values()]
+    parts += [OPTIONAL[name] for name in config.training.objectives if name in OPTIONAL]
+    chosen: list[tuple[str, str, dict]] = [
+        ("corruption", config.word_order.corruption, CORRUPTIONS),
+        ("masking.rule", config.masking.rule, MASKING_RULES),
+    ]
+    for what, name, registry in chosen:
+        if name not in registry:
+            raise UserError(f"There is no {what} {name!r}. {suggest(name, registry)}")
+        parts.append(registry[name])
+    return parts
+
+
+def todays_code(config: Config) -> Code:
+    return training_code() | outside_code(registered_parts(config))
+
+
 def start_fresh(config: Config) -> Start:
-    if check(config).word_order.corruption not in CORRUPTIONS:
-        name = config.word_order.corruption
-        raise UserError(f"There is no corruption {name!r}. {suggest(name, CORRUPTIONS)}")
+    code = todays_code(check(config))
     batch = max(config.training.batch_size, config.word_order.batch_size or 0)
-    if config.training.accumulate > 1.5 * batch:  # a few empty pieces do no harm
+    if config.training.accumulate > 1.5 * batch:  # A few empty pieces do no harm.
         raise UserError(
             f"training.accumulate is {config.training.accumulate}, but a batch has only {batch} "
             "sequences to share out. Lower it, or raise training.batch_size."
@@ -52,21 +71,23 @@ def start_fresh(config: Config) -> Start:
     stages, left_out = make_stages(data, config)
     added = added_objectives(config, stages[0], data.tokenizer)
     config = override(config, {"training.objectives": added})
-    weights = Model(config, data.tokenizer).state_dict()
+    weights = build_model(config, data.tokenizer).state_dict()
     if source:
         free = {"dropout": config.model.dropout, "attention": config.model.attention}
         if override(source.config.model, free) != config.model:
             raise UserError("--init-from brings its run's model. Drop the --set model.* options.")
         shapes = {name: tensor.shape for name, tensor in weights.items()}  # order heads may differ
         weights |= {name: t for name, t in source.weights.items() if t.shape == shapes.get(name)}
-    checkpoint = Checkpoint(config, data.tokenizer, data.digest(), weights, speech=_speech(data))
+    checkpoint = Checkpoint(config, data.tokenizer, data.digest(), weights)
+    checkpoint = replace(checkpoint, speech=_speech(data), code=[code])
     return Start(checkpoint, stages, data.about, left_out)
 
 
 def start_again(run: Run, config: Config) -> Start:
     """Resume, unless that would make a different experiment from the one that was begun."""
     checkpoint = run.newest_checkpoint()
-    before, now = flatten(checkpoint.config if checkpoint else run.config()), flatten(check(config))
+    before = flatten(checkpoint.config if checkpoint else run.config())
+    now = flatten(check(config))
     changed = [key for key in now if now[key] != before[key] and key not in MAY_CHANGE]
     if changed:
         details = "; ".join(f"{key} was {before[key]} and is now {now[key]}" for key in changed)
@@ -76,34 +97,52 @@ def start_again(run: Run, config: Config) -> Start:
             raise _refusal(run, f"it had taken {steps:,} steps, but all its .pt files are gone")
         return start_fresh(config)  # it stopped before its first save
 
-    tokenizers = [str(run.path / "tokenizer.json"), config.data.tokenizer]
-    for path in tokenizers[:1] if config.init_from else tokenizers:
-        differs = False
-        with suppress(UserError):  # a file that is gone or torn is no loss: the checkpoint has one
-            differs = Path(path).exists() and not load_tokenizer(path).same_tokens(
-                checkpoint.tokenizer
-            )
-        if differs:
-            raise _refusal(run, f"the tokenizer in {path} has changed")
+    _require_same_tokenizer(run, config, checkpoint)
     data = prepare(config.data, checkpoint.tokenizer)
     if data.digest() != checkpoint.data_digest:
         raise _refusal(
             run, f"the corpus in {config.data.corpus} differs from the one it trained on"
         )
     stages, left_out = make_stages(data, config)
-    # Older runs name their added objectives only in their log.
-    logged = {name for row in checkpoint.metrics for name in row.get("losses", ())} - {*BUILT_IN}
-    had, has = (
-        {*config.training.objectives, *logged},
-        added_objectives(config, stages[0], data.tokenizer),
-    )
-    if had != set(has) and (had or checkpoint.speech):
-        were, are = (", ".join(sorted(names)) or "none" for names in (had, has))
-        raise _refusal(run, f"its added objectives were {were}, and in this code are {are}")
-    checkpoint = replace(
-        checkpoint, config=override(config, {"training.objectives": has}), speech=_speech(data)
-    )
+    added = added_objectives(config, stages[0], data.tokenizer)
+    _require_same_objectives(run, checkpoint, added)
+    config = override(config, {"training.objectives": added})
+    checkpoint = replace(checkpoint, config=config, speech=_speech(data))
     return Start(checkpoint, stages, data.about, left_out)
+
+
+def with_todays_code(start: Start, last_stage: int | None) -> Start:
+    """Say so if the code has changed, and record today's if it is going to take any step."""
+    checkpoint = start.checkpoint
+    notice_other_code(checkpoint.code, "resuming")
+    code = todays_code(checkpoint.config)
+    numbers = [stage.number for stage in start.stages]
+    wanted = [number for number in numbers if last_stage is None or number <= last_stage]
+    if checkpoint.code[-1:] == [code] or all(map(checkpoint.has_finished, wanted)):
+        return start
+    return replace(start, checkpoint=replace(checkpoint, code=[*checkpoint.code, code]))
+
+
+def _require_same_tokenizer(run: Run, config: Config, checkpoint: Checkpoint) -> None:
+    paths = [str(run.path / "tokenizer.json")]
+    if not config.init_from:
+        paths.append(config.data.tokenizer)
+    for path in paths:
+        try:
+            on_disk = load_tokenizer(path) if Path(path).is_absolute() or path == paths[0] else None
+        except UserError:  # A file that is gone or torn is no loss, since the checkpoint has one.
+            continue
+        if on_disk and not on_disk.same_tokens(checkpoint.tokenizer):
+            raise _refusal(run, f"the tokenizer in {path} has changed")
+
+
+def _require_same_objectives(run: Run, checkpoint: Checkpoint, now: tuple[str, ...]) -> None:
+    # Runs of version 0.1, which have no `speech`, name their added objectives only in their log.
+    logged = {name for row in checkpoint.metrics for name in row.get("losses", ())}
+    before = {*checkpoint.config.training.objectives, *logged} - set(BUILT_IN)
+    if before != set(now) and (before or checkpoint.speech):
+        were, are = (", ".join(sorted(names)) or "none" for names in (before, now))
+        raise _refusal(run, f"its added objectives were {were}, and in this code are {are}")
 
 
 def _speech(data: Prepared) -> dict[str, Any]:

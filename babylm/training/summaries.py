@@ -1,9 +1,14 @@
 """What a run prints before it trains, and after."""
 
+from typing import Any
+
 from babylm.config import for_stage
 from babylm.data import synthetic
+from babylm.data.batches import Batches
 from babylm.hardware import Hardware
 from babylm.messages import notice
+from babylm.model import transformer
+from babylm.model.sdpa import uses_sdpa
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.tables import table
@@ -21,14 +26,22 @@ def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run
         notice(f"Skipping empty stages: {', '.join(empty)}.")
 
     words = {row["stage"]: row["words"] for row in start.about["audit"]}
-    rows, removing = [], any(stage.removed for stage in start.stages)
+    rows = []
     for stage in start.stages:
         if last_stage is not None and stage.number > last_stage:
             break
-        schedule, train = stage.schedule, stage.train.sequences
-        sizes = [words[stage.number], len(train), int(train.lengths.sum())]
-        warmup = min(schedule.steps, max(0, schedule.warmup - schedule.before))
-        rows.append([stage.number, *[stage.removed] * removing, *sizes, schedule.steps, warmup])
+        schedule = stage.schedule
+        train = stage.train.sequences
+        row: dict[str, Any] = {"stage": stage.number}
+        if any(other.removed for other in start.stages):
+            row["utterances removed"] = stage.removed
+        row["words"] = words[stage.number]
+        row["train sequences"] = len(train)
+        row["train tokens"] = int(train.lengths.sum())
+        row["passes"] = f"{schedule.steps / Batches(stage, config).in_a_pass:.3g}"
+        row["steps"] = schedule.steps
+        row["warm-up"] = min(schedule.steps, max(0, schedule.warmup - schedule.before))
+        rows.append(row)
         if stage.unmatched:
             notice(
                 f"Warning: stage {stage.number} has too few other utterances to match, so the "
@@ -42,17 +55,13 @@ def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run
             )
     parameters = sum(tensor.numel() for tensor in checkpoint.weights.values())
     say = print if dry_run else notice
-    header = [
-        "stage",
-        *["utterances removed"] * removing,
-        "words",
-        "train sequences",
-        "train tokens",
-        "steps",
-        "warm-up",
-    ]
     say(f"\n{config.recipe} on the {config.data.corpus} corpus")
-    say(f"{parameters:,} parameters, on {hardware}\n{table(header, rows)}\n")
+    say(f"{parameters:,} parameters, on {hardware}")
+    if config.model.kind == "transformer":
+        fused = uses_sdpa(transformer.manual_attention, config.model, hardware.device)
+        say("Attention uses " + ("SDPA, which equals the formula." if fused else "the formula."))
+    if rows:
+        say(table(list(rows[0]), [list(row.values()) for row in rows]) + "\n")
 
 
 def print_scores(run: Run, end: Checkpoint, start: Start) -> None:
@@ -72,7 +81,8 @@ def print_next_command(end: Checkpoint) -> None:
 
 
 def _table_by_age(end: Checkpoint, dated: bool) -> str:
-    edges, validations = end.config.data.age_edges, [r for r in end.metrics if "perplexity" in r]
+    edges = end.config.data.age_edges
+    validations = [row for row in end.metrics if "perplexity" in row]
     if not validations:
         return ""
 
@@ -95,5 +105,7 @@ def _table_by_age(end: Checkpoint, dated: bool) -> str:
         rows.append(["share new", "", "", *(s if s is None else f"{s:.0%}" for s in shares)])
     header = ["stage", "grammar", "trigram", *(ages(int(stage)) for stage in held_out)]
     title = f"Grammar ({test}) beside a trigram's, and perplexity on held-out text, by stage:\n"
-    note = "\nThe last two lines are for held-out utterances that are not in training too."
-    return title + table(header, rows) + note * bool(new)
+    text = title + table(header, rows)
+    if new:
+        text += "\nThe last two lines are for held-out utterances that are not in training too."
+    return text

@@ -1,20 +1,17 @@
-"""What wraps the plain step: seeds, the schedule, precision, accumulation and processes."""
+"""What a step needs around it: its seeds, its learning rate, its precision and its pieces."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import partial
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from babylm.config import Config
 from babylm.data.sequences import Examples
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
-from babylm.hardware import Hardware, keep_freed_memory, own_random_state
+from babylm.hardware import Hardware, own_random_state
+from babylm.legacy.moved import old_names
 from babylm.model.batch import Batch, labelled_batch
-from babylm.model.kernels import QuickOnCpu, gains
-from babylm.model.shapes import rounded_batch, should_round
-from babylm.model.transformer import Model
 from babylm.seeds import derive_seed, generator
 from babylm.training import distributed
 from babylm.training.optimizer import Optimizer
@@ -22,53 +19,51 @@ from babylm.training.registry import make_objectives
 from babylm.training.step import train_step
 
 
-class _SharedOptimizer(Optimizer):
-    """Each process has the gradient of its own pieces. Their sum is the whole batch's."""
-
-    def step(self, factor: float) -> None:
-        distributed.total_each([p.grad for p in self.parameters if p.grad is not None])
-        super().step(factor)
-
-
 class Updater:
     """One stage's objectives and optimizer."""
 
     def __init__(
-        self, model: Model, config: Config, stage: Stage, tokenizer: Tokenizer, hardware: Hardware
+        self,
+        model: nn.Module,
+        config: Config,
+        stage: Stage,
+        tokenizer: Tokenizer,
+        hardware: Hardware,
     ) -> None:
-        self.model, self.config, self.stage, self.hardware = model.train(), config, stage, hardware
+        self.model = model.train()
+        self.config = config
+        self.stage = stage
+        self.hardware = hardware
         self.objectives = make_objectives(config, stage, tokenizer)
-        shared = distributed.processes() > 1
-        self.optimizer = (_SharedOptimizer if shared else Optimizer)(
-            model, config.training, hardware
-        )
-        keep_freed_memory()
-        self._kernels = QuickOnCpu if gains(config.model, hardware) else nullcontext
-        self._batch = rounded_batch if should_round(config.model, hardware) else labelled_batch
+        self.optimizer = Optimizer(model, config.training, hardware)
 
     def update(self, step: int) -> Tensor:
         """Take the stage's `step`-th step. Returns each objective's loss, still on the device."""
-        place = self.config.seed, self.stage.number, step
+        place = (self.config.seed, self.stage.number, step)
         rngs = {name: generator(*place, name) for name in self.objectives}
-        factor, pieces = (
-            self.stage.schedule.factor(step),
-            partial(self._pieces, derive_seed(*place)),
-        )
-        with self.hardware.autocast(), self._kernels():
+        factor = self.stage.schedule.factor(step)
+        pieces = partial(self._pieces, derive_seed(*place))
+        with self.hardware.autocast():
             losses = train_step(
                 self.model, self.objectives, self.optimizer, step, rngs, factor, pieces
             )
         return distributed.total(losses)
 
     def _pieces(self, seed: int, name: str, examples: Examples) -> Iterator[tuple[Batch, Tensor]]:
-        """This process's share of the batch, in `training.accumulate` pieces."""
-        each, device = self.config.training.accumulate, self.hardware.device
-        for index in range(distributed.rank() * each, (distributed.rank() + 1) * each):
-            piece = examples.part(index, distributed.processes() * each)
-            with own_random_state(device, derive_seed(seed, name, index)):  # for dropout
-                yield self._batch(piece, device)
+        """This process's share of the batch, in `training.accumulate` pieces. Usually, all of it."""
+        device = self.hardware.device
+        per_process = self.config.training.accumulate
+        first = distributed.rank() * per_process
+        for index in range(first, first + per_process):
+            piece = examples.part(index, distributed.processes() * per_process)
+            # The step runs the model while this generator waits here, so dropout gets this seed.
+            with own_random_state(device, derive_seed(seed, name, index)):
+                yield labelled_batch(piece, device, rounded=self.hardware.compiles_each_shape)
 
     @property
-    def losses(self) -> Model:
-        """The torch module that the losses are taken from."""
+    def losses(self) -> nn.Module:
+        """The name that version 0.1 had for `model`."""
         return self.model
+
+
+__getattr__ = old_names(__name__)

@@ -1,0 +1,148 @@
+"""Which code made a run's weights, or a result.
+
+A file's digest is of its syntax tree without docstrings, so comments and formatting do not count.
+The source is read when babylm is imported, since that is the code that this process runs.
+"""
+
+import ast
+import hashlib
+import inspect
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from babylm.messages import notice
+
+Code = dict[str, str]  # a digest for each file, by its path inside the package
+
+PACKAGE = Path(__file__).parent.parent
+SOURCES = {
+    path.relative_to(PACKAGE).as_posix(): path.read_bytes()
+    for path in sorted(PACKAGE.rglob("*.py"))
+    if path.is_file()
+}
+# Every file counts unless it is listed here, so that a student's new files count too.
+_ONLY_FOR_SHOW = ("cli/", "report/", "studies/", "exercises/", "__main__.py", "messages.py")
+_NO_PART_IN_WEIGHTS = (*_ONLY_FOR_SHOW, "evaluation/", "runs/", "api.py", "recipes.py")
+_NO_PART_IN_WEIGHTS += ("training/summaries.py", "tables.py", "spreadsheets.py", "__init__.py")
+
+
+@cache
+def source_digest(source: bytes) -> str:
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:  # It is a file that nothing imports, such as a draft.
+        return hashlib.sha256(source).hexdigest()[:12]
+    return hashlib.sha256(repr(_meaning(tree)).encode()).hexdigest()[:12]
+
+
+def _meaning(node: Any) -> Any:
+    """A syntax tree as nested lists. Empty fields are left out, since Python's versions add some."""
+    if isinstance(node, list):
+        return [_meaning(child) for child in node if not _is_docstring(child)]
+    if not isinstance(node, ast.AST):
+        return node
+    fields = [(name, value) for name, value in ast.iter_fields(node) if value not in (None, [])]
+    return [type(node).__name__, *((name, _meaning(value)) for name, value in fields)]
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _package_code(without: tuple[str, ...]) -> Code:
+    names = [name for name in SOURCES if not name.startswith(without)]
+    return {name: source_digest(SOURCES[name]) for name in names}
+
+
+def training_code() -> Code:
+    return _package_code(without=_NO_PART_IN_WEIGHTS)
+
+
+def testing_code() -> Code:
+    return _package_code(without=(*_ONLY_FOR_SHOW, "recipes.py"))
+
+
+def outside_code(things: Iterable[Any]) -> Code:
+    """Digests of the functions and classes that a script or a notebook has registered."""
+    code = {}
+    for thing in things:
+        thing = getattr(thing, "func", thing)  # This opens a functools.partial.
+        name = getattr(thing, "__qualname__", type(thing).__qualname__)
+        if thing.__module__.partition(".")[0] == "babylm":
+            continue
+        try:
+            code[name] = source_digest(Path(inspect.getfile(thing)).read_bytes())
+        except (OSError, TypeError):  # A notebook's cell has no file, but its bytecode will do.
+            code[name] = hashlib.sha256(repr(_bytecode(thing)).encode()).hexdigest()[:12]
+    return code
+
+
+def _bytecode(thing: Any) -> Any:
+    if inspect.isclass(thing):
+        return [_bytecode(part) for part in vars(thing).values() if inspect.isfunction(part)]
+    code = getattr(thing, "__code__", thing)
+    if inspect.iscode(code):
+        return code.co_code, code.co_names, [_bytecode(constant) for constant in code.co_consts]
+    return sorted(map(repr, thing)) if isinstance(thing, frozenset) else thing
+
+
+def digest_of_code(code: Code) -> str:
+    return hashlib.sha256(repr(sorted(code.items())).encode()).hexdigest()[:12]
+
+
+def changed_files(before: Code, after: Code) -> list[str]:
+    return sorted(name for name in before | after if before.get(name) != after.get(name))
+
+
+def name_files(names: list[str]) -> str:
+    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+    return ", ".join(names[:8]) + more
+
+
+def notice_other_code(made_by: list[Code], doing: str) -> None:
+    """`made_by` has an entry for each version that took steps. It is empty for one unrecorded."""
+    now = training_code()
+    changed = set()
+    for code in filter(None, made_by):
+        changed.update(name for name in changed_files(code, now) if name.endswith(".py"))
+    if changed:
+        _say_once(
+            f"Warning: these weights were made by other code than is now {doing} them. It differs "
+            f"in {name_files(sorted(changed))}. Their run keeps a copy of its code under code/."
+        )
+    elif {} in made_by:
+        _say_once("These weights are from a release that kept no record of its code.")
+
+
+def notice_edits_since_import() -> None:
+    """A notebook goes on running the code that it imported, whatever is saved later."""
+    edited = []
+    for name, source in SOURCES.items():
+        with suppress(OSError):
+            now = (PACKAGE / name).read_bytes()
+            if now != source and source_digest(now) != source_digest(source):
+                edited.append(name)
+    if edited:
+        _say_once(
+            f"Warning: {name_files(edited)} changed after babylm was imported. Restart Python, or "
+            "the notebook's kernel, for the edit to take effect."
+        )
+
+
+@cache
+def _say_once(message: str) -> None:
+    notice(message)
+
+
+def keep_copy(run_folder: Path, code: Code) -> None:
+    """The whole package, as code/DIGEST/babylm. Python run from code/DIGEST imports this copy."""
+    home = run_folder / "code" / digest_of_code(code) / "babylm"
+    for name, source in SOURCES.items():
+        if not (home / name).exists():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            partial = home / f"{name}.part"  # A kill must not leave half a file under its name.
+            partial.write_bytes(source)
+            partial.replace(home / name)
