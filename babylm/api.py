@@ -24,6 +24,7 @@ from babylm.evaluation.texts import fill_masks, score_texts
 from babylm.hardware import choose_device
 from babylm.messages import Stopped, UserError, notice
 from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.code import notice_other_code
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
 from babylm.runs.roberta import import_roberta
@@ -87,7 +88,7 @@ class LanguageModel(Trained):
 
     def load_stage(self, stage: int | None) -> Trained:
         other = self.run and stage is not None and stage != self.stage
-        return self.run.load(stage or 0, self.model.device) if self.run and other else self
+        return self.run.load(stage or 0, self.device) if self.run and other else self
 
     def __repr__(self) -> str:
         return f"LanguageModel(recipe={self.config.recipe!r}, stage={self.stage}, step={self.step})"
@@ -225,10 +226,14 @@ def load(
     """A run after a stage, or a .pt file. By default, the run trained last, at its last stage."""
     if path and stage is None and Path(path).is_file():
         trained = Trained.from_checkpoint(Checkpoint.load(Path(path)), choose_device(device))
-        return LanguageModel(**vars(trained))
-    run = Run.open(path)
-    stage = max(run.stages(), default=0) if stage is None else stage
-    return LanguageModel(**vars(run.load(stage, choose_device(device))), run=run)
+        model = LanguageModel(**vars(trained))
+    else:
+        run = Run.open(path)
+        stage = max(run.stages(), default=0) if stage is None else stage
+        model = LanguageModel(**vars(run.load(stage, choose_device(device))), run=run)
+    if model.origin:
+        notice_other_code(model.origin.code, "scoring")
+    return model
 
 
 def load_roberta(name: str | Path, device: str = "auto") -> LanguageModel:

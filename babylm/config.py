@@ -19,8 +19,8 @@ ENDS = 2  # tokens around every sequence that the model reads: <s> and </s>
 class DataConfig:
     corpus: str = "aochildes"  # [Shah] a data set's name, a folder, a zip or a file
     format: str | None = None  # None: by each file's extension and columns
-    tokenizer: str = "babyberta-tokenizer"  # [Shah] a name, a file, or "train"
-    vocab_size: int = 8192  # [BabyBERTa] the most that a trained tokenizer may have
+    tokenizer: str = "babyberta-tokenizer"  # [Shah] a name, a file, "train" or "stems"
+    vocab_size: int = 8192  # [BabyBERTa] the most tokens, or stems, that are learned
     order: Literal["age", "reversed", "shuffled"] = "age"  # [Shah]; the other two are controls
     age_edges: tuple[float, ...] = (0, 1, 2, 3, 4, 5, 6)  # [Shah] years; n + 1 edges, n stages
     age_unit: Literal["days", "months"] | None = None  # of childes-db ages; None: by their size
@@ -42,6 +42,7 @@ class DataConfig:
     remove_matched: str | None = None  # its control: as many, and as long, that do not match
     reading_rules: int = 2  # a run that does not name them has 1, which is in legacy/reading.py
     thin_under: int = 0  # a large corpus trains on one in four of its utterances of fewer tokens
+    new_words: tuple[str, ...] = ()  # each gets a token of its own, whether or not it is heard
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +19,7 @@ MAX_LINE = 5_000_000  # characters; a long novel on one line has 3 million
 MAX_FILE = 1 << 30  # bytes
 MAX_UNPACKED = 4 << 30  # bytes in one zip
 _MAX_NESTING = 3  # zips inside zips
+INPUT_EVENT = "babylm.input"  # It tells runs/reads.py that a path is being read.
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
@@ -79,6 +81,7 @@ def find_files(path: Path, skipped: list[UserError] | None = None) -> list[File]
 
     A torn zip or a broken link among them is an error, unless `skipped` is there to gather them.
     """
+    sys.audit(INPUT_EVENT, path)
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
     errors: list[UserError] = []

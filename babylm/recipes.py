@@ -126,6 +126,43 @@ def best() -> Config:
     )
 
 
+def lab() -> Config:
+    """For studies: next tokens, stems and endings, and one pass at a constant rate."""
+    return Config(
+        data=DataConfig(
+            tokenizer="stems", vocab_size=2500, min_items=5, distinct=True, train_fractions=(0.97,)
+        ),
+        model=ModelConfig(
+            layers=3,
+            width=128,
+            heads=4,
+            feed_forward=192,
+            dropout=0.0,
+            norm="pre",
+            positions="rotary",
+            activation="swiglu",
+            head_layer=False,
+            init_std=0.05,
+        ),
+        next_token=NextTokenConfig(share=1.0),
+        word_order=WordOrderConfig(layer=2, head_width=128, batch_size=64),
+        training=TrainingConfig(
+            batch_tokens=2048,
+            passes=1,
+            optimizer="muon",
+            learning_rate=6e-3,
+            warmup=(20,),
+            restart=False,
+            decay=False,
+            weight_decay=0.05,
+            average_steps=24,
+            validation_limit=1000,
+            quick_pairs=2000,
+            order_head_rate=0.05,
+        ),
+    )
+
+
 def word_order() -> Config:
     """Fung's word-order model at 5M tokens.
 
@@ -208,6 +245,7 @@ RECIPES: dict[str, Callable[[], Config]] = {
     "demo": demo,
     "age-ordered": age_ordered,
     "age-agnostic": age_agnostic,
+    "lab": lab,
     "quick": quick,
     "fast": fast,
     "best": best,

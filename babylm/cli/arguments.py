@@ -11,7 +11,7 @@ from babylm.recipes import RECIPES
 TASKS = """zorro, blimp, pairs, perplexity, glue, word-order, function-words, attention,
     embeddings, acquisition, morphemes, child-speech, score, fill, generate, report or export"""
 FORMATS = "chat, childes-db, table, lines or prose (default: by extension and columns)"
-_SCORINGS = ["holistic", "pll", "pll-word", "causal"]
+_SCORINGS = "causal, holistic, pll or pll-word"
 
 
 class Parser(argparse.ArgumentParser):
@@ -61,7 +61,7 @@ def _train(parser: Parser) -> None:
     add("--recipe", metavar="NAME", help=f"{', '.join(RECIPES)} (default: demo)")
     add("--corpus", metavar="NAME|PATH", help="a data set's name, a folder, a zip or a file")
     add("--format", metavar="F", help=FORMATS)
-    add("--tokenizer", metavar="NAME|PATH|train", help="a byte-level BPE, or learn one")
+    add("--tokenizer", metavar="NAME|PATH|train|stems", help="a saved tokenizer, or learn one")
     add("--order", choices=["age", "reversed", "shuffled"], help="the order of the utterances")
     add("--run-dir", metavar="DIR", help="the run folder (default: runs/RECIPE)")
     add("--stage", type=at_least(0), metavar="N", help="train through the N-th year, then stop")
@@ -84,7 +84,7 @@ def _evaluate(parser: Parser) -> None:
     source.add_argument("--model", metavar="DIR|HUB_NAME", help="a RoBERTa, or a stage-N.pt")
     add("--stage", metavar="N|all", help="default: all; the last for glue, export and texts")
     add("--data", metavar="PATH", help="the task's input, in place of its default")
-    add("--scoring", choices=_SCORINGS, help="default: pll; zorro: holistic; a GPT: causal")
+    add("--scoring", help=f"{_SCORINGS} (default: causal for next-token models)")
     add(
         "--baseline",
         choices=["unigram", "bigram", "trigram"],
@@ -132,7 +132,7 @@ def _study(parser: Parser) -> None:
         metavar="N|all",
         help="test every stage, or stop at N and test it (default: the last)",
     )
-    add("--scoring", choices=_SCORINGS, help="default: as evaluate.py's")
+    add("--scoring", metavar="NAME", help="default: as evaluate.py's")
     add(
         "--limit",
         type=_task_limit,

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from babylm.legacy.moved import old_names
 from babylm.cli.tables import print_rows
 from babylm.evaluation.request import NoOptions, Request
 from babylm.evaluation.runner import require_task, run_task, say_what_was_reused
 from babylm.evaluation.tasks import task_named
 from babylm.files import write_text
 from babylm.hardware import choose_device
+from babylm.legacy.moved import old_names
 from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from babylm.legacy.moved import old_names
 from babylm.config import DataConfig
 from babylm.data import records, synthetic
 from babylm.data.cache import cached
-from babylm.data.downloads import locate
+from babylm.data.downloads import TERMS, locate
 from babylm.data.normal_form import normal_form
 from babylm.data.readers.chat import chat_transcripts
 from babylm.data.readers.childes_db import childes_db_transcripts
@@ -19,6 +18,7 @@ from babylm.data.speech import Speech, SpeechBuilder
 from babylm.data.transcript import Transcript
 from babylm.files import File, digest_of, find_files, source_files
 from babylm.legacy import reading as rules_1
+from babylm.legacy.moved import old_names
 from babylm.messages import UserError, progress, suggest
 from babylm.settings import flatten
 
@@ -35,7 +35,7 @@ FORMATS: dict[str, tuple[Reader, tuple[str, ...]]] = {
 # The settings that only later steps use. Any other, a new one too, is part of the cache's key.
 _AFTER_READING = """
     corpus tokenizer vocab_size order age_edges min_items distinct train_fractions test_fraction
-    chunks train_tokens include roles language remove remove_matched thin_under
+    chunks train_tokens include roles language remove remove_matched thin_under new_words
 """
 _NOT_TEXT = ".png .jpg .jpeg .gif .mp3 .mp4 .wav .mov .m4a .cdc .db .ini"
 _FIXES = dict.fromkeys([".xlsx", ".xls", ".ods", ".numbers"], "Save each sheet as CSV (UTF-8).")
@@ -80,7 +80,7 @@ def _find(settings: DataConfig) -> tuple[list[File], list[str], Counter[str]]:
     if settings.reading_rules == 1:
         found, suffixes = rules_1.files_found(path), suffixes - {".train"}
     else:
-        found = find_files(path, torn)
+        found = find_files(path, None if settings.corpus in TERMS else torn)
     named = settings.format and len(found) == 1 and found[0].suffix not in _FIXES
     files = found if named else [file for file in found if file.suffix in suffixes]
     others = [f for f in found if not named and f.suffix not in (*suffixes, *_NOT_TEXT.split())]
@@ -127,7 +127,7 @@ def _read(files: list[File], settings: DataConfig) -> Speech:
 def _transcripts(
     files: list[File], settings: DataConfig, left_out: Counter[str], notes: list[str]
 ) -> Iterator[tuple[File, Transcript]]:
-    """One unreadable file among several is named and skipped."""
+    """One unreadable file among a user's is named and skipped. A named data set is read whole."""
     failures = []
     for file in progress(files, "reading", unit="file"):
         counted: Counter[str] = Counter()
@@ -139,7 +139,7 @@ def _transcripts(
             found, counted = [], Counter({"unreadable file": 1})
         left_out += counted
         yield from ((file, transcript) for transcript in found if transcript.utterances)
-    if len(failures) == len(files):
+    if len(failures) == len(files) or (failures and settings.corpus in TERMS):
         raise failures[0]
 
 

@@ -23,6 +23,8 @@ class Sequences:
     ids: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
+    # Beside each id, the letters that it leaves unsaid: those of a <rare> stem, and otherwise "".
+    spellings: np.ndarray | None = None
 
     @classmethod
     def from_lists(cls, lists: Iterable[Iterable[int]]) -> "Sequences":
@@ -33,18 +35,24 @@ class Sequences:
         return cls(np.array(ids, np.int32), np.array(edges[:-1], int), np.array(edges[1:], int))
 
     @classmethod
-    def end_to_end(cls, ids: np.ndarray, ends: np.ndarray) -> "Sequences":
+    def end_to_end(
+        cls, ids: np.ndarray, ends: np.ndarray, spellings: np.ndarray | None = None
+    ) -> "Sequences":
         edges = np.append(0, ends)
-        return cls(ids, edges[:-1], edges[1:])
+        return cls(ids, edges[:-1], edges[1:], spellings)
 
     @classmethod
     def join(cls, parts: Sequence["Sequences"]) -> "Sequences":
         """The sequences of all the parts, in order."""
         if all(part.ids is parts[0].ids for part in parts):  # Subsets of one array need no copy.
             starts = np.concatenate([part.starts for part in parts])
-            return cls(parts[0].ids, starts, np.concatenate([part.ends for part in parts]))
-        lengths = np.concatenate([part.lengths for part in parts])
-        return cls.end_to_end(np.concatenate([part.flat() for part in parts]), lengths.cumsum())
+            ends = np.concatenate([part.ends for part in parts])
+            return replace(parts[0], starts=starts, ends=ends)
+        ids = np.concatenate([part.flat() for part in parts])
+        ends = np.concatenate([part.lengths for part in parts]).cumsum()
+        if all(part.spellings is None for part in parts):
+            return cls.end_to_end(ids, ends)
+        return cls.end_to_end(ids, ends, np.concatenate([part.flat_spellings() for part in parts]))
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -57,7 +65,7 @@ class Sequences:
         return self.ends - self.starts
 
     def take(self, which: np.ndarray | slice) -> "Sequences":
-        return Sequences(self.ids, self.starts[which], self.ends[which])
+        return Sequences(self.ids, self.starts[which], self.ends[which], self.spellings)
 
     def as_bytes(self) -> Iterator[bytes]:
         """Each sequence as something that a set can hold."""
@@ -67,7 +75,27 @@ class Sequences:
 
     def flat(self) -> np.ndarray:
         """The sequences' ids, end to end."""
-        return self.ids[np.repeat(self.starts, self.lengths) + positions(self.lengths)]
+        return self.ids[self.places()]
+
+    def places(self) -> np.ndarray:
+        """Where in `ids` each token of `flat()` lies."""
+        return np.repeat(self.starts, self.lengths) + positions(self.lengths)
+
+    def regrouped(self, lengths: np.ndarray) -> "Sequences":
+        """The same tokens in the same order, in an array of their own, cut at these lengths."""
+        places = self.places()
+        spellings = None if self.spellings is None else self.spellings[places]
+        return Sequences.end_to_end(self.ids[places], lengths.cumsum(), spellings)
+
+    def flat_spellings(self) -> np.ndarray:
+        if self.spellings is None:
+            return np.full(self.lengths.sum(), "", object)
+        return self.spellings[self.places()]
+
+    def spellings_of(self, index: int) -> Sequence[str]:
+        if self.spellings is None:
+            return [""] * len(self[index])
+        return self.spellings[self.starts[index] : self.ends[index]].tolist()
 
 
 @dataclass(frozen=True)

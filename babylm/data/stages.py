@@ -12,6 +12,7 @@ from babylm.data.prepare import Prepared
 from babylm.data.removal import matched_control, removal_pattern
 from babylm.data.sequences import Sequences
 from babylm.data.split import split_stages
+from babylm.data.vocabulary import LEARNED
 from babylm.messages import UserError
 from babylm.schedule import Schedule, schedules
 from babylm.seeds import generator
@@ -100,7 +101,7 @@ def _within_limits(
         left_out[f"under {settings.min_items} items"] = int((too_short & ~too_long).sum())
     fits = ~too_long & ~too_short
     # A learned tokenizer comes after the split, which so cannot depend on counts of tokens.
-    learned = settings.tokenizer == "train" and settings.reading_rules > 1 and fits.any()
+    learned = settings.tokenizer in LEARNED and settings.reading_rules > 1 and fits.any()
     return fits, (~too_short if learned else fits) | settings.chunks
 
 
@@ -188,4 +189,4 @@ def cut_into_chunks(data: Prepared, indices: np.ndarray, limit: int) -> Sequence
             starts.append(start)
             ends.append(end)
             start = end
-    return Sequences(text.ids, np.array(starts, int), np.array(ends, int))
+    return Sequences(text.ids, np.array(starts, int), np.array(ends, int), text.spellings)

@@ -13,7 +13,7 @@ from tokenizers import decoders, models, pre_tokenizers, processors, trainers
 
 from babylm.data.downloads import locate
 from babylm.data.normal_form import NORMALIZER, is_word
-from babylm.data.sequences import Sequences
+from babylm.data.sequences import Sequences, positions
 from babylm.files import find_files
 from babylm.messages import UserError
 from babylm.settings import require_text
@@ -28,6 +28,8 @@ _BYTES |= {chr(256 + n): byte for n, byte in enumerate(sorted({*range(256)} - {*
 
 class Tokenizer:
     """A `tokenizers` tokenizer that never pads or cuts, and reads `<mask>` in a text as text."""
+
+    rare: int | None = None  # BPE can spell any word, so it has no token for rare ones.
 
     def __init__(self, source: str) -> None:
         self.json = source
@@ -45,7 +47,7 @@ class Tokenizer:
         self.ordinary = np.delete(np.arange(self.size), [self.vocabulary[t] for t in SPECIAL])
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
-        return Tokenizer, (self.json,)
+        return type(self), (self.json,)
 
     def encode(self, texts: Sequence[str]) -> Sequences:
         """Any text's ids, without <s> and </s>. A run's tokenizer applies the normal form."""
@@ -68,6 +70,35 @@ class Tokenizer:
         """The token of a word in mid-sentence, or None if it is not a single one."""
         ids = self._encode_item(word)
         return ids[0] if len(ids) == 1 else None
+
+    def texts(self, sequences: Sequences) -> list[str]:
+        """The text that each sequence was made from, in the normal form."""
+        return [self.decode(sequences[index]) for index in range(len(sequences))]
+
+    def items_of(self, sequences: Sequences) -> Sequences:
+        """Every word and punctuation mark of the sequences, as a sequence of its own."""
+        firsts = self.starts_item[sequences.flat()] | (positions(sequences.lengths) == 0)
+        starts = np.flatnonzero(firsts)
+        return sequences.regrouped(np.diff(starts, append=len(firsts)))
+
+    def spelling_costs(self, spellings: Iterable[str]) -> np.ndarray:
+        """The nats that it takes to say what each token leaves unsaid. BPE leaves nothing."""
+        return np.array([0.0 for _ in spellings])
+
+    def with_new_words(self, words: Sequence[str]) -> "Tokenizer":
+        """Each of the words becomes one token. Other words, even `wugs`, keep their pieces."""
+        source = json.loads(self.json)
+        vocabulary = source["model"]["vocab"]
+        size = self.size
+        for word in words:
+            pieces = self._inner.pre_tokenizer.pre_tokenize_str(" " + word)
+            if len(pieces) != 1:
+                raise UserError(f"BPE cannot make one token of {word!r}. Use letters only.")
+            if pieces[0][0] not in vocabulary:
+                vocabulary[pieces[0][0]] = size
+                size += 1
+        source["model"]["ignore_merges"] = True  # A word that is in the vocabulary is not cut up.
+        return Tokenizer(json.dumps(source))
 
     def decode(self, ids: Iterable[int]) -> str:
         return str(self._inner.decode(list(map(int, ids)), skip_special_tokens=False)).strip()

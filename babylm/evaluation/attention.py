@@ -47,7 +47,8 @@ def attention(request: Request) -> Iterator[Result]:
 
 def attention_weights(trained: Trained, text: str) -> tuple[list[str], np.ndarray]:
     """The tokens, and [layers, heads, from, to]. Each row sums to 1."""
-    tokenizer, model = trained.tokenizer, trained.model
+    tokenizer = trained.tokenizer
+    model = trained.transformer("attention")
     tokens = tokenizer.encode([text])
     trained.require_fit(len(tokens[0]))
     ids, lengths = enclose(tokens, tokenizer)

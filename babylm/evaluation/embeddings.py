@@ -12,7 +12,9 @@ from babylm.evaluation.request import NoOptions, Request
 from babylm.evaluation.statistics import silhouette
 from babylm.files import File
 from babylm.messages import UserError, notice
+from babylm.model.transformer import TokenTable
 from babylm.runs.results import Result
+from babylm.runs.trained import Trained
 
 GROUPS = {  # our own choice, in the manner of the paper's
     "animals": "dog cat bird duck cow pig horse bear frog rabbit",
@@ -33,9 +35,9 @@ def embeddings(request: Request) -> Iterator[Result]:
     last = request.load(request.run.stages()[-1] if request.run else request.stages[-1])
     words, ids = _single_tokens(last.tokenizer, groups)
     labels = np.array([group for _, group in words])
-    target = principal_plane(_unit(last.model.encoder.tokens()[ids].numpy(force=True)))
+    target = principal_plane(_vectors(last, ids))
     for trained in request.models():
-        vectors = _unit(trained.model.encoder.tokens()[ids].numpy(force=True))
+        vectors = _vectors(trained, ids)
         scores = silhouette((1 - vectors @ vectors.T).clip(0), labels)
         points = align(principal_plane(vectors), target)
         result = Result("embeddings", trained.stage, {"data": request.data_name()})
@@ -91,6 +93,10 @@ def _single_tokens(
     return words, [token for word, _ in words if (token := ids[word]) is not None]
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    vectors = vectors.astype(np.float64)
+def _vectors(trained: Trained, ids: list[int]) -> np.ndarray:
+    """The tokens' rows of the model's table, each of length 1."""
+    tables = [part for part in trained.model.modules() if isinstance(part, TokenTable)]
+    if not tables:
+        raise UserError("embeddings needs a model with a TokenTable, as the Transformer has.")
+    vectors = tables[0]()[ids].numpy(force=True).astype(np.float64)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)

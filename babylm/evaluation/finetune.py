@@ -61,8 +61,10 @@ class Classifier(nn.Module):
 
     def __init__(self, trained: Trained, seed: int) -> None:
         super().__init__()
-        config, self.device = trained.config.model, trained.model.device
-        self.encoder, self._causal = copy.deepcopy(trained.model.encoder), trained.causal
+        config = trained.config.model
+        self.device = trained.device
+        self.encoder = copy.deepcopy(trained.transformer("glue").encoder)
+        self._causal = trained.causal
         self.head = nn.Sequential(
             nn.Dropout(config.dropout),
             nn.Linear(config.width, config.width),
@@ -91,9 +93,9 @@ class Classifier(nn.Module):
 def finetune(
     trained: Trained, data: Encoded, settings: Finetuning, seed: int, name: str = "fine-tuning"
 ) -> Classifier:
-    with own_random_state(trained.model.device):
+    with own_random_state(trained.device):
         classifier = Classifier(trained, derive_seed(seed, "classifier"))
-    with own_random_state(trained.model.device, derive_seed(seed, "dropout")):
+    with own_random_state(trained.device, derive_seed(seed, "dropout")):
         _fit(classifier, data, settings, seed, name)
     return classifier
 

@@ -46,7 +46,8 @@ def sample_utterances(
     if options.count > _MOST or not 0 <= options.temperature < math.inf:
         raise UserError(f"count must be {_MOST:,} at most, and temperature 0 or more.")
     tokenizer, rng = trained.tokenizer, generator(seed, "generate")
-    start = [tokenizer.bos, *tokenizer.encode([options.text])[0]]
+    prompt = tokenizer.encode([options.text])
+    start = [tokenizer.bos, *prompt[0]]
     trained.require_fit(len(start) - 1)
     allowed = np.append(tokenizer.ordinary, tokenizer.eos)
     texts = []
@@ -59,4 +60,6 @@ def sample_utterances(
             for utterance, token in zip(going, allowed[drawn], strict=True):
                 utterance.append(token)
         texts += [tokenizer.decode(t for t in s[1:] if t != tokenizer.eos) for s in said]
-    return texts
+    # A rare word of the prompt is shown as it was typed, and not as <rare>.
+    as_tokens, as_typed = tokenizer.decode(prompt[0]), tokenizer.texts(prompt)[0]
+    return [text.replace(as_tokens, as_typed, 1) for text in texts]

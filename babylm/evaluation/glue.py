@@ -13,6 +13,7 @@ from babylm.evaluation.finetune import Encoded, Finetuning, encode, estimate_sec
 from babylm.evaluation.readers.glue import TASKS, read_glue
 from babylm.evaluation.request import Request
 from babylm.messages import UserError, duration, notice, suggest
+from babylm.runs.code import digest_of_code, testing_code
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
@@ -38,6 +39,7 @@ def glue(request: Request) -> Iterator[Result]:
         )
 
     first = next(request.models())
+    first.transformer("glue")
     data = {name: _load(first, name, request) for name in names}
     method: dict[str, Any] = {"limit": request.limit, "seed": request.seed}
     method |= {
@@ -83,9 +85,10 @@ def _load(trained: Trained, name: str, request: Request) -> tuple[Encoded, Encod
 
 
 def _digest(train: Encoded, dev: Encoded) -> str:
-    """So that a kept cell is not taken for one on edited files."""
+    """So that a kept cell is not taken for one on edited files, or by edited code."""
     arrays = train.sequences.ids, train.labels, dev.sequences.ids, dev.labels
-    return f"{zlib.crc32(np.concatenate(arrays).astype('<i4').tobytes()):08x}"
+    content = np.concatenate(arrays).astype("<i4").tobytes()
+    return f"{zlib.crc32(content + digest_of_code(testing_code()).encode()):08x}"
 
 
 def _run_cell(

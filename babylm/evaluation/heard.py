@@ -47,22 +47,21 @@ class Heard:
         for s in self.stages:
             if s.number <= stage:
                 if s.number not in self._counts:
-                    self._counts[s.number] = self._count(s.train.sequences.flat())
+                    self._counts[s.number] = self._count(s.train.sequences)
                 total += self._counts[s.number]
         return total
 
-    def _count(self, ids: np.ndarray) -> Counter[str]:
-        items = _items_of(ids, self.tokenizer)
-        whole = np.bincount(ids[items.starts[items.lengths == 1]])
+    def _count(self, text: Sequences) -> Counter[str]:
+        items = self.tokenizer.items_of(text)
+        # Most items are one token, and are counted by their ids without being decoded.
+        first = items.ids[items.starts]
+        simple = (items.lengths == 1) & (first != self.tokenizer.rare)
+        by_token = np.bincount(first[simple])
         counts = Counter[str]()
-        for token in np.flatnonzero(whole).tolist():
-            counts[self.tokenizer.decode([token])] += int(whole[token])
-        for key, count in Counter(items.take(items.lengths > 1).as_bytes()).items():
-            counts[self.tokenizer.decode(np.frombuffer(key, ids.dtype))] += count
+        for token in np.flatnonzero(by_token).tolist():
+            counts[self.tokenizer.decode([token])] += int(by_token[token])
+        counts.update(self.tokenizer.texts(items.take(first == self.tokenizer.rare)))
+        others = items.take(~simple & (first != self.tokenizer.rare))
+        for key, count in Counter(others.as_bytes()).items():
+            counts[self.tokenizer.decode(np.frombuffer(key, items.ids.dtype))] += count
         return counts
-
-
-def _items_of(ids: np.ndarray, tokenizer: Tokenizer) -> Sequences:
-    """Flat tokens, cut into words and punctuation marks."""
-    starts = np.flatnonzero(tokenizer.starts_item[ids])
-    return Sequences(ids, starts, np.append(starts[1:], len(ids))[: len(starts)])

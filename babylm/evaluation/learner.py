@@ -7,7 +7,12 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from babylm.data.sequences import Sequences
-from babylm.evaluation.scoring import require_trained_for, token_surprisals
+from babylm.evaluation.scoring import (
+    Placed,
+    placed_surprisals,
+    require_trained_for,
+    token_surprisals,
+)
 from babylm.messages import UserError
 from babylm.model.batch import make_batch
 from babylm.model.inference import evaluating
@@ -37,18 +42,24 @@ class Scorer:
     def token_surprisals(self, texts: Sequences) -> Sequence[np.ndarray | None]:
         return token_surprisals(self.trained, texts, self.scoring)
 
+    def placed_surprisals(self, texts: Sequences) -> Sequence[Placed | None]:
+        return placed_surprisals(self.trained, texts, self.scoring)
+
     def next_logits(self, prefixes: np.ndarray) -> np.ndarray:
         """[B, L] ids that start with <s> -> [B, V]"""
-        model, lengths = self.trained.model, np.full(len(prefixes), prefixes.shape[1])
-        batch = make_batch(prefixes.ravel(), lengths, lengths.cumsum() - 1, model.device, True)
+        model = self.trained.model
+        lengths = np.full(len(prefixes), prefixes.shape[1])
+        last_tokens = lengths.cumsum() - 1
+        batch = make_batch(prefixes.ravel(), lengths, last_tokens, self.trained.device, causal=True)
         with evaluating(model):
             return model(batch).cpu().numpy()
 
 
 def default_scoring(trained: Trained, task: str = "") -> str:
-    suits = trained.config.masking.unchanged == 0 and not trained.looks_ahead
-    like_shah = task == "zorro" and suits
-    return "causal" if trained.causal else "holistic" if like_shah else "pll"
+    if trained.causal:
+        return "causal"
+    cannot_copy = trained.config.masking.unchanged == 0 and not trained.looks_ahead
+    return "holistic" if task == "zorro" and cannot_copy else "pll"
 
 
 def checked_surprisals(learner: Learner, texts: list[str]) -> np.ndarray:

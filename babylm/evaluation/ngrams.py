@@ -15,6 +15,7 @@ import numpy as np
 
 from babylm.data.sequences import Sequences, enclose, positions
 from babylm.data.tokenizer import Tokenizer
+from babylm.evaluation.scoring import Placed
 
 BASELINES = {"unigram": 1, "bigram": 2, "trigram": 3}
 _DISCOUNT = 0.75
@@ -69,7 +70,13 @@ class NGram:
 
     def token_surprisals(self, texts: Sequences) -> list[np.ndarray]:
         values = -np.log(self._probabilities(self._grams(texts)))
+        if texts.spellings is not None:
+            is_end = positions(texts.lengths + 1) == np.repeat(texts.lengths, texts.lengths + 1)
+            values[~is_end] += self.tokenizer.spelling_costs(texts.flat_spellings())
         return np.split(values, (texts.lengths + 1).cumsum())[:-1]
+
+    def placed_surprisals(self, texts: Sequences) -> list[Placed]:
+        return [Placed(1 + np.arange(len(nats)), nats) for nats in self.token_surprisals(texts)]
 
     def next_logits(self, prefixes: np.ndarray) -> np.ndarray:
         return np.log([self.distribution(prefix[1:].tolist()) for prefix in prefixes])

@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from babylm.legacy.moved import old_names
 from babylm.data import synthetic
 from babylm.data.downloads import locate
 from babylm.data.normal_form import is_word, normal_form
@@ -15,9 +14,10 @@ from babylm.data.records import column_name
 from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation.learner import Learner, checked_surprisals
 from babylm.evaluation.marks import as_heard, expects_marks
-from babylm.evaluation.plain_scoring import credit
 from babylm.evaluation.readers.pairs import Pair, Suite, read_suite
 from babylm.evaluation.request import Request, stage_heard
+from babylm.evaluation.scoring import credit
+from babylm.legacy.moved import old_names
 from babylm.messages import UserError, notice, suggest
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained

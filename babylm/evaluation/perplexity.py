@@ -55,5 +55,8 @@ def perplexity(request: Request) -> Iterator[Result]:
         for subset, among in (("all", texts.lengths > 0), ("short", texts.lengths < _SHORT)):
             for metric, which in (("perplexity", among), ("perplexity_new", among & new)):
                 result.add(subset, metric, losses.perplexity(which) or np.nan, which.sum())
+        if causal:  # Unlike a perplexity, this can be compared between tokenizers.
+            words = int(trained.tokenizer.starts_word[texts.flat()].sum())
+            result.add("all", "nats_per_word", losses.nats.sum() / max(1, words), words)
         result.add("all", "share_new", new.mean(), len(new))
         yield result

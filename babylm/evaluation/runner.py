@@ -10,17 +10,21 @@ from babylm.config import Config
 from babylm.data.downloads import TERMS
 from babylm.evaluation.inputs import content_digest, own_path
 from babylm.evaluation.request import Request
+from babylm.evaluation.scoring import QUESTIONS
 from babylm.evaluation.tasks import TASKS, task_named
-from babylm.files import File, digest_of, source_files
+from babylm.files import File, digest_of
 from babylm.messages import UserError, notice, suggest
+from babylm.model.registry import MODELS
+from babylm.runs import code, reads
 from babylm.runs.results import Result, Row
 from babylm.runs.store import Store, weights_digest
 from babylm.settings import flatten, override, require_count
 
 
 @dataclass
-class _Outcome:
+class Outcome:
     rows: list[Row] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)  # those that were computed, and not kept
     reused: list[int | None] = field(default_factory=list)  # stages
     unsaved: OSError | UserError | None = None  # why the store did not take them
 
@@ -32,27 +36,42 @@ def require_task(task: str, *others: str) -> None:
 
 def run_task(
     task: str, request: Request, store: Store | None = None, again: bool = False
-) -> _Outcome:
+) -> Outcome:
     """A stage at a time, each saved as it ends. One that the store has is not computed again."""
     require_task(task)
     require_count("limit", request.limit, 1)
-    store, outcome = store if task_named(task).kept else None, _Outcome()
+    code.notice_edits_since_import()
+    if not task_named(task).kept:
+        store = None
+    outcome = Outcome()
+    read: set[str] = set()  # Later stages use what earlier ones have read, so it adds up.
     for part in _parts(task, request, store):
-        key = part.key() if store else ""
-        if store and not again and (rows := store.recall(key)) is not None:
+        if store is None:
+            outcome.results += part.results(None)
+            outcome.rows = [row for result in outcome.results for row in result.rows]
+        elif not again and (rows := store.recall(part.key())) is not None:
             outcome.rows += rows
             outcome.reused += part.request.stages
-            continue
-        results = []
-        for result in part.results(None if again else store):
-            outcome.rows += result.rows
-            results.append(result)
-            outcome.unsaved = outcome.unsaved or (
-                store.attempt(store.save, result) if store else None
-            )
-        if store and not outcome.unsaved:
-            outcome.unsaved = store.attempt(store.remember, key, results)
+        else:
+            _compute_and_save(part, store, again, read, outcome)
     return outcome
+
+
+def _compute_and_save(
+    part: "_Part", store: Store, again: bool, read: set[str], outcome: Outcome
+) -> None:
+    results = []
+    with reads.watching(read):
+        for result in part.results(None if again else store):
+            results.append(result)
+            outcome.rows += result.rows
+            outcome.unsaved = outcome.unsaved or store.attempt(store.save, result)
+    if not outcome.unsaved:
+        run = part.request.run
+        checkpoints = [*run.path.glob("*.pt"), *run.snapshots()] if run else []
+        settings = [run.path / "config.json", run.path / "meta.json"] if run else []
+        inputs = reads.digests(read, store.folder, *checkpoints, *settings)  # The key covers these.
+        outcome.unsaved = store.attempt(store.remember, part.key(), results, inputs)
 
 
 def saved_rows(task: str, request: Request, store: Store) -> list[Row] | None:
@@ -85,34 +104,42 @@ class _Part:
             yield replace(result, items=[]) if request.brief else result
 
     def key(self) -> str:
-        """Of all that its results depend on, the code included, so an edited task is run again."""
-        request, traits = self.request, task_named(self.task)
-        files = source_files("evaluation", "model", "data")
-        code = getattr(TASKS[self.task], "__code__", None)
-        if code and Path(code.co_filename).is_file():  # a student's task may lie elsewhere
-            files.append(File.at(Path(code.co_filename), "task"))
-        if request.run and traits.whole_run:
+        """Of the weights, the data, the method and the code. The store checks other inputs."""
+        request = self.request
+        task = task_named(self.task)
+        files = []
+        if request.run and task.whole_run:
             saved = [*map(request.run.stage_path, request.run.stages()), *request.run.snapshots()]
-            files += [File.at(path, path.name) for path in saved]
-        origins = (request.load(stage).origin for stage in request.stages)
-        trained_on = [o and (o.data_digest, o.stage, _as_saved(o.config)) for o in origins]
+            files = [File.at(path, path.name) for path in saved]
+        models = [request.load(stage) for stage in request.stages]
+        origins = [model.origin for model in models if model.origin]
+        trained_on = [(o.data_digest, o.stage, _as_saved(o.config)) for o in origins]
+        registered = [task.function, MODELS[models[0].config.model.kind]]
+        registered += [QUESTIONS[name] for name in QUESTIONS if name == request.scoring]
+        source = code.testing_code() | code.outside_code(registered)
         asked = request.data_name(), request.scoring, request.limit, request.seed, request.baseline
         settings = sorted((key, str(value)) for key, value in request.settings.items())
-        more = request.brief, traits.also_reads(request)
-        return digest_of(
-            files, self.task, self.weights, self.data, trained_on, asked, settings, more
-        )[:24]
+        content = self.weights, self.data, trained_on, source
+        return digest_of(files, self.task, content, asked, settings, request.brief)[:24]
 
 
 def _parts(task: str, request: Request, store: Store | None) -> Iterator[_Part]:
-    traits, data = task_named(task), None
+    traits = task_named(task)
+    data = None
     with suppress(UserError):  # the task itself will say what is wrong, in its own order
         data = content_digest(_data_names(task, request)) if traits.kept else None
     request = replace(request, load=lru_cache(2)(request.load))
     if store and data and (path := own_path(request.data)):
         request = replace(request, name=store.name_for(path, data))
     for stages in [request.stages] if traits.together else [[stage] for stage in request.stages]:
-        weights = {s: weights_digest(request.load(s)) for s in stages if request.learner is None}
+        weights = {}
+        for stage in stages if request.learner is None else ():
+            trained = request.load(stage)
+            weights[stage] = weights_digest(trained)
+            if traits.needs_transformer:
+                trained.transformer(task)
+            if trained.origin:
+                code.notice_other_code(trained.origin.code, "scoring")
         yield _Part(task, replace(request, stages=stages), weights, data)
 
 
@@ -132,7 +159,7 @@ def _is_file(name: str) -> bool:
     return len(name) < 250 and Path(name).expanduser().is_file()
 
 
-def say_what_was_reused(task: str, outcome: _Outcome) -> None:
+def say_what_was_reused(task: str, outcome: Outcome) -> None:
     if outcome.reused:
         stages = ", ".join(str(stage) for stage in outcome.reused if stage is not None)
         where = f" (stage {stages})" if stages else ""

@@ -30,9 +30,13 @@ class Question(NamedTuple):
     answers: Sequence[int]
     causal: bool = False
 
+    def answered(self) -> list[int]:
+        """The places of the answers in the sentence. A causal model gives each one place early."""
+        return [place + 1 if self.causal else place for place in self.places]
+
 
 def causal(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
-    """Each token and </s>, given those before it. The model answers one place early."""
+    """Each token and </s>, given those before it."""
     return [Question(ids[:-1], range(len(ids) - 1), ids[1:], causal=True)]
 
 
@@ -46,26 +50,24 @@ def holistic(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
 
 def pll(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
     """Pseudo-log-likelihood: each token is masked in turn (Salazar et al. 2020)."""
-    questions = []
-    for place in range(1, len(ids) - 1):
-        shown = ids.copy()
-        shown[place] = tokenizer.mask
-        questions.append(Question(shown, [place], [ids[place]]))
-    return questions
+    return [masked_up_to(ids, place, place + 1, tokenizer) for place in range(1, len(ids) - 1)]
 
 
 def pll_word(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
     """As `pll`, with the rest of the token's word masked too (Kauf and Ivanova 2023)."""
     questions = []
     for place in range(1, len(ids) - 1):
-        shown = ids.copy()
-        shown[place] = tokenizer.mask
-        for later in range(place + 1, len(ids) - 1):
-            if tokenizer.starts_item[ids[later]]:
-                break
-            shown[later] = tokenizer.mask
-        questions.append(Question(shown, [place], [ids[place]]))
+        end = place + 1
+        while end < len(ids) - 1 and not tokenizer.starts_item[ids[end]]:
+            end += 1
+        questions.append(masked_up_to(ids, place, end, tokenizer))
     return questions
+
+
+def masked_up_to(ids: list[int], place: int, end: int, tokenizer: Tokenizer) -> Question:
+    """Ask for the token at `place`, with the tokens from there to just before `end` masked."""
+    shown = ids[:place] + [tokenizer.mask] * (end - place) + ids[end:]
+    return Question(shown, [place], [ids[place]])
 
 
 QUESTIONS: dict[str, Callable[[list[int], Tokenizer], list[Question]]] = {
@@ -90,9 +92,19 @@ def text_surprisals(trained: Trained, texts: Sequence[str], scoring: str) -> np.
 
 def token_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[np.ndarray | None]:
     """For each text, a value for each answer, or None if it is over the model's limit."""
+    found = placed_surprisals(trained, texts, scoring)
+    return [None if placed is None else placed.nats for placed in found]
+
+
+class Placed(NamedTuple):
+    places: np.ndarray  # which token each value is for, where <s> is 0
+    nats: np.ndarray
+
+
+def placed_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[Placed | None]:
     require_trained_for(trained, scoring)
     tokenizer = trained.tokenizer
-    results: list[np.ndarray | None] = [None] * len(texts)
+    results: list[Placed | None] = [None] * len(texts)
     fitting = np.flatnonzero(texts.lengths <= trained.max_length)
     # Sentences of one length stay together, so that those which share a question share its cost.
     by_length = fitting[np.argsort(texts.lengths[fitting], kind="stable")]
@@ -102,8 +114,12 @@ def token_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[n
         questions = [QUESTIONS[scoring](ids, tokenizer) for ids in sentences]
         answers = iter(ask(trained.model, [question for own in questions for question in own]))
         for index, own in zip(block, questions, strict=True):
-            values = [next(answers) for _ in own]
-            results[index] = np.concatenate(values) if values else np.zeros(0, np.float32)
+            places = np.array([place for question in own for place in question.answered()], int)
+            nats = np.concatenate([np.zeros(0, np.float32), *(next(answers) for _ in own)])
+            if texts.spellings is not None:
+                spelling = tokenizer.spelling_costs(["", *texts.spellings_of(index), ""])
+                nats = nats + spelling[places]
+            results[index] = Placed(places, nats)
     return results
 
 

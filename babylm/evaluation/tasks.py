@@ -1,11 +1,14 @@
-"""Every task of evaluate.py that measures a model. To add a benchmark, add its function here."""
+"""Every task of evaluate.py that measures a model. To add a benchmark, add an entry to TASKS.
+
+Rows of subset `all` get a chart by stage in the run's report, with no further code.
+"""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from babylm.evaluation.attention import attention
-from babylm.evaluation.children.acquisition import acquisition, ratings_digest
+from babylm.evaluation.children.acquisition import acquisition
 from babylm.evaluation.children.child_speech import child_speech
 from babylm.evaluation.children.morphemes import morphemes
 from babylm.evaluation.embeddings import embeddings
@@ -21,59 +24,62 @@ from babylm.evaluation.texts import fill, score
 from babylm.evaluation.word_order import word_order
 from babylm.runs.results import Result
 
-TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
-    "zorro": zorro,
-    "blimp": blimp,
-    "pairs": pairs,
-    "perplexity": perplexity,
-    "glue": glue,
-    "word-order": word_order,
-    "function-words": function_words,
-    "attention": attention,
-    "embeddings": embeddings,
-    "acquisition": acquisition,
-    "morphemes": morphemes,
-    "child-speech": child_speech,
-    "score": score,
-    "fill": fill,
-    "generate": generate,
-}
-
 
 @dataclass(frozen=True)
-class _Traits:
-    """How runner.py treats a task. The defaults suit one that a student adds."""
+class Task:
+    """A function from a request to results, and how runner.py and studies should treat it."""
 
+    function: Callable[[Request], Iterator[Result]]
     data: str | None = None  # the data set that it reads without --data
-    also_reads: Callable[[Request], object] = field(default=lambda request: None)  # a digest
-    kept: bool = True  # else it answers about the user's own texts, and is no part of the report
-    last_stage: bool = False  # by default; else every stage
-    together: bool = False  # it is given all the stages at once
-    rehearsed: bool = True  # a study tries it on the untrained model first
-    read: Callable[[Path], object] = field(default=lambda path: None)  # else it tries this
-    needs_training: bool = False
-    whole_run: bool = False  # it also reads checkpoints of stages that it was not asked about
+    also_fetches: tuple[str, ...] = ()  # further data sets, which a study fetches ahead
+    kept: bool = True  # Its rows are saved and reported. Answers about a user's texts are not.
+    last_stage: bool = False  # Without --stage it tests the last stage, and not every one.
+    together: bool = False  # It is given all the stages at once.
+    whole_run: bool = False  # It reads checkpoints of stages that it was not asked about.
+    needs_training: bool = False  # It cannot test stage 0.
+    needs_transformer: bool = False
+    # A study checks a task by running it on the untrained model, or else by calling this.
+    check_data: Callable[[Path], object] | None = None
+
+    def __call__(self, request: Request) -> Iterator[Result]:
+        return self.function(request)
 
 
-_TRAITS = {
-    "zorro": _Traits("zorro"),
-    "blimp": _Traits("blimp"),
-    "glue": _Traits("glue", last_stage=True, together=True, rehearsed=False, read=read_every_task),
-    "embeddings": _Traits(whole_run=True),
-    "acquisition": _Traits(
-        "wordbank",
-        ratings_digest,
+# A bare function may stand for a Task with the defaults.
+TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
+    "zorro": Task(zorro, data="zorro"),
+    "blimp": Task(blimp, data="blimp"),
+    "pairs": Task(pairs),
+    "perplexity": Task(perplexity),
+    "glue": Task(
+        glue,
+        data="glue",
+        last_stage=True,
         together=True,
-        rehearsed=False,
-        read=read_wordbank,
-        needs_training=True,
-        whole_run=True,
+        needs_transformer=True,
+        check_data=read_every_task,
     ),
-    "score": _Traits(kept=False, last_stage=True),
-    "fill": _Traits(kept=False, last_stage=True),
-    "generate": _Traits(kept=False, last_stage=True),
+    "word-order": Task(word_order),
+    "function-words": Task(function_words),
+    "attention": Task(attention, needs_transformer=True),
+    "embeddings": Task(embeddings, whole_run=True),
+    "acquisition": Task(
+        acquisition,
+        data="wordbank",
+        also_fetches=("concreteness",),
+        together=True,
+        whole_run=True,
+        needs_training=True,
+        check_data=read_wordbank,
+    ),
+    "morphemes": Task(morphemes),
+    "child-speech": Task(child_speech),
+    "score": Task(score, kept=False, last_stage=True),
+    "fill": Task(fill, kept=False, last_stage=True),
+    "generate": Task(generate, kept=False, last_stage=True),
 }
 
 
-def task_named(task: str) -> _Traits:
-    return _TRAITS.get(task, _Traits())
+def task_named(task: str) -> Task:
+    entry = TASKS[task]
+    return entry if isinstance(entry, Task) else Task(entry)

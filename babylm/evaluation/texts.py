@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from babylm.data.sequences import Sequences, enclose
+from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation.learner import Scorer
 from babylm.evaluation.marks import as_heard, expects_marks
 from babylm.evaluation.ngrams import NGram
 from babylm.evaluation.pairs import final_marks_of
 from babylm.evaluation.request import Request
+from babylm.evaluation.scoring import Placed
 from babylm.messages import UserError, notice
 from babylm.model.batch import make_batch
 from babylm.model.inference import evaluating
@@ -62,32 +64,41 @@ def _by_word(
     scoring: str,
     marks: bool | None,
 ) -> list[Row]:
-    tokenizer, rows = trained.tokenizer, []
+    tokenizer = trained.tokenizer
+    rows = []
     encoded = tokenizer.encode(texts)
     if odd := sum(bool(text.strip()) and as_heard(text, "", marks) != text for text in texts):
         notice(
             f"Texts {'without' if marks else 'with'} a final mark, unlike the training "
             f"text: {odd:,}. They are scored as typed, which raises their surprisal."
         )
-    for index, values in enumerate(learner.token_surprisals(encoded)):
+    for index, placed in enumerate(learner.placed_surprisals(encoded)):
         row: Row = {"text": texts[index], "surprisal": None, "tokens": 0, "words": []}
-        if values is not None:
-            ids, starts = encoded[index], tokenizer.starts_item[encoded[index]]
-            starts[:1] = True
-            if scoring in ("holistic", "causal"):  # </s> is scored too
-                ids, starts = np.append(ids, tokenizer.eos), np.append(starts, True)
-            if scoring == "holistic":  # and <s>
-                ids, starts = np.append(tokenizer.bos, ids), np.append(True, starts)
-            cuts = np.flatnonzero(starts[1:]) + 1
-            row |= {"surprisal": float(values.sum(dtype=np.float64)), "tokens": len(values)}
-            row["words"] = [
-                {"word": tokenizer.decode(word), "surprisal": float(part.sum(dtype=np.float64))}
-                for word, part in zip(np.split(ids, cuts), np.split(values, cuts), strict=True)
-                if len(word)
-            ]
+        if placed is not None:
+            row["surprisal"] = float(placed.nats.sum(dtype=np.float64))
+            row["tokens"] = len(placed.nats)
+            row["words"] = _words(tokenizer, encoded.take(slice(index, index + 1)), placed)
         rows.append(row)
     if too_long := sum(row["surprisal"] is None for row in rows):
         notice(f"Texts over the model's {trained.max_length} tokens, and not scored: {too_long}.")
+    return rows
+
+
+def _words(tokenizer: Tokenizer, text: Sequences, placed: Placed) -> list[Row]:
+    """Each word's surprisal is that of its tokens. Some scorings have one for <s> or </s> too."""
+    items = tokenizer.items_of(text)
+    names = ["<s>", *tokenizer.texts(items), "</s>"]
+    word_of_place = np.repeat(np.arange(len(names)), [1, *items.lengths, 1])[placed.places]
+    totals = np.bincount(word_of_place, placed.nats.astype(np.float64), len(names))
+    rows: list[Row] = []
+    carried = 0.0
+    for word in np.unique(word_of_place):
+        carried += float(totals[word])
+        if names[word]:  # RoBERTa makes a token of a spare space, which goes with the next word.
+            rows.append({"word": names[word], "surprisal": carried})
+            carried = 0.0
+    if rows:
+        rows[-1]["surprisal"] += carried
     return rows
 
 
@@ -96,9 +107,11 @@ def encode_with_masks(trained: Trained, text: str) -> list[int]:
     pieces = re.split(rf"\s*{MASK}", text)  # the space before a word belongs to that word's token
     encoded = trained.tokenizer.encode(pieces)
     ids = encoded[0].tolist()
-    for index, piece in enumerate(pieces[1:], 1):  # `a` stands in, so that 's stays a clitic
-        attached = re.match(r"['’-]\w", piece)
-        after = trained.tokenizer.encode([" a" + piece])[0][1:] if attached else encoded[index]
+    for index, piece in enumerate(pieces[1:], 1):
+        after = encoded[index]
+        if re.match(r"['’-]\w", piece):  # A made-up word stands in, so that 's stays an ending.
+            alone, attached = (trained.tokenizer.encode([" zzzz" + end])[0] for end in ("", piece))
+            after = attached[len(alone) :]
         ids += [trained.tokenizer.mask, *after.tolist()]
     return ids
 
@@ -116,7 +129,7 @@ def fill_masks(trained: Trained, text: str, top: int = 5) -> list[Row]:
     ids, lengths = enclose(sequence, tokenizer)
     with evaluating(model):
         keep = np.flatnonzero(ids == tokenizer.mask)
-        logits = model(make_batch(ids, lengths, keep, model.device))
+        logits = model(make_batch(ids, lengths, keep, trained.device))
     best = logits.softmax(dim=-1).topk(min(top, tokenizer.size))
     return [
         {"text": text, "mask": mask + 1, "rank": rank + 1}

@@ -15,8 +15,8 @@ from babylm.data.normal_form import count_words
 from babylm.data.sequences import Sequences, enclose
 from babylm.data.swaps import CORRUPTIONS
 from babylm.evaluation.learner import checked_surprisals
-from babylm.evaluation.plain_scoring import credit
 from babylm.evaluation.request import Request
+from babylm.evaluation.scoring import credit
 from babylm.messages import UserError, notice, suggest
 from babylm.model.batch import make_batch
 from babylm.model.inference import evaluating
@@ -44,7 +44,7 @@ def word_order(request: Request) -> Iterator[Result]:
     benchmark = None
     for subject in request.subjects():
         trained = subject.trained or request.load(subject.stage)
-        has_head = trained.model.order_head is not None and not request.baseline
+        has_head = trained.config.word_order.enabled and not request.baseline
         if options.method == "head" and not has_head:
             raise UserError(
                 "This model has no word-order head. Use --set method=surprisal, or train with "

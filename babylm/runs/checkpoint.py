@@ -13,6 +13,7 @@ from torch import Tensor
 
 from babylm.config import Config
 from babylm.data.tokenizer import Tokenizer
+from babylm.data.vocabulary import restore_tokenizer
 from babylm.files import ZIP_ERRORS, atomic_write
 from babylm.messages import UserError
 from babylm.settings import flatten, override
@@ -68,7 +69,7 @@ class Checkpoint:
             raise damaged
         _check_version(content.pop("format_version"), path)
         content["config"] = config_from_json(content["config"], path)
-        content["tokenizer"] = Tokenizer(content["tokenizer"])
+        content["tokenizer"] = restore_tokenizer(content["tokenizer"])
         content.setdefault("code", [{}])  # Releases up to 0.2 kept no record of their code.
         return cls(**content)
 

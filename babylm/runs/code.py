@@ -62,7 +62,7 @@ def training_code() -> Code:
 
 
 def testing_code() -> Code:
-    return _package_code(without=(*_ONLY_FOR_SHOW, "recipes.py"))
+    return _package_code(without=(*_ONLY_FOR_SHOW, "training/", "recipes.py"))
 
 
 def outside_code(things: Iterable[Any]) -> Code:

@@ -81,6 +81,12 @@ def held_out_losses(
         examples = yardstick_masks(texts, tokenizer, rng, masks_only)
     owner = np.repeat(np.arange(len(texts)), examples.lengths)
     nats = np.bincount(owner, label_surprisals(model, examples), len(texts))
+    if texts.spellings is not None:  # To predict <rare> is not yet to predict the word.
+        asked = examples.labels != IGNORE
+        asked = np.roll(asked, 1) if causal else asked
+        inside = ~np.isin(enclose(texts, tokenizer)[0], [tokenizer.bos, tokenizer.eos])
+        costs = tokenizer.spelling_costs(texts.flat_spellings()) * asked[inside]
+        nats += np.bincount(owner[inside], costs, len(texts))
     return HeldOutLosses(nats, np.bincount(owner, examples.labels != IGNORE, len(texts)))
 
 

@@ -12,8 +12,8 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from babylm.legacy.moved import old_names
 from babylm.files import atomic_write, write_text
+from babylm.legacy.moved import old_names
 from babylm.messages import UserError
 from babylm.runs.lock import in_turn
 from babylm.spreadsheets import cell_as_typed, to_csv

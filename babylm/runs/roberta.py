@@ -5,12 +5,14 @@ values are one matrix. Positions count from 0, not from the padding id + 1. And 
 type: RoBERTa adds the same type vector at every position, so on import it joins the positions.
 """
 
+import copy
 import json
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tokenizers
 import torch
 from torch import Tensor
@@ -19,9 +21,14 @@ from babylm.config import Config, MaskingConfig, ModelConfig
 from babylm.data.tokenizer import Tokenizer
 from babylm.files import File, atomic_write, write_text
 from babylm.messages import UserError, import_extra, notice
+from babylm.model.batch import make_batch
+from babylm.model.inference import evaluating
 from babylm.model.transformer import Model
 from babylm.runs.checkpoint import config_from_json, config_to_json
+from babylm.runs.code import notice_other_code
+from babylm.runs.roberta_check import roberta_logits
 from babylm.runs.trained import Origin, Trained
+from babylm.seeds import generator
 
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 NAMES = {  # a part of our name -> theirs, applied in this order
@@ -64,7 +71,12 @@ def their_names(name: str) -> list[str]:
 
 def export_roberta(trained: Trained, folder: Path) -> None:
     config, tokenizer = trained.config.model, trained.tokenizer
+    model = trained.transformer("RoBERTa's format")
     trained.require_masks("RoBERTa's format")
+    if tokenizer.rare is not None:
+        raise UserError(
+            "RoBERTa's format cannot hold the stems tokenizer. Share the stage-N.pt file instead."
+        )
     if odd := [f"model.{k}={vars(config)[k]}" for k, v in NEEDS.items() if vars(config)[k] != v]:
         raise UserError(
             f"RoBERTa's format cannot express {', '.join(odd)}. Share the stage-N.pt file instead."
@@ -72,17 +84,11 @@ def export_roberta(trained: Trained, folder: Path) -> None:
     if clash := [name for name in (*FILES, "tokenizer_config.json") if (folder / name).exists()]:
         raise UserError(f"{folder} already has a {clash[0]}. Choose another --out, or remove it.")
     safetensors = import_extra("safetensors.torch", "hub")
-    if trained.model.order_head is not None:
+    if model.order_head is not None:
         notice("RoBERTa's format has no word-order head, so the export leaves that out.")
 
-    weights: dict[str, Tensor] = {TYPES: torch.zeros(1, config.width)}
-    for name, tensor in trained.model.state_dict().items():
-        if not name.startswith("order_head"):
-            names = their_names(name)
-            parts = (part.cpu().clone() for part in tensor.chunk(len(names)))
-            weights |= dict(zip(names, parts, strict=True))
-    unused = torch.zeros(tokenizer.pad + 1, config.width)
-    weights[POSITIONS] = torch.cat([unused, weights[POSITIONS]])
+    _require_plain_roberta(trained)
+    weights = _their_weights(model, config, tokenizer)
 
     settings = {theirs: vars(config)[ours] for ours, theirs in SIZES.items()} | ASSUMES
     settings |= {
@@ -112,6 +118,41 @@ def export_roberta(trained: Trained, folder: Path) -> None:
         origin = vars(trained.origin) | {"config": config_to_json(trained.origin.config)}
         write_text(folder / "babylm.json", json.dumps(origin, indent=2) + "\n")
     write_text(folder / "config.json", json.dumps(settings, indent=2) + "\n")
+
+
+def _their_weights(model: Model, config: ModelConfig, tokenizer: Tokenizer) -> dict[str, Tensor]:
+    weights: dict[str, Tensor] = {TYPES: torch.zeros(1, config.width)}
+    for name, tensor in model.state_dict().items():
+        if not name.startswith("order_head"):
+            names = their_names(name)
+            parts = (part.cpu().clone() for part in tensor.chunk(len(names)))
+            weights |= dict(zip(names, parts, strict=True))
+    unused = torch.zeros(tokenizer.pad + 1, config.width)
+    weights[POSITIONS] = torch.cat([unused, weights[POSITIONS]])
+    return weights
+
+
+def _require_plain_roberta(trained: Trained) -> None:
+    """Run a sentence of the greatest length through our code and through RoBERTa's formulas."""
+    config, tokenizer = trained.config.model, trained.tokenizer
+    model = copy.deepcopy(trained.transformer("export")).cpu().double()
+    ids = generator("export").integers(tokenizer.size, size=config.max_tokens)
+    batch = make_batch(ids, np.array([len(ids)]), np.arange(len(ids)), torch.device("cpu"))
+    with evaluating(model):
+        ours = model(batch)
+    try:
+        weights = _their_weights(model, config, tokenizer)
+        theirs = roberta_logits(weights, config, torch.as_tensor(ids), tokenizer.pad + 1)
+        same = torch.allclose(ours, theirs, rtol=0, atol=1e-7)
+    except (KeyError, RuntimeError):  # Its weights have other names or shapes than RoBERTa's.
+        same = False
+    if not same:
+        raise UserError(
+            "The model's code has been edited, and RoBERTa's format would compute something else "
+            "from these weights. Share the stage-N.pt file and your code instead."
+        )
+    if trained.origin:
+        notice_other_code(trained.origin.code, "exporting")
 
 
 def import_roberta(name: str, device: torch.device) -> Trained:

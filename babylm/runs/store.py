@@ -21,6 +21,7 @@ from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint, Damaged
 from babylm.runs.folder import Run
 from babylm.runs.lock import in_turn
+from babylm.runs.reads import Inputs, are_unchanged
 from babylm.runs.results import (
     Result,
     Row,
@@ -63,20 +64,23 @@ class Store:
         rows = read_rows(self.folder, result.task)
         return [row for row in rows if (row["stage"], method_of(row), row.get("weights")) == wanted]
 
-    def remember(self, key: str, results: list[Result]) -> None:
+    def remember(self, key: str, results: list[Result], inputs: Inputs | None = None) -> None:
         details = [
             detail_path(Path(), r.task, r.stage, method_of(r.method)).with_suffix(suffix).as_posix()
             for r in results
             for suffix, there in ((".csv", r.items), (".npz", r.arrays))
             if there
         ]
-        record = {"rows": [row for result in results for row in result.rows], "details": details}
+        rows = [row for result in results for row in result.rows]
+        record = {"rows": rows, "details": details, "inputs": inputs or {}}
         write_text(self.folder / ".store" / f"{key}.json", json.dumps(record, default=str))
 
     def recall(self, key: str) -> list[Row] | None:
-        """The rows of a finished request, provided that the user's files still hold them."""
+        """The rows of a finished request, if its inputs are the same and its files still there."""
         record = self._read(f"{key}.json")
         if not record.get("rows") or not all((self.folder / d).exists() for d in record["details"]):
+            return None
+        if not are_unchanged(record.get("inputs", {})):
             return None
         there = set(map(_identity, read_rows(self.folder, record["rows"][0]["task"])))
         return record["rows"] if there.issuperset(map(_identity, record["rows"])) else None
@@ -125,7 +129,7 @@ def weights_digest(source: Trained | Checkpoint) -> str:
                 f"The model's weights are not finite numbers: {name} has NaN or infinity. It has "
                 "diverged or been damaged. Use an earlier stage, or train again."
             )
-        digest.update(tensor.detach().cpu().contiguous().numpy().data)
+        digest.update(tensor.detach().cpu().contiguous().numpy().tobytes())
     return "w" + digest.hexdigest()[:11]
 
 

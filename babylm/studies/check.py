@@ -49,7 +49,9 @@ def check_plan(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dic
                 f"{task} gives no score to compare. Run it on a cell, with evaluate.py."
             )
         if needed := data or task_named(task).data:
-            task_named(task).read(locate(needed))
+            path = locate(needed)
+            if check_data := task_named(task).check_data:
+                check_data(path)
         if task_named(task).needs_training and plan.stage == 0:
             raise UserError(f"{task} follows a run's training. Choose a later --stage.")
 
@@ -124,7 +126,7 @@ def _rehearse(plan: Plan, start: Start, device: torch.device) -> None:
     untrained = Trained.from_checkpoint(replace(start.checkpoint, finished=True), device)
     memo: dict[str, Any] = {}
     for task, _, data in (task.partition("=") for task in plan.tasks):
-        if task_named(task).rehearsed:
+        if not task_named(task).check_data:
             request = replace(
                 Request.of(untrained), data=data or None, scoring=plan.scoring, memo=memo
             )

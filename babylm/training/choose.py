@@ -8,6 +8,7 @@ from typing import Any
 from babylm.config import Config
 from babylm.data import synthetic
 from babylm.data.downloads import TERMS
+from babylm.data.vocabulary import LEARNED
 from babylm.messages import UserError, notice
 from babylm.recipes import get_recipe
 from babylm.runs.checkpoint import Checkpoint
@@ -89,5 +90,5 @@ def config_for(order: TrainingRequest, saved: Config | None) -> Config:
 def absolute_path(name: str) -> str:
     """A path that will still be right from another folder. Names stay as they are."""
     path = Path(name).expanduser()
-    is_name = name in ("", "train", synthetic.NAME, *TERMS) or not path.exists()
+    is_name = name in ("", *LEARNED, synthetic.NAME, *TERMS) or not path.exists()
     return name if is_name else str(path.resolve())

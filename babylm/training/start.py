@@ -12,7 +12,7 @@ from babylm.data.masking import MASKING_RULES
 from babylm.data.prepare import Prepared, prepare
 from babylm.data.stages import Stage, make_stages
 from babylm.data.swaps import CORRUPTIONS
-from babylm.data.tokenizer import load_tokenizer
+from babylm.data.vocabulary import open_tokenizer
 from babylm.messages import UserError, suggest
 from babylm.model.registry import MODELS, build_model, require_known_kind
 from babylm.runs.checkpoint import Checkpoint
@@ -129,7 +129,7 @@ def _require_same_tokenizer(run: Run, config: Config, checkpoint: Checkpoint) ->
         paths.append(config.data.tokenizer)
     for path in paths:
         try:
-            on_disk = load_tokenizer(path) if Path(path).is_absolute() or path == paths[0] else None
+            on_disk = open_tokenizer(path) if Path(path).is_absolute() or path == paths[0] else None
         except UserError:  # A file that is gone or torn is no loss, since the checkpoint has one.
             continue
         if on_disk and not on_disk.same_tokens(checkpoint.tokenizer):

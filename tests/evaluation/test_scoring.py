@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import torch
+from babylm.evaluation.plain_scoring import plain_surprisal
 from helpers import CPU, tiny_model
 
-from babylm.evaluation.plain_scoring import plain_surprisal
 from babylm.evaluation.scoring import SCORINGS, text_surprisals
 from babylm.messages import UserError
 from babylm.model.batch import make_batch

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from babylm.model.kernels import CrossEntropy, QuickOnCpu
+from babylm.model.shapes import round_sizes, rounded_batch
 from helpers import CPU, MODERN, batch_of, stirred, tiny_model
 
 from babylm.data.masking import next_tokens
 from babylm.data.sequences import IGNORE
 from babylm.model import onednn
 from babylm.model.batch import labelled_batch
-from babylm.model.kernels import CrossEntropy, QuickOnCpu
-from babylm.model.shapes import round_sizes, rounded_batch
 
 
 def loss_and_gradients(model, batch, targets):

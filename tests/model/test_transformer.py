@@ -4,12 +4,12 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 import torch
+from babylm.model.kernels import QuickOnCpu
 from helpers import CPU, MODERN, batch_of, stirred, tiny_model
 from torch import nn
 
 from babylm.config import Config
 from babylm.model.batch import make_batch
-from babylm.model.kernels import QuickOnCpu
 from babylm.model.transformer import Model
 from babylm.runs.trained import Trained
 

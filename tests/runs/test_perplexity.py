@@ -2,10 +2,10 @@ import math
 
 import numpy as np
 import pytest
+from babylm.evaluation.plain_scoring import plain_surprisal
 from helpers import CPU, tiny_flags, tiny_model, values_of, write
 
 from babylm.data.stages import Split, Stage
-from babylm.evaluation.plain_scoring import plain_surprisal
 from babylm.runs.folder import Run
 from babylm.runs.perplexity import perplexity
 

@@ -11,9 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from babylm.data.downloads import data_home, locate
+from babylm.data.downloads import locate
 from babylm.evaluation.children.words import Uses, WordFinder, word_surprisals
-from babylm.evaluation.inputs import content_digest
 from babylm.evaluation.pairs import require_english
 from babylm.evaluation.readers.concreteness import read_concreteness
 from babylm.evaluation.readers.wordbank import CLASSES, Word, first_crossing, read_words
@@ -54,7 +53,7 @@ def acquisition(request: Request) -> Iterator[Result]:
 
     curves = {}  # step -> each word's mean surprisal
     for path in progress(paths, "checkpoints"):
-        trained = Trained.from_checkpoint(Checkpoint.load(path), last.model.device)
+        trained = Trained.from_checkpoint(Checkpoint.load(path), last.device)
         curves[trained.step or 0] = word_surprisals(trained, list(uses.values()))
     steps = sorted(curves)
     table = np.array([curves[step] for step in steps]).T  # [words, steps]
@@ -122,11 +121,6 @@ def _ratings(name: str | None, words: list[Word]) -> dict[Word, float]:
     cause = "Most of the words have none." if table else cause
     notice(f"Without concreteness ratings, the controlled rows control for class alone. {cause}")
     return {}
-
-
-def ratings_digest(request: Request) -> str | None:
-    there = data_home() / str(Options.concreteness)
-    return content_digest([str(there)]) if there.is_dir() else None
 
 
 def correlate(result: Result, rng: np.random.Generator) -> None:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from babylm.data.sequences import IGNORE, Examples, Sequences, enclose, positions
+from babylm.data.sequences import Sequences, enclose
 from babylm.data.tokenizer import Tokenizer
-from babylm.model.inference import label_surprisals
+from babylm.evaluation.scoring import Question, ask, masked_up_to
 from babylm.runs.trained import Trained
 
 
@@ -36,6 +36,8 @@ class WordFinder:
         return np.concatenate(found)
 
     def _match(self, tokens: np.ndarray, skipped: int) -> np.ndarray:
+        if not len(tokens) or self.tokenizer.rare in tokens:  # One rare stem is like any other.
+            return np.zeros((0, 2), int)
         at = self.order[self.edges[tokens[0]] : self.edges[tokens[0] + 1]]
         for offset, token in enumerate(tokens[1:], 1):
             at = at[self.ids[at + offset] == token]
@@ -52,22 +54,21 @@ class WordFinder:
 
 def word_surprisals(trained: Trained, words: list[Uses]) -> list[float]:
     """Each word's mean over its uses. Its tokens are predicted from left to right, and summed."""
-    if not words:
-        return []
-    text = Sequences.join([uses.utterances for uses in words])
-    places, sizes = (np.concatenate([uses[column] for uses in words]) for column in (1, 2))
-    use = np.repeat(np.arange(len(text)), sizes)  # a copy of the utterance for each token
-    ids, lengths = enclose(text.take(use), trained.tokenizer)
-    asked = lengths.cumsum() - lengths + 1 + places[use] + positions(sizes)
-    labels, read_at = np.full_like(ids, IGNORE), asked - trained.causal
-    labels[read_at] = ids[asked]
-    if not trained.causal:
-        rest = sizes[use] - positions(sizes)  # this token, and those after it in the word
-        ids[np.repeat(asked, rest) + positions(rest)] = trained.tokenizer.mask
-    values = label_surprisals(trained.model, Examples(ids, lengths, labels, trained.causal))
-    counts = np.array([len(uses.places) for uses in words])
-    word = np.repeat(np.arange(len(words)), counts)[use]
-    return (np.bincount(word, values[read_at]) / counts).tolist()
+    tokenizer = trained.tokenizer
+    questions, word_of_question = [], []
+    for word, uses in enumerate(words):
+        for use, (start, size) in enumerate(zip(uses.places, uses.sizes, strict=True)):
+            ids = [tokenizer.bos, *uses.utterances[use].tolist(), tokenizer.eos]
+            end = 1 + start + size
+            for place in range(1 + start, end):
+                if trained.causal:
+                    questions.append(Question(ids[:place], [place - 1], [ids[place]], causal=True))
+                else:
+                    questions.append(masked_up_to(ids, place, end, tokenizer))
+                word_of_question.append(word)
+    values = [answers[0] for answers in ask(trained.model, questions)]
+    totals = np.bincount(np.array(word_of_question, int), values, len(words))
+    return (totals / [len(uses.places) for uses in words]).tolist()
 
 
 def mean_surprisal(trained: Trained, utterances: Sequences, places: np.ndarray) -> float:

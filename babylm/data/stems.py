@@ -1,0 +1,181 @@
+"""A tokenizer of stems and endings, `dog -s` and `play -ing`, learned from the training text.
+
+BPE makes `valley` and `valleys` two unrelated tokens, so a model must learn each noun's plural by
+itself. Here they share a stem, and every plural shares -s. Nothing below knows any language.
+
+Only the commonest stems are tokens. Any other is <rare>, and keeps its ending: `wugs` is <rare> -s.
+A model that predicts <rare> has not yet said which word it means, so every score adds the cost of
+spelling the stem out. Each letter, and then the stem's end, is a blind choice among the A letters
+of the training text, any other letter, and the end. That is ln(A + 2) nats each. A stem that was
+never heard therefore costs just as much as a rare one of its length that was.
+"""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from babylm.data.normal_form import is_word, normal_form
+from babylm.data.sequences import Sequences
+from babylm.data.tokenizer import SPACE, SPECIAL, Tokenizer
+from babylm.settings import require_text
+
+RARE = "<rare>"
+ENDINGS = 6  # This many endings are learned.
+REGULAR_ENDINGS = 4  # The commonest few are cut even from a word whose stem was never heard.
+WHOLE_WORDS = 200  # The commonest words stay whole, so that `this` is not `thi -s`.
+FAMILIAR = 20  # A word that was heard this often is only cut if its stem is a known word.
+SHORTEST_STEM = 3  # letters
+
+
+def find_endings(counts: Mapping[str, int]) -> list[str]:
+    """The last one to three letters that most often turn one word into another, commonest first."""
+    words_made = Counter[str]()
+    for word in counts:
+        for size in (1, 2, 3):
+            stem, ending = word[:-size], word[-size:]
+            if len(stem) >= SHORTEST_STEM and counts.get(stem, 0) >= 2:
+                words_made[ending] += 1
+    return _commonest(words_made, ENDINGS)
+
+
+def split_word(
+    word: str, counts: Mapping[str, int], endings: Sequence[str], whole: Iterable[str]
+) -> tuple[str, str]:
+    """A word's stem and its ending, which is "" if it has none."""
+    if word in whole:
+        return word, ""
+    heard = counts.get(word, 0)
+    cuts = [
+        (word.removesuffix(ending), ending)
+        for ending in sorted(endings, key=len, reverse=True)
+        if word.endswith(ending) and len(word) - len(ending) >= SHORTEST_STEM
+    ]
+    for stem, ending in cuts:  # `dogs` is cut, since `dog` is a word that is not far rarer.
+        if counts.get(stem, 0) >= max(1, heard / FAMILIAR):
+            return stem, ending
+    for stem, ending in cuts:  # `wugs` is cut too, on a guess.
+        if heard < FAMILIAR and ending in endings[:REGULAR_ENDINGS]:
+            return stem, ending
+    return word, ""
+
+
+def learn_stems(counts: Mapping[str, int], vocab_size: int) -> "StemTokenizer":
+    """From how often each word and punctuation mark occurs in the training text."""
+    endings = find_endings(counts)
+    whole = set(_commonest(counts, WHOLE_WORDS))
+    stem_counts = Counter[str]()
+    for word, count in counts.items():
+        stem, _ = split_word(word, counts, endings, whole)
+        stem_counts[stem] += count
+    source = {
+        "kind": "stems",
+        "endings": endings,
+        "stems": _commonest(stem_counts, vocab_size),
+        "whole": sorted(whole),
+        "counts": dict(sorted(counts.items())),
+    }
+    return StemTokenizer(json.dumps(source, ensure_ascii=False))
+
+
+def _commonest(counts: Mapping[str, int], how_many: int) -> list[str]:
+    return sorted(counts, key=lambda key: (-counts[key], key))[:how_many]
+
+
+class StemTokenizer(Tokenizer):
+    """As in BPE, a token that starts a word has a SPACE before it in the vocabulary."""
+
+    rare: int
+
+    def __init__(self, source: str) -> None:
+        self.json = source
+        learned = json.loads(source)
+        self.endings: list[str] = learned["endings"]
+        self.counts: dict[str, int] = learned["counts"]
+        self.whole = set(learned["whole"])
+        self.letter_cost = math.log(len(set("".join(self.counts))) + 2)
+
+        stems = [SPACE + stem for stem in (RARE, *learned["stems"])]
+        self.tokens = [*SPECIAL, *self.endings, *stems]
+        self.vocabulary = {token: index for index, token in enumerate(self.tokens)}
+        self.size = len(self.tokens)
+        self.mask, self.pad, self.unk, self.bos, self.eos = range(len(SPECIAL))
+        self.rare = self.vocabulary[SPACE + RARE]
+        self.ordinary = np.arange(len(SPECIAL), self.size)
+        self._words: dict[str, tuple[list[int], list[str]]] = {}
+
+    def encode(self, texts: Sequence[str]) -> Sequences:
+        for text in texts:
+            require_text(text)
+        return self.encode_normal(map(normal_form, texts))
+
+    def encode_normal(self, texts: Iterable[str]) -> Sequences:
+        ids: list[int] = []
+        spellings: list[str] = []
+        ends = []
+        for text in texts:
+            for word in filter(None, text.split(" ")):
+                if word not in self._words:
+                    self._words[word] = self._encode_word(word)
+                ids += self._words[word][0]
+                spellings += self._words[word][1]
+            ends.append(len(ids))
+        arrays = np.array(ids, np.int32), np.array(ends, int), np.array(spellings, object)
+        return Sequences.end_to_end(*arrays)
+
+    def _encode_word(self, word: str) -> tuple[list[int], list[str]]:
+        """Its tokens, and the letters that each leaves unsaid."""
+        if word.startswith(RARE):  # This is what `decode` writes.
+            stem, ending = RARE, word.removeprefix(RARE)
+        else:
+            stem, ending = split_word(word, self.counts, self.endings, self.whole)
+        if SPACE + stem in self.vocabulary:
+            ids, spellings = [self.vocabulary[SPACE + stem]], [""]
+        else:
+            ids, spellings = [self.rare], [stem]
+        if ending in self.endings:
+            return [*ids, self.vocabulary[ending]], [*spellings, ""]
+        return ids, spellings
+
+    def spelling_costs(self, spellings: Iterable[str]) -> np.ndarray:
+        return np.array([(len(stem) + 1) * self.letter_cost if stem else 0.0 for stem in spellings])
+
+    def word_id(self, word: str) -> int | None:
+        ids = self.encode([word])[0]
+        return int(ids[0]) if len(ids) == 1 and ids[0] != self.rare else None
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return "".join(self.tokens[token] for token in ids).replace(SPACE, " ").strip()
+
+    def texts(self, sequences: Sequences) -> list[str]:
+        texts = []
+        for index in range(len(sequences)):
+            both = zip(sequences[index].tolist(), sequences.spellings_of(index), strict=True)
+            parts = [SPACE + stem if stem else self.tokens[token] for token, stem in both]
+            texts.append("".join(parts).replace(SPACE, " ").strip())
+        return texts
+
+    def spell(self, token: int) -> str:
+        text = self.tokens[token]
+        return f"-{text}" if text in self.endings else text.removeprefix(SPACE)
+
+    @cached_property
+    def starts_item(self) -> np.ndarray:
+        return np.array([token.startswith(SPACE) for token in self.tokens])
+
+    @cached_property
+    def starts_word(self) -> np.ndarray:
+        return self.starts_item & [is_word(token.removeprefix(SPACE)) for token in self.tokens]
+
+    def with_new_words(self, words: Sequence[str]) -> "StemTokenizer":
+        """Each of the words becomes a stem that is never cut, and can take any ending."""
+        learned = json.loads(self.json)
+        for word in words:
+            if word not in learned["stems"]:
+                learned["stems"].append(word)
+            learned["counts"].setdefault(word, 1)
+        learned["whole"] = sorted({*learned["whole"], *words})
+        return StemTokenizer(json.dumps(learned, ensure_ascii=False))
