@@ -119,3 +119,20 @@ def launch(*arguments):
         stderr=subprocess.STDOUT,
         encoding="utf-8",
     )
+
+
+def plain_surprisal(model, tokenizer, tokens, scoring):
+    """Each scoring's definition, one forward pass for each token, to test the real scorer by."""
+    ids = np.array([tokenizer.bos, *tokens, tokenizer.eos])
+    causal, last, total = scoring == "causal", len(ids) - 1, 0.0
+    places = {"holistic": range(last + 1), "causal": range(1, last + 1)}
+    for place in places.get(scoring, range(1, last)):
+        shown, end = ids.copy(), place + 1
+        while scoring == "pll-word" and end < last and not tokenizer.starts_item[ids[end]]:
+            end += 1
+        if scoring in ("pll", "pll-word"):
+            shown[place:end] = tokenizer.mask
+        asked = np.array([place - 1 if causal else place])
+        logits = model(make_batch(shown, np.array([len(ids)]), asked, CPU, causal))
+        total -= logits.log_softmax(dim=-1)[0, ids[place]].item()
+    return total

@@ -8,6 +8,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from babylm.evaluation.scoring import SCORINGS, text_surprisals
 from babylm.hardware import Hardware
+from babylm.model import transformer
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.trained import Trained
 from babylm.training.start import start_fresh
@@ -37,9 +38,16 @@ def test_scores_equal_the_cpus(tokenizer, scoring):
     np.testing.assert_allclose(text_surprisals(trained, TEXTS, scoring), on_cpu, atol=1e-3)
 
 
-@pytest.mark.parametrize("precision", ["float16", "bfloat16"])
-def test_a_step_never_makes_the_host_wait(corpus, precision):
-    start = start_fresh(tiny_config({"data.corpus": corpus, "word_order.enabled": True}))
+@pytest.mark.parametrize(
+    ("precision", "changes"),
+    [
+        ("float16", {}),
+        ("bfloat16", {}),
+        ("bfloat16", MODERN | {"training.optimizer": "muon", "training.negatives": 9}),
+    ],
+)
+def test_a_step_never_makes_the_host_wait(corpus, precision, changes):
+    start = start_fresh(tiny_config({"data.corpus": corpus, "word_order.enabled": True} | changes))
     trained = Trained.from_checkpoint(start.checkpoint, CUDA)
     hardware = Hardware(CUDA, precision)
     updater = Updater(trained.model, trained.config, start.stages[0], trained.tokenizer, hardware)
@@ -58,3 +66,36 @@ def test_a_float16_run_saves_its_scaler_and_resumes_on_a_cpu(babylm, corpus, tmp
     assert Checkpoint.load(tmp_path / "r/last.pt").optimizer["scaler"]["scale"] > 1
     babylm("train", "--resume", "--run-dir", "r", "--set", "training.precision=float32")
     assert Checkpoint.load(tmp_path / "r/last.pt").stage == 3
+
+
+LAPTOP = {
+    "muon": {"training.optimizer": "muon"},
+    "sampled softmax": {"training.negatives": 9},
+    "growing average": {"training.average": 2},
+    "stage average": {"training.average_steps": 4},
+    "lstm": {"model.kind": "lstm"},
+    "stems": {"data.tokenizer": "stems", "next_token.share": 1},
+}
+
+
+@pytest.mark.parametrize("name", LAPTOP)
+def test_training_gives_the_cpus_losses_and_tested_model(babylm, corpus, tmp_path, name):
+    flags = tiny_flags(corpus, MODERN | {"model.dropout": 0} | LAPTOP[name])
+    found = []
+    for device in ("cpu", "cuda"):
+        babylm("train", *flags, "--run-dir", device, "--device", device, "--stage", 1)
+        metrics = Checkpoint.load(tmp_path / device / "last.pt").metrics
+        losses = [row["loss"] for row in metrics if "loss" in row]
+        found.append([*losses, *metrics[-1]["perplexity"].values()])
+    np.testing.assert_allclose(*found, rtol=5e-3)
+
+
+def test_an_edited_formula_is_what_runs(tokenizer, monkeypatch):
+    trained = tiny_model(tokenizer)
+    before = text_surprisals(trained, TEXTS, "pll")
+    formula = transformer.manual_attention
+    monkeypatch.setattr(transformer, "manual_attention", lambda q, *rest: formula(3 * q, *rest))
+    on_cpu = text_surprisals(trained, TEXTS, "pll")
+    trained.model.to(CUDA)
+    np.testing.assert_allclose(text_surprisals(trained, TEXTS, "pll"), on_cpu, atol=1e-3)
+    assert abs(on_cpu - before).max() > 0.1

@@ -5,6 +5,8 @@ import re
 
 from helpers import ROOT
 
+from babylm.legacy.moved import MOVED
+
 LAYERS = {"data": 1, "model": 1, "runs": 2, "evaluation": 3, "training": 3, "report": 4}
 LAYERS |= {"studies": 5, "api": 6, "cli": 7, "__init__": 7, "__main__": 7}
 SOURCES = {
@@ -46,3 +48,20 @@ def test_the_transformer_is_our_own():
     for path, source in SOURCES.items():
         assert not any(name.startswith("transformers") for name in imports(source)), path
         assert "nn.Transformer" not in source and "MultiheadAttention" not in source, path
+
+
+def test_no_file_imports_a_name_with_an_underscore():
+    for path, source in SOURCES.items():
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("babylm"):
+                assert not [a.name for a in node.names if re.match("_[^_]", a.name)], path
+
+
+def test_only_the_tests_of_old_releases_use_old_paths():
+    gone = {
+        f"babylm.{m}" for m in MOVED if not (ROOT / f"babylm/{m.replace('.', '/')}.py").exists()
+    }
+    for folder in ("babylm", "tests", "benchmarks", "experiments"):
+        for path in (ROOT / folder).rglob("*.py"):
+            used = set(imports(path.read_text(encoding="utf-8")))
+            assert "compat" in path.parts or not used & gone, path

@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
 
-from babylm.config import TrainingConfig
+from babylm.config import Config, TrainingConfig
+from babylm.data.batches import Batches
+from babylm.data.sequences import Sequences
+from babylm.data.stages import Split, Stage
 from babylm.schedule import Schedule, schedules
 
 
@@ -41,3 +45,25 @@ def test_without_decay_the_rate_stays_at_its_peak():
 @pytest.mark.parametrize(("size", "steps"), [(16, 5), (480, 120), (1600, 100)])
 def test_a_small_corpus_gets_more_passes_but_at_most_five_times(size, steps):
     assert schedules({1: size}, TrainingConfig(passes=1, min_steps=100))[1].steps == steps
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_training_steps_are_shared_out_exactly(seed):
+    rng = np.random.default_rng(seed)
+    sizes = dict(enumerate((10 ** rng.uniform(0, 4, 6)).astype(int).tolist(), 1))
+    total = int(rng.integers(6, 500))
+    steps = {n: s.steps for n, s in schedules(sizes, TrainingConfig(steps=total)).items()}
+    assert sum(steps.values()) == total and min(steps.values()) >= 1
+    assert all(abs(steps[n] - total * sizes[n] / sum(sizes.values())) < 6 for n in sizes)
+
+
+@pytest.mark.parametrize("batch_tokens", [5, 40, 300, 10**6])
+def test_batches_of_tokens_are_even_and_a_pass_takes_every_sequence_once(batch_tokens):
+    lengths = np.random.default_rng(0).integers(1, 30, 200)
+    split = Split(*[Sequences.from_lists([7] * length for length in lengths)] * 2)
+    config = Config(training=TrainingConfig(batch_tokens=batch_tokens))
+    batches = Batches(Stage(1, split, split, split), config)
+    taken = [batches.indices(step) for step in range(batches.in_a_pass)]
+    assert sorted(np.concatenate(taken)) == list(range(200)) and all(map(len, taken))
+    wanted = min(batch_tokens, (lengths + 2).sum())
+    assert all(abs((lengths[batch] + 2).sum() - wanted) <= 32 + wanted / 20 for batch in taken)

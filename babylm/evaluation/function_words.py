@@ -99,6 +99,6 @@ def _guesses(trained: Trained, targets: list[Target]) -> list[int]:
             )
             ids, lengths = enclose(chunks, tokenizer)
             keep = np.flatnonzero(ids == tokenizer.mask)
-            batch = make_batch(ids, lengths, keep, model.device)
+            batch = make_batch(ids, lengths, keep, trained.device)
             guesses += model(batch).argmax(dim=-1).tolist()
     return guesses

@@ -116,12 +116,14 @@ def fit_threshold(original: np.ndarray, swapped: np.ndarray) -> float:
 
 def head_log_odds(trained: Trained, texts: Sequence[str]) -> np.ndarray:
     """Above 0, the head takes a text for an error."""
-    model, tokenizer, odds = trained.model, trained.tokenizer, []
+    model = trained.transformer("The word-order head")
+    tokenizer = trained.tokenizer
+    odds = []
     with evaluating(model):
         for start in range(0, len(texts), 128):
             ids, lengths = enclose(tokenizer.encode(texts[start : start + 128]), tokenizer)
             keep = np.flatnonzero(ids == tokenizer.bos)
-            logits = model.order_logits(make_batch(ids, lengths, keep, model.device))
+            logits = model.order_logits(make_batch(ids, lengths, keep, trained.device))
             odds += (logits[:, 1] - logits[:, 0]).tolist()
     return np.array(odds)
 

@@ -177,7 +177,7 @@ class TokenTable(nn.Module):
 
     def forward(self, rows: Tensor | None = None) -> Tensor:
         """[V, D], or only some of its rows."""
-        table = self.weight
+        table: Tensor = self.weight
         if self.shared is not None:
             for ending in self.endings.T:  # The last letter, then the last two, and so on.
                 table = table + self.shared.weight.index_select(0, ending)

@@ -25,8 +25,11 @@ SOURCES = {
 }
 # Every file counts unless it is listed here, so that a student's new files count too.
 _ONLY_FOR_SHOW = ("cli/", "report/", "studies/", "exercises/", "__main__.py", "messages.py")
-_NO_PART_IN_WEIGHTS = (*_ONLY_FOR_SHOW, "evaluation/", "runs/", "api.py", "recipes.py")
-_NO_PART_IN_WEIGHTS += ("training/summaries.py", "tables.py", "spreadsheets.py", "__init__.py")
+_NO_PART_IN_WEIGHTS = (
+    *_ONLY_FOR_SHOW,
+    *("evaluation/", "runs/", "training/summaries.py", "api.py", "recipes.py"),
+    *("tables.py", "spreadsheets.py", "__init__.py"),
+)
 
 
 @cache
@@ -39,7 +42,7 @@ def source_digest(source: bytes) -> str:
 
 
 def _meaning(node: Any) -> Any:
-    """A syntax tree as nested lists. Empty fields are left out, since Python's versions add some."""
+    """A syntax tree as nested lists. Empty fields are left out, as each Python adds some."""
     if isinstance(node, list):
         return [_meaning(child) for child in node if not _is_docstring(child)]
     if not isinstance(node, ast.AST):
@@ -105,7 +108,7 @@ def name_files(names: list[str]) -> str:
 def notice_other_code(made_by: list[Code], doing: str) -> None:
     """`made_by` has an entry for each version that took steps. It is empty for one unrecorded."""
     now = training_code()
-    changed = set()
+    changed: set[str] = set()
     for code in filter(None, made_by):
         changed.update(name for name in changed_files(code, now) if name.endswith(".py"))
     if changed:

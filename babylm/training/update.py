@@ -50,7 +50,7 @@ class Updater:
         return distributed.total(losses)
 
     def _pieces(self, seed: int, name: str, examples: Examples) -> Iterator[tuple[Batch, Tensor]]:
-        """This process's share of the batch, in `training.accumulate` pieces. Usually, all of it."""
+        """This process's share of the batch, in `training.accumulate` pieces."""
         device = self.hardware.device
         per_process = self.config.training.accumulate
         first = distributed.rank() * per_process

@@ -1,4 +1,4 @@
-"""What versions 0.1.0 and 0.2.0 promised. They made the files beside this: never make them again."""
+"""What versions 0.1.0 and 0.2.0 promised. They made the files beside this: never remake them."""
 
 import inspect
 import json

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from babylm.evaluation.plain_scoring import plain_surprisal
-from helpers import CPU, tiny_model
+from helpers import CPU, plain_surprisal, tiny_model
 
 from babylm.evaluation.scoring import SCORINGS, text_surprisals
 from babylm.messages import UserError
@@ -12,7 +11,7 @@ TEXTS = ["the zigzag dog .", "hi", "the zigzag dog .", "the zigzag cat .", "look
 
 
 @pytest.mark.parametrize("scoring", [*SCORINGS, "causal"])
-def test_the_quick_scorer_equals_the_plain_one(tokenizer, scoring):
+def test_the_scorer_equals_one_pass_for_each_token(tokenizer, scoring):
     trained = tiny_model(tokenizer, {"next_token.share": 0.5})
     assert tokenizer.word_id("zigzag") is None  # so pll-word differs from pll
     expected = [

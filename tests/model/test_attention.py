@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 
 from babylm.config import ModelConfig
-from babylm.model.batch import make_batch, within_sentences
+from babylm.model.batch import make_batch
+from babylm.model.sdpa import uses_sdpa
 from babylm.model.transformer import Attention, Rotary, manual_attention
 
 
@@ -46,20 +47,34 @@ def test_rotary_turns_queries_and_keys_by_the_formula():
         assert pair.tolist() == pytest.approx(expected, abs=1e-5)
 
 
-@pytest.mark.parametrize(("rate", "by_hand"), [(0.0, False), (0.1, True)])
-def test_mps_never_gets_sdpa_with_dropout(rate, by_hand):
-    class OnMps(torch.Tensor):
-        is_mps = True
+@pytest.mark.parametrize(
+    ("device", "setting", "rate", "fused"),
+    [
+        ("cpu", "auto", 0.0, False),
+        ("cuda", "auto", 0.1, True),
+        ("cuda", "manual", 0.0, False),
+        ("cpu", "sdpa", 0.0, True),
+        ("mps", "sdpa", 0.1, False),
+    ],
+)
+def test_which_kernel_is_used(device, setting, rate, fused):
+    config = ModelConfig(width=8, heads=2, dropout=rate, attention=setting)
+    assert uses_sdpa(manual_attention, config, torch.device(device)) == fused
 
-    batch, maps = make_batch(np.arange(3), np.array([3]), np.arange(3), torch.device("cpu")), []
 
-    def formula(*arguments):
-        maps.append(arguments)
-        return manual_attention(*arguments)
+EDITED_FORMULAS = {
+    "a wide window": lambda q, k, v, mask, rate: manual_attention(q, k, v, mask.triu(-100), rate),
+    "a cap": lambda q, k, v, mask, rate: manual_attention(q.clamp(-9, 9), k, v, mask, rate),
+    "a gradient": lambda q, k, v, mask, rate: manual_attention(q, k.detach(), v, mask, rate),
+    "no dropout": lambda q, k, v, mask, rate: manual_attention(q, k, v, mask),
+    "an error": lambda q, k, v, mask, rate: 1 / 0,
+}
 
-    qkv = torch.ones(3, 3, 1, 2).as_subclass(OnMps)
-    within_sentences(formula, qkv, batch, rate, ModelConfig(attention="sdpa"))
-    assert bool(maps) == by_hand
+
+@pytest.mark.parametrize("name", EDITED_FORMULAS)
+def test_cuda_gives_up_sdpa_once_the_formula_is_edited(name, capsys):
+    assert not uses_sdpa(EDITED_FORMULAS[name], ModelConfig(), torch.device("cuda"))
+    assert "uses your formula" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("setting", ["manual", "sdpa"])

@@ -1,8 +1,10 @@
 import numpy as np
 import torch
-from helpers import CPU
+import torch.nn.functional as F
+from helpers import CPU, tiny_model
 
-from babylm.model.batch import make_batch
+from babylm.data.masking import next_tokens
+from babylm.model.batch import labelled_batch, make_batch, round_sizes
 
 
 def test_each_token_sees_exactly_its_own_sentence():
@@ -18,3 +20,23 @@ def test_each_token_sees_exactly_its_own_sentence():
         assert torch.equal(sees[batch.slot_of_token][:, batch.slot_of_token], own)
         assert sees[batch.slot_of_token].sum() == own.sum()  # and no spare slot
         assert sees.any(dim=1).all()  # a slot that saw nothing would give NaN
+
+
+def loss_and_gradients(model, batch, targets):
+    loss = F.cross_entropy(model(batch), targets, reduction="sum")
+    return loss, torch.autograd.grad(loss, list(model.parameters()))
+
+
+def test_rounding_the_sizes_changes_neither_loss_nor_gradient(tokenizer):
+    model = tiny_model(tokenizer).model
+    examples = next_tokens(
+        tokenizer.encode(["the dog is big .", "a big cat .", "a cat"]), tokenizer
+    )
+    plain, rounded = labelled_batch(examples, CPU), labelled_batch(examples, CPU, True)
+    assert len(rounded[0].ids) > len(plain[0].ids) and len(rounded[1]) > len(plain[1])
+    torch.testing.assert_close(*(loss_and_gradients(model, *both) for both in (plain, rounded)))
+
+
+def test_mps_gets_few_sizes():
+    sizes = {len(round_sizes(*[np.zeros(n, int)] * 4, sizes=8)[0]) for n in range(1500, 3000)}
+    assert sizes == {1536, 1792, 2048, 2560, 3072}

@@ -1,10 +1,8 @@
 import math
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
-from babylm.model.kernels import QuickOnCpu
 from helpers import CPU, MODERN, batch_of, stirred, tiny_model
 from torch import nn
 
@@ -143,7 +141,7 @@ def test_learned_positions_are_added_before_the_first_norm(tokenizer):
     torch.testing.assert_close(encoder.embed(batch, encoder.tokens()), expected)
 
 
-@pytest.mark.parametrize("path", ["manual", "sdpa", "maps", "quick"])
+@pytest.mark.parametrize("path", ["manual", "sdpa", "maps"])
 @pytest.mark.parametrize("changes", [{}, MODERN | {"model.neighbours": True}])
 def test_in_a_causal_batch_no_output_depends_on_a_later_token(tokenizer, changes, path):
     setting = {"model.attention": "manual" if path == "manual" else "sdpa"}
@@ -153,8 +151,7 @@ def test_in_a_causal_batch_no_output_depends_on_a_later_token(tokenizer, changes
 
     def outputs(ids):
         batch = make_batch(ids, lengths, np.arange(len(ids)), CPU, causal=True)
-        with QuickOnCpu() if path == "quick" else nullcontext():
-            return model.encoder(batch, maps=[] if path == "maps" else None)
+        return model.encoder(batch, maps=[] if path == "maps" else None)
 
     for place in rng.permutation(len(ids))[:12]:
         other = ids.copy()

@@ -1,10 +1,12 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
-from babylm.evaluation.plain_scoring import plain_surprisal
-from helpers import CPU, tiny_flags, tiny_model, values_of, write
+from helpers import CPU, plain_surprisal, tiny_flags, tiny_model, values_of, write
 
+from babylm.data import masking
+from babylm.data.sequences import enclose
 from babylm.data.stages import Split, Stage
 from babylm.runs.folder import Run
 from babylm.runs.perplexity import perplexity
@@ -59,3 +61,22 @@ def test_with_masks_only_every_hidden_word_is_a_mask(babylm, tmp_path):
     usual, masks = (babylm(*command, *more).json()[0] for more in ([], ["--set=masks_only=true"]))
     assert masks["value"] == pytest.approx(expected, rel=1e-5)
     assert usual["value"] != pytest.approx(expected, rel=1e-4)
+
+
+def test_a_masking_rule_changes_training_and_not_the_yardstick(babylm, corpus, monkeypatch):
+    def first_tokens(sequences, tokenizer, settings, rng):
+        ids, lengths = enclose(sequences, tokenizer)
+        return masking.hide(ids, lengths, lengths.cumsum() - lengths + 1, tokenizer, settings, rng)
+
+    def perplexities(name, rule):
+        babylm(
+            "train", *tiny_flags(corpus, {"masking.rule": rule}), "--run-dir", name, "--stage", 1
+        )
+        return [row["perplexity"] for row in Run(Path(name)).metrics() if "perplexity" in row]
+
+    usual = perplexities("usual", "tokens")
+    monkeypatch.setitem(masking.MASKING_RULES, "first", first_tokens)
+    monkeypatch.setitem(masking.MASKING_RULES, "tokens", first_tokens)
+    for rule in ("first", "tokens", "words"):
+        untrained, trained = perplexities(rule, rule)
+        assert untrained == usual[0] and trained != usual[1]

@@ -1,25 +1,21 @@
 import copy
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from helpers import CPU, MODERN, tiny_config
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from babylm.data.sequences import IGNORE
 from babylm.hardware import Hardware
 from babylm.model.batch import labelled_batch
-from babylm.model.inference import _surprisals
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
 from babylm.training import estimate
 from babylm.training.average import update_average
 from babylm.training.objectives import MaskedWords
 from babylm.training.registry import make_objectives
-from babylm.training.sampled import Sampled
+from babylm.training.sampled import draw_candidates, weigh_candidates
 from babylm.training.start import start_fresh
 from babylm.training.step import train_step
 from babylm.training.update import Updater
@@ -63,62 +59,15 @@ def test_the_wrapped_step_has_the_plain_ones_losses(corpus, precision, tolerance
     torch.testing.assert_close(updater.update(0), plain, rtol=tolerance, atol=0)
 
 
-@pytest.mark.parametrize("dropout", [0, 0.1])
-def test_shapes_rounded_for_onednn_leave_the_step_as_it_was(corpus, monkeypatch, dropout):
-    losses, sizes = [], []
-    for quicker in (False, True):
-        monkeypatch.setattr("babylm.model.onednn.trains_quicker", lambda answer=quicker: answer)
-        trained, stage, _ = set_up(corpus, MODERN | {"model.dropout": dropout})
-        trained.model.register_forward_pre_hook(lambda _, given: sizes.append(len(given[0].ids)))
-        updater = Updater(
-            trained.model, trained.config, stage, trained.tokenizer, Hardware(CPU, "float32")
-        )
-        losses.append(torch.cat([updater.update(step) for step in range(4)]))
-    torch.testing.assert_close(*losses)
-    assert (sizes[:4] == sizes[4:]) == bool(dropout)
-
-
-class OneDevice(TorchDispatchMode):
-    """Some of meta's kernels take a CPU tensor without complaint, where a GPU's would not."""
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor) and x.ndim]
-        assert len({tensor.device for tensor in tensors}) < 2, func
-        return func(*args, **(kwargs or {}))
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {"model.dropout": 0.1},
-        MODERN | {"model.neighbours": True, "training.negatives": 9, "model.attention": "sdpa"},
-    ],
-)
-def test_no_tensor_is_left_on_the_cpu(corpus, changes):
-    trained, _, objectives = set_up(corpus, EVERY_OBJECTIVE | changes, torch.device("meta"))
-    with OneDevice():
-        losses = train_step(trained.model.train(), objectives, ONLY_GRADIENTS, 0, rngs(objectives))
-        ids = np.arange(5, 12)
-        scores = [
-            _surprisals(trained.model, ids, np.array([3, 4]), ids - 5, ids, c)
-            for c in (False, True)
-        ]
-        with pytest.raises((AssertionError, RuntimeError)):
-            losses.index_select(0, torch.tensor([0]))  # so a stray one would be caught
-    assert losses.is_meta and [tuple(s.shape) for s in scores] == [(7,), (7,)]
-    assert all(parameter.grad.is_meta for parameter in trained.model.parameters())
-
-
 def test_a_sampled_softmax_has_the_right_denominator_on_average(corpus):
     trained, stage, _ = set_up(corpus, {"training.negatives": 1, "model.init_std": 0.2})
-    whole = MaskedWords(trained.config, stage, trained.tokenizer)
-    examples = whole.examples(0, generator(0))
-    whole.examples = lambda step, rng: examples
+    examples = MaskedWords(trained.config, stage, trained.tokenizer).examples(0, generator(0))
     batch, targets = labelled_batch(examples, CPU)
-    exact, sampled, totals = trained.model(batch), Sampled(whole), []
+    exact, totals = trained.model(batch), []
     for seed in range(200):
-        batch, renumbered = labelled_batch(sampled.examples(0, generator(seed)), CPU)
-        logits = sampled.logits(trained.model, batch)
+        sampled = draw_candidates(examples, trained.tokenizer.size, 1, generator(seed))
+        batch, renumbered = labelled_batch(sampled, CPU)
+        logits = weigh_candidates(trained.model(batch), sampled)
         totals.append(logits.exp().sum(dim=1))
     assert logits.size(1) == 128 < exact.size(1) and IGNORE not in renumbered
     torch.testing.assert_close(

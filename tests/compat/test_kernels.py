@@ -2,18 +2,14 @@
 
 from contextlib import nullcontext
 
-import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from babylm.model.kernels import CrossEntropy, QuickOnCpu
-from babylm.model.shapes import round_sizes, rounded_batch
-from helpers import CPU, MODERN, batch_of, stirred, tiny_model
+from helpers import MODERN, batch_of, stirred, tiny_model
 
-from babylm.data.masking import next_tokens
 from babylm.data.sequences import IGNORE
-from babylm.model import onednn
-from babylm.model.batch import labelled_batch
+from babylm.legacy import onednn
+from babylm.legacy.kernels import CrossEntropy, QuickOnCpu
 
 
 def loss_and_gradients(model, batch, targets):
@@ -94,18 +90,3 @@ def test_in_bfloat16_it_is_within_a_percent_however_small_the_loss(lead):
     (quick + plain).backward()
     assert quick.item() == pytest.approx(plain.item(), rel=0.01)
     torch.testing.assert_close(low.grad.double(), exact.grad, rtol=0.01, atol=0)
-
-
-def test_rounding_the_sizes_changes_neither_loss_nor_gradient(tokenizer):
-    model = tiny_model(tokenizer).model
-    examples = next_tokens(
-        tokenizer.encode(["the dog is big .", "a big cat .", "a cat"]), tokenizer
-    )
-    plain, rounded = labelled_batch(examples, CPU), rounded_batch(examples, CPU)
-    assert len(rounded[0].ids) > len(plain[0].ids) and len(rounded[1]) > len(plain[1])
-    torch.testing.assert_close(*(loss_and_gradients(model, *both) for both in (plain, rounded)))
-
-
-def test_mps_gets_few_sizes():
-    sizes = {len(round_sizes(*[np.zeros(n, int)] * 4, sizes=8)[0]) for n in range(1500, 3000)}
-    assert sizes == {1536, 1792, 2048, 2560, 3072}

@@ -1,0 +1,118 @@
+"""What a student reads is what runs: an edit to a core function changes training and scoring."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT, TINY, tiny_flags
+
+pytestmark = pytest.mark.slow
+MODEL = "model/transformer.py"
+EDITS = {  # the file, its text, and the student's
+    "rotate": (MODEL, "points * turns", "points * turns * turns"),
+    "swiglu": (MODEL, "F.silu(gate) * value", "F.relu(gate) * value"),
+    "manual_attention": (MODEL, "(scores + penalty", "(3 * scores + penalty"),
+    "Block.forward": (MODEL, "kept = x if keep is None else", "kept = x if keep is None else 2 *"),
+    "Encoder.forward": (MODEL, "return self.final_norm(x)", "return self.final_norm(x).relu()"),
+    "Model.forward": (MODEL, "self.word_head(x, table,", "self.word_head(x, 2 * table,"),
+    "make_batch": ("model/batch.py", "to_device(places, device)", "to_device(places // 2, device)"),
+}
+TRAINING_EDITS = {
+    "labelled_batch": (
+        "model/batch.py",
+        "examples.labels[keep]",
+        "examples.labels[keep][::-1] + 0",
+    ),
+    "Objective.logits": ("training/objectives.py", "return model(batch)", "return -model(batch)"),
+}
+SCORING_EDITS = {
+    "scoring": ("evaluation/scoring.py", "tokenizer.bos, *texts", "tokenizer.eos, *texts"),
+}
+# For each kind of recipe and each precision: the trained weights, and the untrained model's score.
+PROBE = """
+import json, sys, babylm.api
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.store import weights_digest
+babylm.api.try_to_write_report = lambda run: None
+found = {}
+for recipe in ("demo", "age-ordered", "quick", "best", "lab"):
+    for precision in ("float32", "bfloat16"):
+        name, changes = f"{recipe}-{precision}", json.loads(sys.argv[1])
+        changes["training.precision"] = precision
+        untrained = babylm.train(recipe, run_dir=name, settings=changes, max_steps=2, device="cpu")
+        assert untrained.stage == 0
+        weights = weights_digest(Checkpoint.load(untrained.run.path / "last.pt"))
+        found[name] = weights, untrained.surprisal("the dog is big .")[0]
+print(json.dumps(found))
+"""
+
+
+def edited_copy(folder, edit=None):
+    shutil.copytree(ROOT / "babylm", folder / "babylm", dirs_exist_ok=True)
+    if edit:
+        path, before, after = folder / "babylm" / edit[0], *edit[1:]
+        source = path.read_text(encoding="utf-8")
+        assert source.count(before) == 1, before
+        path.write_text(source.replace(before, after), encoding="utf-8")
+    return folder
+
+
+def python(folder, *arguments, status=0):
+    """Python, run from the folder, imports the copy of babylm that is there."""
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def probe(folder, corpus, edit=None):
+    kept = ("model.", "data.", "training.batch_size", "training.quick_pairs")
+    changes = {key: value for key, value in TINY.items() if key.startswith(kept)}
+    changes |= {"model.positions": "rotary", "model.activation": "swiglu", "model.init_std": 0.3}
+    changes |= {"data.corpus": str(corpus), "training.passes": 9, "training.validation_limit": 2}
+    done = python(edited_copy(folder, edit), "-c", PROBE, json.dumps(changes))
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+@pytest.fixture(scope="module")
+def unedited(tmp_path_factory, corpus):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BABYLM_DATA", str(tmp_path_factory.mktemp("data")))
+        return probe(tmp_path_factory.mktemp("unedited"), corpus)
+
+
+@pytest.mark.parametrize("name", [*EDITS, *TRAINING_EDITS, *SCORING_EDITS])
+def test_an_edit_moves_the_weights_and_the_scores(tmp_path, corpus, unedited, name):
+    edited = probe(tmp_path, corpus, (EDITS | TRAINING_EDITS | SCORING_EDITS)[name])
+    assert len(edited) == 10
+    for recipe, (weights, score) in edited.items():
+        assert (weights != unedited[recipe][0]) == (name not in SCORING_EDITS), recipe
+        assert (abs(score - unedited[recipe][1]) > 1e-3) == (name not in TRAINING_EDITS), recipe
+
+
+def test_a_run_knows_its_code(tmp_path, corpus):
+    pytest.importorskip("safetensors")
+
+    def command(*arguments, status=0):
+        return python(tmp_path, "-m", "babylm", *arguments, "--run-dir", "r", status=status).stderr
+
+    score = ["evaluate", "pairs", "--limit", 2, "--stage", 1]
+    edited_copy(tmp_path)
+    command("train", *tiny_flags(corpus), "--stage", 1)
+    command(*score)
+    [copy] = (tmp_path / "r/code").iterdir()
+    assert (copy / "babylm" / MODEL).read_bytes() == (ROOT / "babylm" / MODEL).read_bytes()
+
+    edited_copy(tmp_path, (MODEL, "def swiglu(", "# A comment.\n\n\ndef swiglu(\n"))
+    assert "reused" in (said := command(*score)) and "other code" not in said
+
+    edited_copy(tmp_path, EDITS["manual_attention"])
+    assert "reused" not in (said := command(*score)) and f"differs in {MODEL}." in said
+    assert "RoBERTa's format would compute something else" in command(
+        "evaluate", "export", status=2
+    )
+    assert f"differs in {MODEL}." in command("train", "--resume", "--stage", 2)
+    assert len(list((tmp_path / "r/code").iterdir())) == 2
+    assert "other code" not in python(copy, "-m", "babylm", *score, "--run-dir", "../..").stderr

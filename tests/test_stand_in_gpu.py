@@ -1,0 +1,93 @@
+"""Every recipe and every task, on the second of two make-believe GPUs."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import SAMPLES, TINY, settings, write
+from stand_in_gpu import stand_in_gpus
+
+from babylm.evaluation.tasks import TASKS
+from babylm.hardware import choose_device, own_random_state
+from babylm.messages import UserError
+from babylm.model.dropout import dropout
+from babylm.recipes import RECIPES
+
+pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="test_cuda.py has a real GPU")
+GPU = torch.device("cuda:1")
+SMALL = {key: value for key, value in TINY.items() if key.startswith(("model.", "word_order."))}
+SMALL |= {"data.train_tokens": None, "training.quick_pairs": 0, "training.validation_limit": 5}
+
+
+@pytest.fixture(autouse=True)
+def gpus():
+    with stand_in_gpus():
+        yield
+
+
+def test_the_stand_in_enforces_cudas_rules():
+    x = torch.ones(3, device=GPU)
+    assert (2 * x).device == GPU and x.cpu().numpy().tolist() == [1, 1, 1]
+    with pytest.raises(RuntimeError, match="same device"):
+        x + torch.ones(3)
+    with pytest.raises(RuntimeError, match="same device"):
+        x + torch.ones(3).to("cuda:0")
+    with pytest.raises(TypeError, match="numpy"):
+        np.asarray(x)
+    with pytest.raises(RuntimeError, match="generator"):
+        x.normal_(generator=torch.Generator())
+
+
+def test_dropout_follows_the_seed_on_a_gpu_that_is_not_the_first():
+    def dropped(seed):
+        with own_random_state(GPU, seed):
+            return dropout(torch.ones(64, device=GPU), 0.5, training=True).tolist()
+
+    assert dropped(1) == dropped(1) != dropped(2)
+
+
+def test_a_gpu_that_torch_has_no_kernels_for(monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (7, 0))
+    assert choose_device().type == "cpu" and "cu126" in capsys.readouterr().err
+    with pytest.raises(UserError, match=r"cu126.*--device cpu"):
+        choose_device("cuda")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("recipe", "changes"),
+    [
+        *((name, {}) for name in RECIPES),
+        ("quick", {"training.precision": "float16"}),
+        ("lab", {"model.kind": "lstm", "next_token.share": 0.5}),
+    ],
+)
+def test_a_recipe_trains_and_resumes(babylm, corpus, recipe, changes):
+    flags = ["--recipe", recipe, "--corpus", corpus, "--device", GPU, "--max-steps", 1]
+    flags += settings(SMALL | {"data.tokenizer": "train"} | changes)
+    assert "stand-in GPU" in babylm("train", *flags).err
+    assert "at step 2" in "".join(
+        vars(babylm("train", *flags, "--resume"))[k] for k in ("out", "err")
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", TASKS)
+def test_a_task_gives_the_cpus_rows(babylm, run, gpt, tmp_path, task):
+    pairs = write(tmp_path / "pairs.csv", "good,bad\nthe dog is big .,the dog are big .\n")
+    words = write(tmp_path / "words.csv", "word,group\ndog,a\ncat,a\nis,b\nare,b\n")
+    flags = FLAGS.get(task, []) or {"embeddings": ["--data", words]}.get(task, [])
+    flags = ["--data", pairs] if task in ("zorro", "blimp", "pairs") else flags
+    command = ["evaluate", task, "--run-dir", gpt if task == "generate" else run, *flags]
+    command += ["--stage", 3, "--limit", 4, "--again", "--json"]
+    on_gpu, on_cpu = (babylm(*command, "--device", device).json() for device in (GPU, "cpu"))
+    assert len(on_gpu) == len(on_cpu) > 0
+    if task != "glue":  # Fine-tuning has dropout, which each device draws in its own way.
+        values = [[row.get("value") or 0 for row in rows] for rows in (on_gpu, on_cpu)]
+        assert values[0] == pytest.approx(values[1], rel=1e-3, abs=1e-4)
+
+
+FLAGS = {
+    "score": ["--set", "text=the dog ."],
+    "fill": ["--set", "text=the <mask> ."],
+    "glue": ["--data", SAMPLES / "glue", "--set", "tasks=sst2", "--set", "epochs=1"],
+}
