@@ -21,6 +21,7 @@ setup(
     extras_require={
         "plots": ["matplotlib>=3.7"],
         "hub": ["safetensors>=0.4", "huggingface_hub>=0.24"],
+        "tags": ["spacy>=3.7"],
         "stats": ["scipy>=1.11"],
         "dev": ["pytest>=8", "hypothesis", "ruff", "mypy"],
     },

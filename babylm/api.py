@@ -6,6 +6,7 @@ model.score(["the dogs are happy .", "the dogs is happy ."])
 babylm.evaluate(model, "pairs")
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from babylm.data.normal_form import is_word
 from babylm.evaluation.attention import attention_weights
 from babylm.evaluation.heard import Heard
 from babylm.evaluation.learner import Learner, Scorer, default_scoring
@@ -72,7 +74,15 @@ class LanguageModel(Trained):
 
     def baseline(self, name: str = "trigram") -> NGram:
         """A unigram, bigram or trigram of exactly what this model has heard, as a learner."""
-        return Request(self.load_stage, run=self.run).heard(self).baseline(name, stage_heard(self))
+        return self._heard().baseline(name, stage_heard(self))
+
+    def heard_words(self) -> Counter[str]:
+        """How often each word occurs in the training text, up to this model's stage."""
+        counts = self._heard().word_counts(stage_heard(self))
+        return Counter({item: count for item, count in counts.items() if is_word(item)})
+
+    def _heard(self) -> Heard:
+        return Request(self.load_stage, run=self.run).heard(self)
 
     def evaluate(
         self,
@@ -246,7 +256,7 @@ def _listed(texts: str | Iterable[str]) -> list[str]:
 
 
 def _scorer(run: Run, start: Start) -> Evaluate | None:
-    heard = Heard(start.stages, start.checkpoint.tokenizer)
+    heard = Heard(start.stages, start.checkpoint.tokenizer, config=start.checkpoint.config)
     return quick_score(run, start.checkpoint.config, heard, start.about["language"])
 
 

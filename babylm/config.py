@@ -37,12 +37,20 @@ class DataConfig:
     train_tokens: int | None = None  # size of a nested subset of the training text; None: all
     include: tuple[str, ...] = ()  # globs on transcripts' names, such as Brown/Adam/*; none: all
     roles: tuple[str, ...] = ()  # train on these roles only, in place of exclude_roles
-    language: str | None = None  # such as fra; None: every transcript's own
+    language: str | None = None  # such as fra, or eng,fra; None: every transcript's own
     remove: str | None = None  # training leaves out the utterances that match this pattern
     remove_matched: str | None = None  # its control: as many, and as long, that do not match
-    reading_rules: int = 2  # a run that does not name them has 1, which is in legacy/reading.py
+    reading_rules: int = 3  # how files become text; an older run keeps the rules that it had
     thin_under: int = 0  # a large corpus trains on one in four of its utterances of fewer tokens
     new_words: tuple[str, ...] = ()  # each gets a token of its own, whether or not it is heard
+    train_words: int | None = None  # train on this many words, counted after the filters
+    match_in: str = "text"  # where the removal's pattern is sought: a tier such as gra, or a column
+    add: str | None = None  # a file of your own sentences, one a line
+    add_count: int | None = None  # how often one of them is heard, in all; None: each line once
+    add_stage: int | None = None  # the stage in which they are heard; None: the last
+    mix: str | None = None  # a second corpus, which takes the place of some of the first
+    mix_share: tuple[float, ...] = (0.5,)  # its share of each stage's words
+    transform: str | None = None  # a key of TRANSFORMS in data/transforms.py
 
 
 @dataclass(frozen=True)
@@ -124,6 +132,7 @@ class TrainingConfig:
     average_steps: int = 0  # test the mean weights of about this many of the stage's last steps
     batch_tokens: int | None = None  # a batch holds about this many tokens, in place of batch_size
     steps: int | None = None  # in all, shared among the stages by their size, in place of passes
+    zorro_scoring: str | None = None  # its default in this run; None: as in Shah, if that suits
 
 
 @dataclass(frozen=True)
@@ -150,7 +159,7 @@ POSITIVE = """
     word_order.head_width word_order.batch_size word_order.short_tokens training.batch_size
     training.accumulate training.passes training.learning_rate training.clip
     training.validation_limit training.log_every data.reading_rules training.batch_tokens
-    training.steps
+    training.steps data.train_words data.add_stage
 """
 SHARES = """
     data.test_fraction masking.rate masking.random masking.unchanged word_order.swap_rate
@@ -158,7 +167,7 @@ SHARES = """
 """
 _MOST = {  # far above any use, and low enough to refuse a slip before it fills the memory
     "data.vocab_size": 1_000_000,
-    "data.reading_rules": 2,
+    "data.reading_rules": 3,
     "model.layers": 200,
     "model.width": 16_384,
     "model.feed_forward": 65_536,
@@ -195,6 +204,12 @@ def check(config: Config) -> Config:
     need(rising, "data.age_edges", "two or more rising ages, in years")
     fits = [0 < fraction < 1 - data.test_fraction for fraction in data.train_fractions]
     need(any(fits) and all(fits), "data.train_fractions", "above 0, and leave some for validation")
+    need(0 <= max(data.mix_share, default=2) <= 1, "data.mix_share", "shares from 0 to 1")
+    need(bool(data.mix) or data.mix_share == DataConfig.mix_share, "data.mix", "a second corpus")
+    need(bool(data.add) or not data.add_count, "data.add", "the file whose sentences are added")
+    need(not (data.add and data.chunks), "data.chunks", "false, since data.add swaps utterances")
+    one_budget = not (data.train_words and data.train_tokens)
+    need(one_budget, "data.train_tokens", "none, since data.train_words is set")
     need(len(config.training.warmup) > 0, "training.warmup", "one or more numbers")
     if model.kind == "transformer":
         divides = model.width % model.heads == 0

@@ -168,6 +168,12 @@ def digest_of(files: Iterable[File], *more: object) -> str:
     return digest.hexdigest()
 
 
+def is_inside(path: Path, place: Path) -> bool:
+    """Is it that file, or in that folder, by whatever name or link?"""
+    there = [each for each in (path.resolve(), *path.resolve().parents) if each.exists()]
+    return place.exists() and any(each.samefile(place) for each in there)
+
+
 def source_files(*packages: str) -> list[File]:
     """Our own code. What is cached is keyed by it, so that a student's edits count."""
     home = Path(__file__).parent

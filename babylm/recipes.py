@@ -72,6 +72,7 @@ def fast() -> Config:
             warmup=(0.03,),
             restart=False,
             weight_decay=0.05,
+            zorro_scoring="pll",
         ),
     )
 

@@ -73,6 +73,8 @@ def _replace(settings: Any, key: str, value: Any) -> Any:
     name, _, rest = key.partition(".")
     if rest:
         return replace(settings, **{name: _replace(getattr(settings, name), rest, value)})
+    if f"data.{name}" in _PATTERNS and value == "none":  # It is a word. To unset one, use null.
+        return replace(settings, **{name: value})
     return replace(settings, **{name: _convert(value, _types_of(type(settings))[name])})
 
 
@@ -88,7 +90,9 @@ def _convert(value: Any, kind: Any) -> Any:
                 raise ValueError(
                     "numbers with commas only between them: 1000 or 0.05 for one, [1, 500] for two"
                 )
-            value = [part.strip(" '\"") for part in value.strip("[]()").split(",") if part.strip()]
+            if value[:1] + value[-1:] in ("[]", "()"):
+                value = value[1:-1]
+            value = [part.strip(" '\"") for part in value.split(",") if part.strip()]
         parts = value if isinstance(value, list | tuple) else [value]
         return tuple(_convert(part, options[0]) for part in parts)
     if get_origin(kind) is Literal:

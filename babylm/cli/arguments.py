@@ -160,14 +160,20 @@ def _data(parser: Parser) -> None:
     inspect = actions.add_parser("inspect", help="count what a corpus holds, and what is left out")
     search = actions.add_parser("search", help="count the utterances that match a pattern, by age")
     export = actions.add_parser("export", help="write every utterance to one table")
-    for action in (inspect, search, export):
+    tag = actions.add_parser("tag", help="export, with each word's part of speech and relation")
+    heard = actions.add_parser("heard", help="write exactly what a run trains on, and how often")
+    heard.add_argument("run_dir", metavar="RUN_DIR")
+    for action in (inspect, search, export, tag):
         action.add_argument("corpus", metavar="CORPUS")
         action.add_argument("--format", metavar="F", help=FORMATS)
         _settings(action, "data.roles=Mother")
     search.add_argument("pattern", metavar="PATTERN", help="a Python regular expression")
     search.add_argument("--recipe", metavar="NAME", help="count only what it would train on")
     search.add_argument("--json", action="store_true", help="print the counts as JSON")
-    export.add_argument("out", metavar="OUT.csv")
+    search.add_argument("--in", dest="column", metavar="COLUMN", help="mor, gra, tags or the like")
+    for action in (export, tag, heard):
+        action.add_argument("out", metavar="OUT.csv")
+    tag.add_argument("--model", default="en_core_web_sm", help="spaCy's (default: %(default)s)")
     output = inspect.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print the counts as JSON")
     output.add_argument("--text", action="store_true", help="print stage<TAB>utterance lines")

@@ -1,4 +1,4 @@
-"""`babylm data`: fetch, inspect, search and export."""
+"""`babylm data`: fetch, inspect, search, export, tag and heard."""
 
 import json
 from argparse import Namespace
@@ -8,12 +8,15 @@ from babylm.config import Config, check
 from babylm.data.audit import describe_selection, read_corpus
 from babylm.data.corpus import read_speech
 from babylm.data.downloads import TERMS, fetch
-from babylm.data.export import export
+from babylm.data.export import export, require_new_table
 from babylm.data.search import search
 from babylm.data.select import select
-from babylm.messages import notice
+from babylm.data.tagging import tag_corpus
+from babylm.files import is_inside, write_text
+from babylm.messages import UserError, notice
 from babylm.recipes import get_recipe
 from babylm.settings import flatten, override, parse_assignments, require_text
+from babylm.spreadsheets import csv_text
 from babylm.tables import table
 
 
@@ -23,6 +26,11 @@ def run(args: Namespace) -> int:
             print(f"{name} is in {fetch(name)}. {TERMS[name]}")
     elif args.action == "export":
         print(f"Wrote {export(_config(args).data, Path(args.out)):,} utterances to {args.out}.")
+    elif args.action == "tag":
+        rows = tag_corpus(_config(args).data, Path(args.out), args.model)
+        print(f"Wrote {rows:,} utterances to {args.out}.")
+    elif args.action == "heard":
+        _heard(Path(args.run_dir), Path(args.out))
     elif args.action == "search":
         _search(args, _config(args))
     elif args.text:
@@ -44,6 +52,8 @@ def _config(args: Namespace) -> Config:
         for key, value in parse_assignments(args.set).items()
     }
     changes |= {"data.corpus": args.corpus} | ({"data.format": args.format} if args.format else {})
+    if getattr(args, "column", None):
+        changes["data.match_in"] = args.column
     return check(override(get_recipe(recipe) if recipe else Config(), changes))
 
 
@@ -70,6 +80,7 @@ def _inspect(args: Namespace, config: Config) -> None:
 def _search(args: Namespace, config: Config) -> None:
     require_text(args.pattern)
     as_trained = args.recipe or config.data.remove or config.data.remove_matched
+    as_trained = as_trained or config.data.train_words or config.data.mix
     found = search(config, args.pattern, bool(as_trained))
     if not found["examples"]:
         notice("Nothing matches. The text is in lower case, with a space before each mark.")
@@ -82,4 +93,29 @@ def _search(args: Namespace, config: Config) -> None:
     print(table(["stage", "utterances", "per million words"], rows))
     if found["first_age_months"] is not None:
         print(f"\nFirst heard at {found['first_age_months']:.1f} months.")
-    print("".join(f"\n  {text}" for text in found["examples"]))
+    print()
+    for number, text in enumerate(found["examples"]):
+        print(f"  {text}\t{found['matched_in'][number]}" if "matched_in" in found else f"  {text}")
+
+
+def _heard(run_dir: Path, out: Path) -> None:
+    from babylm.evaluation.heard import Heard  # These import torch, which takes a while.
+    from babylm.runs.folder import Run
+
+    run = Run.open(run_dir)
+    config, saved = run.config(), run.newest_checkpoint()
+    if saved is None:
+        raise UserError(f"{run.path} has no checkpoint. Train it, if only with --stage 0.")
+    require_new_table(config.data, out)
+    if is_inside(out, run.path / "results"):
+        raise UserError(f"{out} is among the run's results. Choose another place.")
+    heard = Heard.prepare_again(config, saved.tokenizer, saved.data_digest)
+    rows = [
+        (stage.number, text, times)
+        for stage in heard.stages
+        for text, times in heard.exposures(stage).items()
+    ]
+    write_text(out, csv_text([("stage", "text", "times"), *rows]))
+    if not saved.has_finished(heard.stages[-1].number):
+        notice(f"The table has every stage. So far, the run has only reached stage {saved.stage}.")
+    print(f"Wrote {len(rows):,} rows to {out}.")

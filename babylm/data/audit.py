@@ -46,6 +46,7 @@ def describe_selection(selection: Selection, settings: DataConfig) -> dict[str, 
     return {
         "stage_count": selection.stage_count,
         "audit": audit,
+        "months": _months_by_stage(selection),
         "left_out": selection.left_out,
         "notes": notes,
         "roles": dict(roles.most_common()),
@@ -53,6 +54,17 @@ def describe_selection(selection: Selection, settings: DataConfig) -> dict[str, 
         "language": languages.most_common(1)[0][0] or _unnamed_language(selection),
         "final_marks": float(marks[speech.items.ids[speech.items.ends[rows] - 1]].mean()),
     }
+
+
+def _months_by_stage(selection: Selection) -> dict[int, list[float]]:
+    """The youngest and the oldest age in each stage that has ages."""
+    months = selection.months[selection.speech.transcript[selection.rows]]
+    spans = {}
+    for stage in np.flatnonzero(np.bincount(selection.stage)).tolist():
+        ages = months[selection.stage == stage]
+        if np.isfinite(ages).all():
+            spans[stage] = [float(ages.min()), float(ages.max())]
+    return spans
 
 
 def _guessed_ages(selection: Selection, settings: DataConfig) -> int:

@@ -1,13 +1,17 @@
 """Which sequences a stage hears at each step.
 
 Each pass takes every sequence once, in a new order (Shah, section 3.1), cut into batches.
+A dose of added sentences is then swapped in, so it is exact whatever the passes.
 """
+
+from collections import defaultdict
 
 import numpy as np
 
 from babylm.config import ENDS, Config
 from babylm.data.sequences import Sequences
-from babylm.data.stages import Stage
+from babylm.data.stages import Dose, Stage
+from babylm.messages import UserError
 from babylm.schedule import batches_in_a_pass
 from babylm.seeds import generator
 
@@ -20,11 +24,50 @@ class Batches:
         self.costs = self.sequences.lengths + ENDS
         self.in_a_pass = batches_in_a_pass(len(self.costs), int(self.costs.sum()), config.training)
         self._last_pass: tuple[int, list[np.ndarray]] | None = None
+        self._swaps: dict[int, list[int]] = {}
+        if stage.dose:  # The added sentences get the indices after the stage's own.
+            self.sequences = Sequences.join([stage.train.sequences, stage.dose.sentences])
+            self._swaps = self._spread(stage.dose)
+        self.lengths = self.sequences.lengths
 
     def __getitem__(self, step: int) -> Sequences:
         return self.sequences.take(self.indices(step))
 
     def indices(self, step: int) -> np.ndarray:
+        """Into `sequences`. Each added sentence takes the place of the one nearest its length."""
+        batch = self._without_dose(step).copy()
+        free = np.ones(len(batch), bool)
+        for added in self._swaps.get(step, []):
+            gaps = np.abs(self.lengths[batch] - self.lengths[added])
+            place = np.where(free, gaps, np.inf).argmin()
+            batch[place] = added
+            free[place] = False
+        return batch
+
+    def times_heard(self) -> np.ndarray:
+        """For each of `sequences`, over all the stage's steps."""
+        times = np.zeros(len(self.sequences), int)
+        for step in range(self.stage.schedule.steps):
+            np.add.at(times, self.indices(step), 1)
+        return times
+
+    def _spread(self, dose: Dose) -> dict[int, list[int]]:
+        """Which added sentences each step hears. They lie evenly among all that the stage hears."""
+        steps = range(self.stage.schedule.steps)
+        heard_by = np.cumsum([len(self._without_dose(step)) for step in steps])
+        if dose.count > heard_by[-1]:
+            raise UserError(
+                f"data.add_count is {dose.count:,}, but stage {self.stage.number} hears only "
+                f"{heard_by[-1]:,} utterances in all. Lower it, or choose a larger data.add_stage."
+            )
+        swaps = defaultdict(list)
+        for number in range(dose.count):
+            moment = (number + 0.5) * heard_by[-1] / dose.count
+            step = int(np.searchsorted(heard_by, moment, side="right"))
+            swaps[step].append(len(self.costs) + number % len(dose.sentences))
+        return swaps
+
+    def _without_dose(self, step: int) -> np.ndarray:
         current_pass, batch = divmod(step, self.in_a_pass)
         if self._last_pass is None or self._last_pass[0] != current_pass:
             self._last_pass = current_pass, self._shuffle_and_cut(current_pass)
@@ -42,3 +85,14 @@ class Batches:
         # A sequence may be longer than a share, and yet no batch may be empty.
         beyond_one_each = np.maximum.accumulate(cuts - numbers).clip(0, len(order) - self.in_a_pass)
         return np.split(order, numbers + beyond_one_each)
+
+
+def text_heard(stage: Stage, config: Config) -> Sequences:
+    """The stage's training text: each utterance that it hears, once, and the whole of its dose."""
+    if not stage.dose and not config.training.steps:
+        return stage.train.sequences
+    batches = Batches(stage, config)
+    times = batches.times_heard()
+    own = len(stage.train.sequences)
+    times[:own] = times[:own].clip(max=1)
+    return batches.sequences.take(np.repeat(np.arange(len(times)), times))

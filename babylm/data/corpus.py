@@ -17,7 +17,7 @@ from babylm.data.readers.table import table_transcripts
 from babylm.data.speech import Speech, SpeechBuilder
 from babylm.data.transcript import Transcript
 from babylm.files import File, digest_of, find_files, source_files
-from babylm.legacy import reading as rules_1
+from babylm.legacy import reading as old_rules
 from babylm.legacy.moved import old_names
 from babylm.messages import UserError, progress, suggest
 from babylm.settings import flatten
@@ -29,13 +29,14 @@ FORMATS: dict[str, tuple[Reader, tuple[str, ...]]] = {
     "chat": (chat_transcripts, (".cha",)),
     "table": (table_transcripts, records.SUFFIXES),
     "childes-db": (childes_db_transcripts, records.SUFFIXES),
-    "lines": (lines_transcripts, (".txt", ".train")),
+    "lines": (lines_transcripts, (".txt", ".train", ".dev", ".test")),
     "prose": (read_prose, (".txt",)),
 }
 # The settings that only later steps use. Any other, a new one too, is part of the cache's key.
 _AFTER_READING = """
     corpus tokenizer vocab_size order age_edges min_items distinct train_fractions test_fraction
     chunks train_tokens include roles language remove remove_matched thin_under new_words
+    train_words add add_count add_stage mix mix_share transform
 """
 _NOT_TEXT = ".png .jpg .jpeg .gif .mp3 .mp4 .wav .mov .m4a .cdc .db .ini"
 _FIXES = dict.fromkeys([".xlsx", ".xls", ".ods", ".numbers"], "Save each sheet as CSV (UTF-8).")
@@ -77,8 +78,9 @@ def _find(settings: DataConfig) -> tuple[list[File], list[str], Counter[str]]:
     formats = [FORMATS[settings.format]] if settings.format else FORMATS.values()
     suffixes = {suffix for _, suffixes in formats for suffix in suffixes}
     path, torn = locate(settings.corpus), list[UserError]()
+    suffixes -= old_rules.UNKNOWN_SUFFIXES.get(settings.reading_rules, set())
     if settings.reading_rules == 1:
-        found, suffixes = rules_1.files_found(path), suffixes - {".train"}
+        found = old_rules.files_found(path)
     else:
         found = find_files(path, None if settings.corpus in TERMS else torn)
     named = settings.format and len(found) == 1 and found[0].suffix not in _FIXES
@@ -88,7 +90,8 @@ def _find(settings: DataConfig) -> tuple[list[File], list[str], Counter[str]]:
     for suffix, count in Counter(file.suffix for file in others).items():
         example = next(file.name for file in others if file.suffix == suffix)
         fix = _FIXES.get(suffix, "If it is speech, give it alone, with its --format.")
-        notes.append(f"Not read: {example}{f' and {count - 1} like it' * (count > 1)}. {fix}")
+        more = f" and {count - 1} like it" if count > 1 else ""
+        notes.append(f"Not read: {example}{more}. {fix}")
     if not files:
         raise UserError(
             f"{settings.corpus} has no file that ends in {', '.join(sorted(suffixes))}. "
@@ -103,11 +106,12 @@ def _find(settings: DataConfig) -> tuple[list[File], list[str], Counter[str]]:
 
 def _read(files: list[File], settings: DataConfig) -> Speech:
     old, left_out, notes = settings.reading_rules == 1, Counter[str](), list[str]()
-    builder = SpeechBuilder(rules_1.old_normal_form if old else normal_form)
+    builder = SpeechBuilder(old_rules.NORMAL_FORMS.get(settings.reading_rules, normal_form))
     seen: dict[int, tuple[str, str]] = {}  # by content: the first file and transcript to have it
     repeats = []
     for file, transcript in _transcripts(files, settings, left_out, notes):
-        content = hash((transcript.age, *transcript.utterances))
+        said = (u if isinstance(u, str) else u[:5] for u in transcript.utterances)  # not the tiers
+        content = hash((transcript.age, *said))
         first_file, first = seen.setdefault(content, (file.name, transcript.name))
         namesake = first.rpartition("/")[2] == transcript.name.rpartition("/")[2]
         # Two lines may be the same by chance. More, or the same name too, make a copy.
@@ -148,7 +152,7 @@ def _reader(file: File, settings: DataConfig) -> Reader:
     if not name and file.suffix in records.SUFFIXES:
         name = "childes-db" if records.has_columns(file, ["gloss", "target_child_age"]) else None
     name = name or next(name for name, (_, ends) in FORMATS.items() if file.suffix in ends)
-    old = rules_1.READERS if settings.reading_rules == 1 else {}
+    old = old_rules.READERS if settings.reading_rules == 1 else {}
     return old.get(name, FORMATS[name][0])
 
 

@@ -20,6 +20,10 @@ _ELIDED = (
 )
 ELISION = rf"(?<!{LETTER}|['-])(?:{_ELIDED})'\K (?=\p{{L}})"  # French and Italian
 WIDE_MARKS = {"[？؟]": "?", "！": "!", "[。．]": ".", "[，、]": ","}
+OTHER_SCRIPTS = {
+    "[।॥۔։።]": ".",  # These are the full stops of Hindi, Urdu, Armenian and Amharic.
+    "(?<=i)\u0307": "",  # Unicode lowers Turkish İ to an i with a second dot.
+}
 BESIDE_A_MARK = rf"(?<=\S)(?={MARK})|(?<={MARK})(?=\S)"
 INSIDE_AN_ITEM = "|".join(
     [
@@ -34,6 +38,7 @@ RULES = [
     ("[–—]", "--"),
     ("…", "..."),
     *WIDE_MARKS.items(),
+    *OTHER_SCRIPTS.items(),
     (r"\s{2,}|[^\S ]", " "),
     (ELISION, ""),  # l' oiseau -> l'oiseau
     (rf" (?<={LETTER} )(?={CLITIC})", ""),  # does n't -> doesn't
@@ -80,4 +85,4 @@ def count_words(text: str) -> int:
 
 def ends_in_a_mark(text: str) -> bool:
     """A full stop, a question mark or the like, perhaps with closing quotes after it."""
-    return text.rstrip(" \t\"'”’»)]")[-1:] in tuple(".?!…。？！؟।")
+    return text.rstrip(" \t\"'”’»)]")[-1:] in tuple(".?!…。？！؟।॥۔։።")

@@ -1,20 +1,25 @@
 """Read, select and tokenize: a corpus as token ids."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from babylm.config import DataConfig
-from babylm.data import synthetic
+from babylm.data import records, synthetic
 from babylm.data.audit import describe_selection
 from babylm.data.corpus import read_speech
-from babylm.data.select import Selection, select
+from babylm.data.downloads import locate
+from babylm.data.normal_form import ends_in_a_mark, normal_form
+from babylm.data.select import Selection, select, select_any_age
 from babylm.data.sequences import Sequences
 from babylm.data.split import split_stages
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.vocabulary import LEARNED, learn_tokenizer, new_words, open_tokenizer
+from babylm.files import File
 from babylm.legacy.moved import old_names
 from babylm.messages import UserError
 
@@ -31,22 +36,36 @@ class Prepared:
     transcript: np.ndarray  # of each utterance, numbered from 0
     about: dict[str, Any]  # counts and notes, from audit.py
     selection: Selection = field(default=None, repr=False)  # type: ignore[assignment]
+    second: "Prepared | None" = None  # the corpus of data.mix, as one stage
+    added: Sequences | None = None  # the sentences of data.add
 
     def digest(self) -> str:
         """Changes whenever a run would see different data, and not when files are only moved."""
         digest = hashlib.sha256()
         for array in (self.utterances.ids, self.utterances.ends, self.stage, self.transcript):
             digest.update(np.ascontiguousarray(array, "<i4").data)
+        if self.second:
+            digest.update(self.second.digest().encode())
+        if self.added is not None:
+            digest.update(repr(self.tokenizer.texts(self.added)).encode())
+        for cells in self.selection.speech.columns.values() if self.selection else ():
+            digest.update("\n".join(cells.get(row, "") for row in self.selection.rows).encode())
         return digest.hexdigest()
 
 
 def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepared:
     """Tokenize the corpus with `tokenizer`, or else with the one that the settings name."""
+    if not (settings.remove or settings.remove_matched):
+        settings = replace(settings, match_in="text")  # No tier is needed, so none is kept.
     selection = select(read_speech(settings), settings)
+    second = _select_second(settings)
     about = describe_selection(selection, settings)
     learn = settings.tokenizer in LEARNED
     if tokenizer is None:
-        tokenizer = _learn(selection, settings) if learn else open_tokenizer(settings.tokenizer)
+        if learn:
+            tokenizer = _learn([selection, second] if second else [selection], settings)
+        else:
+            tokenizer = open_tokenizer(settings.tokenizer)
         if settings.new_words:
             tokenizer = tokenizer.with_new_words(new_words(settings))
     if lacking := [word for word in new_words(settings) if tokenizer.word_id(word) is None]:
@@ -54,16 +73,60 @@ def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepare
             f"data.new_words has {lacking[0]!r}, but --init-from brings a tokenizer without it. "
             "Give data.new_words to the first run too."
         )
-    utterances = tokenize_selection(selection, tokenizer)
-    fit = len(utterances.ids) / selection.speech.items.take(selection.rows).lengths.sum()
+    data = as_prepared(selection, tokenizer, about)
+    fit = len(data.utterances.ids) / selection.speech.items.take(selection.rows).lengths.sum()
     if fit > _POOR_FIT and not learn:
         about["notes"].append(
             f"Warning: the tokenizer fits this corpus badly, at {fit:.1f} tokens a word. To learn "
             "one from the corpus, use --tokenizer train."
         )
-    return Prepared(
-        tokenizer, utterances, selection.stage, selection.transcript(), about, selection
-    )
+    if second:
+        about["notes"] += second.notes
+        data = replace(data, second=as_prepared(second, tokenizer, {}))
+    if settings.add:
+        data = replace(data, added=tokenizer.encode(_read_added(settings.add, about)))
+    return data
+
+
+def name_inputs(settings: DataConfig) -> str:
+    """All that a digest of the data covers, for a message."""
+    others = "".join(f", or the text in {name}," for name in (settings.mix, settings.add) if name)
+    return f"the corpus in {settings.corpus}{others}"
+
+
+def as_prepared(selection: Selection, tokenizer: Tokenizer, about: dict[str, Any]) -> Prepared:
+    text = tokenize_selection(selection, tokenizer)
+    return Prepared(tokenizer, text, selection.stage, selection.transcript(), about, selection)
+
+
+def _select_second(settings: DataConfig) -> Selection | None:
+    """The adults' speech, or the text, of data.mix. Its own ages play no part."""
+    if not settings.mix:
+        return None
+    own = DataConfig(settings.mix, as_spoken=settings.as_spoken)
+    return select_any_age(read_speech(own), own)
+
+
+def _read_added(name: str, about: dict[str, Any]) -> list[str]:
+    path = locate(name)
+    if not path.is_file():
+        raise UserError(f"data.add is {name}, which is a folder. Give one file of sentences.")
+    file = File.at(path)
+    if file.suffix in records.SUFFIXES:
+        lines = [row["text"] for _, row in records.read_records(file, ["text"])]
+    else:
+        lines = list(file.lines())
+    if tabbed := [line for line in lines if "\t" in line.strip()]:
+        raise UserError(f"{name} has columns, as in {tabbed[0][:50]!r}. Give a sentence a line.")
+    sentences = list(filter(None, map(normal_form, lines)))
+    if not sentences:
+        raise UserError(f"{name} has no sentences to add. Write one a line.")
+    unmarked = sum(not ends_in_a_mark(sentence) for sentence in sentences)
+    if unmarked and about["final_marks"] > 0.8:
+        about["notes"].append(
+            f"Warning: added sentences with no final mark, unlike the corpus's: {unmarked:,}."
+        )
+    return sentences
 
 
 def tokenize_selection(selection: Selection, tokenizer: Tokenizer) -> Sequences:
@@ -77,18 +140,30 @@ def tokenize_selection(selection: Selection, tokenizer: Tokenizer) -> Sequences:
     return Sequences.join(parts)
 
 
-def _learn(selection: Selection, settings: DataConfig) -> Tokenizer:
-    """From the training text of all ages. Held-out text has no part in it."""
-    speech, rows = selection.speech, selection.rows
-    if settings.corpus != synthetic.NAME:  # Its few words are all in its training text anyway.
-        usable = (speech.items.take(rows).lengths >= settings.min_items) | settings.chunks
-        splits = split_stages(usable, selection.stage, selection.transcript(), settings)
-        rows = rows[np.concatenate([train for train, _, _ in splits.values()])]
-    counts = np.zeros(len(speech.vocabulary), int)
-    for block in speech.blocks(rows):
-        counts += np.bincount(block.flat(), minlength=len(counts))
-    heard = {word: int(n) for word, n in zip(speech.vocabulary, counts, strict=True) if n}
-    return learn_tokenizer(settings, heard, lambda: speech.texts(rows))
+def _learn(selections: list[Selection], settings: DataConfig) -> Tokenizer:
+    """From the training text of all ages. Held-out text and added sentences have no part in it."""
+    training = [(chosen.speech, _training_rows(chosen, settings)) for chosen in selections]
+    heard = Counter[str]()
+    for speech, rows in training:
+        counts = np.zeros(len(speech.vocabulary), int)
+        for block in speech.blocks(rows):
+            counts += np.bincount(block.flat(), minlength=len(counts))
+        heard += Counter(dict(zip(speech.vocabulary, counts.tolist(), strict=True)))
+
+    def texts() -> Iterator[str]:
+        for speech, rows in training:
+            yield from speech.texts(rows)
+
+    return learn_tokenizer(settings, heard, texts)
+
+
+def _training_rows(selection: Selection, settings: DataConfig) -> np.ndarray:
+    if settings.corpus == synthetic.NAME and not settings.mix:
+        return selection.rows  # Its few words are all in its training text anyway.
+    lengths = selection.speech.items.take(selection.rows).lengths
+    usable = (lengths >= settings.min_items) | settings.chunks
+    splits = split_stages(usable, selection.stage, selection.transcript(), settings)
+    return selection.rows[np.concatenate([train for train, _, _ in splits.values()])]
 
 
 __getattr__ = old_names(__name__)

@@ -7,7 +7,7 @@ many other utterances, of the same lengths.
 import numpy as np
 
 from babylm.config import DataConfig
-from babylm.data.speech import compile_pattern
+from babylm.data.patterns import compile_pattern
 from babylm.messages import UserError
 from babylm.settings import BOOLEANS
 
@@ -22,7 +22,7 @@ def removal_pattern(settings: DataConfig) -> tuple[str | None, bool]:
     if pattern and control and pattern != control:
         raise UserError(
             "data.remove and data.remove_matched have different patterns. A run is one or the "
-            "other: set one of them to none."
+            "other: set one of them to null."
         )
     if chosen := control or pattern:
         compile_pattern(chosen)

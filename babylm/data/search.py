@@ -1,16 +1,19 @@
 """How often, from what age, and in which utterances a child hears a pattern."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from babylm.config import Config
 from babylm.data.corpus import read_speech
+from babylm.data.order import reorder
+from babylm.data.patterns import check_pattern
 from babylm.data.prepare import prepare
 from babylm.data.select import Selection, select
-from babylm.data.sequences import positions
-from babylm.data.speech import compile_pattern
-from babylm.data.stages import make_stages
+from babylm.data.sequences import Sequences
+from babylm.data.steps import follow_steps
+from babylm.data.utterances import CORPUS, TRAIN, Context
 
 _EXAMPLES = 10
 
@@ -20,19 +23,21 @@ def search(config: Config, pattern: str, as_trained: bool = False) -> dict[str, 
 
     `per_million_words` is of matching utterances. The examples are spread from first to last.
     """
-    compile_pattern(pattern)
+    column = config.data.match_in
+    check_pattern(pattern, column)
     if as_trained:
         chosen, rows, stage = _training_rows(config)
     else:
         chosen = select(read_speech(config.data), config.data)
         rows, stage = chosen.rows, chosen.stage
     speech = chosen.speech
-    matches = speech.matches(rows, pattern)
+    matches = speech.matches(rows, pattern, column)
     words = np.bincount(stage, speech.words[rows])
     counts = np.bincount(stage[matches], minlength=len(words))
     ages = chosen.months[speech.transcript[rows[matches]]]
     spread = np.unique(np.linspace(0, len(ages) - 1, min(len(ages), _EXAMPLES)).round().astype(int))
-    return {
+    examples = rows[matches][spread]
+    found = {
         "stages": [
             {
                 "stage": n,
@@ -42,18 +47,26 @@ def search(config: Config, pattern: str, as_trained: bool = False) -> dict[str, 
             for n in np.flatnonzero(words).tolist()
         ],
         "first_age_months": float(np.nanmin(ages)) if np.isfinite(ages).any() else None,
-        "examples": list(speech.texts(rows[matches][spread])),
+        "examples": list(speech.texts(examples)),
     }
+    if column != "text":
+        found["matched_in"] = list(speech.column(column, examples))
+    return found
 
 
 def _training_rows(config: Config) -> tuple[Selection, np.ndarray, np.ndarray]:
+    """The rows of the first corpus that the run trains on, and the stage in which it hears each."""
     data = prepare(config.data)
-    places, numbers = [], []
-    for stage in make_stages(data, config)[0]:
-        text = stage.train.sequences  # a chunk stands for the sentences that start in it
-        first, after = (
-            np.searchsorted(data.utterances.starts, x) for x in (text.starts, text.ends)
-        )
-        places.append(np.repeat(first, after - first) + positions(after - first))
-        numbers.append(np.full(len(places[-1]), stage.number))
-    return data.selection, data.selection.rows[np.concatenate(places)], np.concatenate(numbers)
+    utterances, _ = follow_steps(Context(data, config))
+    utterances = utterances.take(utterances.part == TRAIN)
+    by_stage = utterances.training_by_stage()
+    # Each row becomes a sequence of one number, so that `reorder` moves it as it moves the text.
+    numbers = Sequences.end_to_end(np.arange(len(utterances)), 1 + np.arange(len(utterances)))
+    stages = reorder(
+        [numbers.take(rows) for rows in by_stage.values()], config.data.order, config.seed
+    )
+    heard = utterances.take(np.concatenate([stage.flat() for stage in stages]))
+    stage = np.repeat(list(by_stage), [len(stage) for stage in stages])
+    own = heard.source == CORPUS
+    selection = replace(data.selection, speech=read_speech(config.data))  # This one has the tier.
+    return selection, selection.rows[heard.index[own]], stage[own]

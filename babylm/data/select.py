@@ -1,5 +1,6 @@
 """Which utterances the child hears, and in which stage (Shah, section 3.1)."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -10,7 +11,7 @@ from babylm.config import DataConfig
 from babylm.data.corpus import pinned
 from babylm.data.roles import roles_meant
 from babylm.data.speech import Speech
-from babylm.data.transcript import DAYS_PER_MONTH, NO_WORDS, ROLE, SWITCHED
+from babylm.data.transcript import DAYS_PER_MONTH, NO_WORDS, ROLE, SWITCHED, UNTRANSCRIBED
 from babylm.messages import UserError
 
 _HOW = "To give ages, put age_N in a file's name (N in years), or use a table with age_months."
@@ -38,6 +39,8 @@ class Selection:
 def select(speech: Speech, settings: DataConfig) -> Selection:
     left_out, notes = Counter[str](), list(speech.notes)
     kept = choose_rows(speech, settings, left_out)
+    if count := left_out[UNTRANSCRIBED]:
+        notes.append(f"Lines {UNTRANSCRIBED}, which are left out as unintelligible: {count:,}.")
     months = ages_in_months(speech, pinned(settings), notes)
     present = np.bincount(speech.transcript[kept], minlength=len(months)) > 0
     undated = [
@@ -87,14 +90,14 @@ def choose_rows(speech: Speech, settings: DataConfig, left_out: Counter[str]) ->
     if settings.include:
         _drop(kept, ~_included(speech, settings.include), "not in data.include", left_out)
     _drop(kept, ~_by_role(speech, settings, kept), ROLE, left_out)
-    if language := (settings.language or "").lower():
-        spoken = speech.where(lambda kind: kind.language == language)
-        if not spoken[kept].any():
-            there = _listed({speech.kinds[k].language for k in np.unique(speech.kind[kept])})
-            raise UserError(f"data.language is {language}, but the speech is in: {there}.")
-        _drop(kept, ~spoken, SWITCHED, left_out)
+    languages = re.findall(r"[\w-]+", (settings.language or "").lower())
+    if languages:
+        there = {speech.kinds[kind].language for kind in np.unique(speech.kind[kept])}
+        for name in set(languages) - there:
+            raise UserError(f"data.language is {name}, but the speech is in: {_listed(there)}.")
+        _drop(kept, ~speech.where(lambda kind: kind.language in languages), SWITCHED, left_out)
     for flaw in dict.fromkeys(kind.flaw for kind in speech.kinds):
-        if flaw and not (language and flaw == SWITCHED):
+        if flaw and not (languages and flaw == SWITCHED):
             _drop(kept, speech.where(lambda kind: kind.flaw == flaw), flaw, left_out)  # noqa: B023
     _drop(kept, speech.words == 0, NO_WORDS, left_out)
     return kept
@@ -110,7 +113,9 @@ def _included(speech: Speech, globs: tuple[str, ...]) -> np.ndarray:
     """A glob may also name a folder, for all that is in it."""
     names, included = [t.name for t in speech.transcripts], np.zeros(len(speech.transcripts), bool)
     for glob in globs:
-        forms = (plain := glob.replace("\\", "/")), plain.rstrip("/") + "/*"
+        plain = glob.replace("\\", "/")
+        forms = [plain, plain.rstrip("/") + "/*"]
+        forms += [form.replace("[", "[[]") for form in forms]  # A name may have [ in it.
         found = [any(name == form or fnmatchcase(name, form) for form in forms) for name in names]
         if not any(found):
             top = plain.partition("/")[0] + "/"  # if the glob starts well, list what is there

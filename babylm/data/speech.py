@@ -1,19 +1,20 @@
 """All that was read from a corpus, as columns: millions of utterances in a few arrays."""
 
 import json
-import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from babylm.data.normal_form import is_word
+from babylm.data.patterns import find_matches
 from babylm.data.sequences import Sequences
 from babylm.data.transcript import Transcript, Utterance
-from babylm.messages import UserError
+from babylm.legacy.moved import old_names
+from babylm.messages import UserError, notice
 
 _AT_ONCE = 100_000  # utterances, where all at once would take much memory
 
@@ -31,6 +32,7 @@ class Speech:
     annotated: dict[int, str]  # by row: Utterance.annotated, where there is one
     left_out: Counter[str]  # what could not even be read, by reason
     notes: list[str]  # what the user should be told
+    columns: dict[str, dict[int, str]] = field(default_factory=dict)  # Utterance.columns, by row
 
     @cached_property
     def words(self) -> np.ndarray:
@@ -50,10 +52,22 @@ class Speech:
             items, ends = spelling[block.flat()].tolist(), block.lengths.cumsum().tolist()
             yield from (" ".join(items[a:b]) for a, b in zip([0, *ends], ends, strict=False))
 
-    def matches(self, rows: np.ndarray, pattern: str) -> np.ndarray:
-        """For each of the rows: is the regular expression found in its normal form?"""
-        search = compile_pattern(pattern).search
-        return np.fromiter((bool(search(text)) for text in self.texts(rows)), bool, len(rows))
+    def column(self, name: str, rows: np.ndarray) -> Iterator[str]:
+        """The rows' texts, or their cells in a tier or column that was asked for."""
+        if name == "text":
+            return self.texts(rows)
+        if name not in self.columns:
+            raise UserError(
+                f"The corpus has no tier or column {name!r} to search in. Check its name, or make "
+                "a table with a column `tags`: python -m babylm data tag CORPUS OUT.csv"
+            )
+        return (self.columns[name].get(row, "") for row in rows.tolist())
+
+    def matches(self, rows: np.ndarray, pattern: str, column: str = "text") -> np.ndarray:
+        """For each of the rows: is the regular expression found in that column?"""
+        if column != "text" and (empty := sum(not cell for cell in self.column(column, rows))):
+            notice(f"Utterances with nothing in {column}: {empty:,} of {len(rows):,}.")
+        return find_matches(pattern, self.column(column, rows), len(rows))
 
     def blocks(self, rows: np.ndarray) -> Iterator[Sequences]:
         return (self.items.take(rows[at : at + _AT_ONCE]) for at in range(0, len(rows), _AT_ONCE))
@@ -61,34 +75,32 @@ class Speech:
     def to_arrays(self) -> dict[str, np.ndarray]:
         heads = [[t.name, t.age, t.unit, t.other_ages] for t in self.transcripts]
         rest = [self.vocabulary, self.kinds, heads, self.annotated, self.left_out, self.notes]
+        rest.append(self.columns)
         arrays = {"ids": self.items.ids, "ends": self.items.ends, "kind": self.kind}
         text = np.frombuffer(json.dumps(rest).encode(), np.uint8)
         return arrays | {"transcript": self.transcript, "rest": text}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Speech":
-        vocabulary, kinds, heads, annotated, left_out, notes = json.loads(arrays["rest"].tobytes())
+        *rest, columns = json.loads(arrays["rest"].tobytes())
+        vocabulary, kinds, heads, annotated, left_out, notes = rest
         return cls(
             vocabulary,
             Sequences.end_to_end(arrays["ids"], arrays["ends"]),
-            [Utterance(*kind) for kind in kinds],
+            [Utterance(*kind[:4]) for kind in kinds],
             arrays["kind"],
             [Transcript(name, (), age, unit, tuple(more)) for name, age, unit, more in heads],
             arrays["transcript"],
-            {int(row): line for row, line in annotated.items()},
+            _by_row(annotated),
             Counter(left_out),
             notes,
+            {name: _by_row(cells) for name, cells in columns.items()},
         )
 
 
-def compile_pattern(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise UserError(
-            f"The pattern {pattern!r} is not a regular expression: {error}. To mean a mark such "
-            "as ? or ( itself, put a backslash before it."
-        ) from None
+def _by_row(cells: dict[str, str]) -> dict[int, str]:
+    """JSON keeps every key as text."""
+    return {int(row): cell for row, cell in cells.items()}
 
 
 class SpeechBuilder:
@@ -102,12 +114,15 @@ class SpeechBuilder:
         self.ids, self.ends, self.kind, self.transcript = (array(code) for code in "iqii")
         self.transcripts: list[Transcript] = []
         self.annotated: dict[int, str] = {}
+        self.columns: dict[str, dict[int, str]] = {}
 
     def add(self, transcript: Transcript) -> None:
         for utterance in transcript.utterances:
             utterance = Utterance(utterance) if isinstance(utterance, str) else utterance
             if utterance.annotated:
                 self.annotated[len(self.ends)] = utterance.annotated
+            for name, cell in utterance.columns:
+                self.columns.setdefault(name, {})[len(self.ends)] = cell
             self.ids.extend(self._number(utterance.text))
             self.ends.append(len(self.ids))
             self.kind.append(self.kinds.setdefault(utterance[1:4], len(self.kinds)))
@@ -137,4 +152,8 @@ class SpeechBuilder:
             self.annotated,
             left_out,
             notes,
+            self.columns,
         )
+
+
+__getattr__ = old_names(__name__)

@@ -73,7 +73,12 @@ class Tokenizer:
 
     def texts(self, sequences: Sequences) -> list[str]:
         """The text that each sequence was made from, in the normal form."""
-        return [self.decode(sequences[index]) for index in range(len(sequences))]
+        texts = []
+        for start in range(0, len(sequences), 50_000):  # All at once would take much memory.
+            block = sequences.take(slice(start, start + 50_000))
+            lists = [block[index].tolist() for index in range(len(block))]
+            texts += self._inner.decode_batch(lists, skip_special_tokens=False)
+        return [text.strip() for text in texts]
 
     def items_of(self, sequences: Sequences) -> Sequences:
         """Every word and punctuation mark of the sequences, as a sequence of its own."""

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 DAYS_PER_MONTH = 365.25 / 12
 ROLE = "speaker's role"
 UNINTELLIGIBLE = "unintelligible"
+UNTRANSCRIBED = "with xxx, yyy or www"
+EVERY_COLUMN = "*"  # As data.match_in, it asks a reader for all that `export` writes.
 NO_WORDS = "no words"
 SWITCHED = "another language"  # than its transcript's
 
@@ -17,6 +19,7 @@ class Utterance(NamedTuple):
     language: str = ""  # such as eng
     flaw: str = ""  # why it cannot be trained on, such as "unintelligible"
     annotated: str = ""  # a child's CHAT line as it stands, if it marks an error or a replacement
+    columns: tuple[tuple[str, str], ...] = ()  # the tiers or columns that were asked for, by name
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """What a run had heard by each stage: exactly its training text, each utterance once."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from babylm.config import Config
-from babylm.data.prepare import Prepared, prepare
+from babylm.data.batches import Batches, text_heard
+from babylm.data.prepare import Prepared, name_inputs, prepare
 from babylm.data.sequences import Sequences
 from babylm.data.stages import Stage, make_stages
 from babylm.data.tokenizer import Tokenizer
@@ -19,27 +21,55 @@ class Heard:
     stages: list[Stage]
     tokenizer: Tokenizer
     data: Prepared | None = None  # that the stages were made from
+    config: Config = field(default_factory=Config, kw_only=True)
     _counts: dict[int, Counter[str]] = field(default_factory=dict)
 
     @classmethod
     def prepare_again(cls, config: Config, tokenizer: Tokenizer, digest: str | None) -> "Heard":
         data = prepare(config.data, tokenizer)
         if digest not in (None, data.digest()):
+            inputs = name_inputs(config.data)
             raise UserError(
-                f"The corpus in {config.data.corpus} has changed since the run trained on it, so "
+                f"{inputs[0].upper()}{inputs[1:]} has changed since the run trained on it, so "
                 "what it heard, and what was held out, cannot be known. Undo the change, or train "
                 "a new run."
             )
-        return cls(make_stages(data, config)[0], tokenizer, data)
+        return cls(make_stages(data, config)[0], tokenizer, data, config=config)
 
     def text(self, stage: int) -> Sequences:
-        so_far = [s.train.sequences for s in self.stages if s.number <= stage]
+        so_far = [text_heard(s, self.config) for s in self.stages if s.number <= stage]
         return Sequences.join([self.stages[0].train.sequences.take(slice(0)), *so_far])
 
     def baseline(self, name: str, stage: int) -> NGram:
         if name not in BASELINES:
             raise UserError(f"There is no baseline {name!r}. {suggest(name, BASELINES)}")
-        return NGram(BASELINES[name], self.text(stage), self.tokenizer)
+        ngram = NGram(BASELINES[name], self.text(stage), self.tokenizer)
+        ngram.transform = self.config.data.transform
+        return ngram
+
+    def exposures(self, stage: Stage) -> Counter[str]:
+        """How often the stage's batches hold each text."""
+        batches = Batches(stage, self.config)
+        texts = self.tokenizer.texts(batches.sequences)
+        counts = Counter[str]()
+        for text, times in zip(texts, batches.times_heard().tolist(), strict=True):
+            counts[text] += times
+        return +counts
+
+    def has_heard(self, texts: Sequence[str], stage: int) -> list[bool]:
+        """For each text: was it, word for word, a training utterance of this or an earlier stage?"""
+        asked = self.tokenizer.encode(texts)
+        keys = set(asked.as_bytes())
+        found: set[str] = set()
+        for own in self.stages:
+            if own.number <= stage:
+                chunked = self.config.data.chunks
+                heard = own.train.utterances if chunked else text_heard(own, self.config)
+                same_tokens = np.array([key in keys for key in heard.as_bytes()], bool)
+                found.update(
+                    self.tokenizer.texts(heard.take(same_tokens))
+                )  # Rare words may differ.
+        return [text in found for text in self.tokenizer.texts(asked)]
 
     def word_counts(self, stage: int) -> Counter[str]:
         """Of items in the normal form, however many tokens each has."""
@@ -47,7 +77,7 @@ class Heard:
         for s in self.stages:
             if s.number <= stage:
                 if s.number not in self._counts:
-                    self._counts[s.number] = self._count(s.train.sequences)
+                    self._counts[s.number] = self._count(text_heard(s, self.config))
                 total += self._counts[s.number]
         return total
 

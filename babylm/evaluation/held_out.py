@@ -7,9 +7,11 @@ import numpy as np
 
 from babylm.config import DataConfig
 from babylm.data.corpus import pinned, read_speech
-from babylm.data.prepare import Prepared, prepare, tokenize_selection
+from babylm.data.prepare import as_prepared, prepare
 from babylm.data.select import select_any_age
 from babylm.data.stages import Split, Stage, cut_into_chunks, make_stages
+from babylm.data.steps import transform
+from babylm.data.utterances import Context, Utterances
 from babylm.messages import UserError, notice
 from babylm.runs.trained import Trained
 
@@ -38,8 +40,9 @@ def from_corpus(trained: Trained, corpus: str, format: str | None, halve: bool) 
     chosen = select_any_age(read_speech(settings), settings)
     for note in chosen.notes:
         notice(note)
-    text = tokenize_selection(chosen, tokenizer)
-    data = Prepared(tokenizer, text, chosen.stage, chosen.transcript(), {})
+    data = as_prepared(chosen, tokenizer, {})
+    text = transform(Utterances.of(data), Context(data, trained.config)).text
+    data = replace(data, utterances=text)
     utterances = text.take(text.lengths <= trained.max_length)
     running = own.chunks and cut_into_chunks(data, np.arange(len(text)), trained.max_length)
     whole, nothing = Split(utterances, running or utterances), text.take(slice(0))

@@ -15,7 +15,13 @@ from babylm.messages import UserError, notice
 def _read_texts(name: str) -> list[str]:
     """A text file's lines, a table's `text` column, or the utterances of a corpus."""
     path = locate(name)
-    if path.is_file() and (file := File.at(path)).suffix not in (".cha", ".zip", ".train"):
+    if path.is_file() and (file := File.at(path)).suffix not in (
+        ".cha",
+        ".zip",
+        ".train",
+        ".dev",
+        ".test",
+    ):
         tabular = file.suffix in records.SUFFIXES
         if tabular and (
             file.suffix[1:] in ("jsonl", "ndjson") or records.has_columns(file, ["text"])

@@ -58,6 +58,8 @@ class Scorer:
 def default_scoring(trained: Trained, task: str = "") -> str:
     if trained.causal:
         return "causal"
+    if task == "zorro" and trained.config.training.zorro_scoring:
+        return trained.config.training.zorro_scoring
     cannot_copy = trained.config.masking.unchanged == 0 and not trained.looks_ahead
     return "holistic" if task == "zorro" and cannot_copy else "pll"
 

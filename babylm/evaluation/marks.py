@@ -10,7 +10,7 @@ from babylm.data.normal_form import ends_in_a_mark
 from babylm.runs.trained import Trained
 
 _MOSTLY = 0.8  # of the training utterances; between this and its opposite, a model knows both
-_LAST_MARKS = re.compile(r"\s*[.?!…。？！؟।]+\s*$")
+_LAST_MARKS = re.compile(r"\s*[.?!…。？！؟।॥۔։።]+\s*$")
 
 
 def expects_marks(trained: Trained | None, share: float | None = None) -> bool | None:

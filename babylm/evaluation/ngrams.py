@@ -24,6 +24,8 @@ _DISCOUNT = 0.75
 class NGram:
     """A learner. An n-gram is held as one integer, whose digits in base V are its tokens."""
 
+    transform: str | None = None  # of the text that it heard, which tests must then match
+
     def __init__(self, order: int, heard: Sequences, tokenizer: Tokenizer) -> None:
         self.order, self.tokenizer, self._base = order, tokenizer, tokenizer.size
         self._tables = []  # from the highest order down

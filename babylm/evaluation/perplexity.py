@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from babylm.config import DataConfig
 from babylm.data.sequences import Sequences
+from babylm.data.stages import Stage
+from babylm.data.utterances import count_tokens
 from babylm.evaluation.ngrams import NGram
 from babylm.evaluation.request import Request
 from babylm.messages import UserError
@@ -35,7 +39,11 @@ def perplexity(request: Request) -> Iterator[Result]:
             subject.method.get("scoring") == "causal",
         )
         stages = request.heard(trained).stages
-        texts = Sequences.join([validation_sample(stage, request.limit)[0] for stage in stages])
+        samples = [validation_sample(stage, request.limit)[0] for stage in stages]
+        from_first = sum(map(len, samples))
+        if mixed := stages[0].mix_validation:
+            samples.append(validation_sample(Stage(0, mixed, mixed, mixed), request.limit)[0])
+        texts = Sequences.join(samples)
         if not len(texts):
             raise UserError("The run held out no text. Give it a larger corpus.")
         [new] = are_new([texts], stages)
@@ -52,11 +60,22 @@ def perplexity(request: Request) -> Iterator[Result]:
         method = {"scoring": "causal" if causal else "masked", "limit": request.limit}
         method |= {"options": changes} if (changes := request.changed(_Options())) else {}
         result = Result("perplexity", trained.stage, subject.method | method)
-        for subset, among in (("all", texts.lengths > 0), ("short", texts.lengths < _SHORT)):
+        subsets = {"all": texts.lengths > 0, "short": texts.lengths < _SHORT}
+        if mixed:
+            first, second = _corpus_names(trained.config.data)
+            subsets[first] = np.arange(len(texts)) < from_first
+            subsets[second] = ~subsets[first]
+        words = count_tokens(texts, trained.tokenizer.starts_word)
+        for subset, among in subsets.items():
             for metric, which in (("perplexity", among), ("perplexity_new", among & new)):
                 result.add(subset, metric, losses.perplexity(which) or np.nan, which.sum())
-        if causal:  # Unlike a perplexity, this can be compared between tokenizers.
-            words = int(trained.tokenizer.starts_word[texts.flat()].sum())
-            result.add("all", "nats_per_word", losses.nats.sum() / max(1, words), words)
+            if causal and subset != "short":  # Unlike a perplexity, it compares tokenizers.
+                per_word = losses.nats[among].sum() / max(1, words[among].sum())
+                result.add(subset, "nats_per_word", per_word, among.sum())
         result.add("all", "share_new", new.mean(), len(new))
         yield result
+
+
+def _corpus_names(settings: DataConfig) -> tuple[str, str]:
+    first, second = Path(settings.corpus).name, Path(settings.mix or "").name
+    return f"corpus:{first}", f"corpus:{second}" if second != first else f"mix:{second}"

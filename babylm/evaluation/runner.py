@@ -138,6 +138,8 @@ def _parts(task: str, request: Request, store: Store | None) -> Iterator[_Part]:
             weights[stage] = weights_digest(trained)
             if traits.needs_transformer:
                 trained.transformer(task)
+            if traits.needs_real_order and trained.config.data.transform:
+                raise UserError(f"{task} needs words in their real order, not a data.transform.")
             if trained.origin:
                 code.notice_other_code(trained.origin.code, "scoring")
         yield _Part(task, replace(request, stages=stages), weights, data)

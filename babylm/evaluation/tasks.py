@@ -38,6 +38,7 @@ class Task:
     whole_run: bool = False  # It reads checkpoints of stages that it was not asked about.
     needs_training: bool = False  # It cannot test stage 0.
     needs_transformer: bool = False
+    needs_real_order: bool = False  # It has no form for a language that data.transform has made.
     # A study checks a task by running it on the untrained model, or else by calling this.
     check_data: Callable[[Path], object] | None = None
 
@@ -57,10 +58,11 @@ TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
         last_stage=True,
         together=True,
         needs_transformer=True,
+        needs_real_order=True,
         check_data=read_every_task,
     ),
     "word-order": Task(word_order),
-    "function-words": Task(function_words),
+    "function-words": Task(function_words, needs_real_order=True),
     "attention": Task(attention, needs_transformer=True),
     "embeddings": Task(embeddings, whole_run=True),
     "acquisition": Task(
@@ -72,8 +74,8 @@ TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
         needs_training=True,
         check_data=read_wordbank,
     ),
-    "morphemes": Task(morphemes),
-    "child-speech": Task(child_speech),
+    "morphemes": Task(morphemes, needs_real_order=True),
+    "child-speech": Task(child_speech, needs_real_order=True),
     "score": Task(score, kept=False, last_stage=True),
     "fill": Task(fill, kept=False, last_stage=True),
     "generate": Task(generate, kept=False, last_stage=True),

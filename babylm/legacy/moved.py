@@ -25,6 +25,7 @@ MOVED = {
     "data.prepare": "data.audit",
     "data.prose": "data.readers.prose",
     "data.sequences": "legacy.names",
+    "data.speech": "data.patterns",
     "data.table": "data.readers.table legacy.names",
     "evaluation.acquisition": "evaluation.children.acquisition evaluation.children.words",
     "evaluation.conllu": "evaluation.readers.conllu",

@@ -1,4 +1,4 @@
-"""`data.reading_rules=1`: how version 0.1 found, read and normalised a corpus.
+"""How version 0.1 found, read and normalised a corpus (rules 1), and how 0.2 normalised it (2).
 
 A run can only resume, or be tested on its held-out text, if its corpus gives the text that it gave
 then. So nothing here may be mended. These readers drop excluded speakers themselves.
@@ -6,7 +6,7 @@ then. So nothing here may be mended. These readers drop excluded speakers themse
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
@@ -19,19 +19,27 @@ from babylm.data.transcript import ROLE, LeftOut, Transcript
 from babylm.files import File, find_files
 from babylm.legacy.chat import clean_words, read_chat
 
+
+def _normal_form_of(rules: Iterator[tuple[str, str]]) -> Callable[[str], str]:
+    whole = normal_form.make_normalizer(rules).normalize_str
+    piece = lru_cache(maxsize=1 << 17)(whole)
+
+    def normalise(text: str) -> str:
+        by_piece = " ".join(map(piece, text.split(" ")))
+        return whole(text) if normal_form.MAY_JOIN.search(f" {by_piece} ") else by_piece
+
+    return normalise
+
+
+_RULES_2 = [rule for rule in normal_form.RULES if rule[0] not in normal_form.OTHER_SCRIPTS]
 # Elisions were not joined, full-width marks stayed, and only ' and - could be inside a word.
-_NORMALIZER = normal_form.make_normalizer(
+old_normal_form = _normal_form_of(
     (pattern.replace(normal_form.JOINERS, "['-]"), replacement)
-    for pattern, replacement in normal_form.RULES
+    for pattern, replacement in _RULES_2
     if pattern not in (normal_form.ELISION, *normal_form.WIDE_MARKS)
 )
-_normal_piece = lru_cache(maxsize=1 << 17)(_NORMALIZER.normalize_str)
-
-
-def old_normal_form(text: str) -> str:
-    by_piece = " ".join(map(_normal_piece, text.split(" ")))
-    may_join = normal_form.MAY_JOIN.search(f" {by_piece} ")
-    return _NORMALIZER.normalize_str(text) if may_join else by_piece
+NORMAL_FORMS = {1: old_normal_form, 2: _normal_form_of(iter(_RULES_2))}
+UNKNOWN_SUFFIXES = {1: {".train", ".dev", ".test"}, 2: {".dev", ".test"}}
 
 
 def _was_found(file: File, top: Path) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from babylm.data import synthetic
-from babylm.data.removal import removal_pattern
+from babylm.data.manipulations import describe_manipulations
 from babylm.messages import UserError
 from babylm.report.groups import Group, words_by_stage
 from babylm.runs.results import Row
@@ -26,6 +26,7 @@ _TESTS = {
     "morphemes": "the morphemes of Brown (1973)",
     "word-order": "word-order errors (Fung et al.)",
 }
+_KINDS = {"transformer": "a Transformer", "lstm": "an LSTM"}
 _REASONS = {
     "by data.remove": "matching the pattern",
     "by data.remove_matched": "for the control",
@@ -72,14 +73,7 @@ def _corpus(group: Group) -> str:
     if left_out := meta.get("left_out"):
         counts = "; ".join(f"{n:,} ({_REASONS.get(why, why)})" for why, n in left_out.items())
         text += f" Over all of its ages, these many utterances were left out: {counts}."
-    pattern, control = removal_pattern(data)
-    if pattern:
-        text += (
-            f" This was the control for removing the pattern {pattern}: training left out as many "
-            "other utterances, of the same lengths"
-            if control
-            else f" Training left out every utterance that matched the pattern {pattern}"
-        ) + " (Misra and Mahowald 2024)."
+    text = " ".join([text, *describe_manipulations(data)])
     heard = sum(n for s, n in words_by_stage(run).items() if s <= stage)
     order = {
         "age": "in order of age",
@@ -88,12 +82,22 @@ def _corpus(group: Group) -> str:
     }
     if stage and (stages := max(words_by_stage(run), default=0)) > 1:
         by_age = data.order == "age"  # in another order, a stage is an amount, and no age
-        oldest = data.age_edges[stage if by_age else -1]
-        text += f" Speech to children of {data.age_edges[0]:g} to {oldest:g} years was"
+        ages = _ages_heard(group, stage if by_age else stages)
+        text += f" Speech to children of {ages} was"
         text += f" presented {order[data.order]}, in stages"
         text += "." if by_age or stage == stages else f", up to stage {stage} of {stages}."
     about = "" if "words_heard" in meta else "at most "
     return text + f" By stage {stage}, the training text held {about}{heard:,} words."
+
+
+def _ages_heard(group: Group, last_stage: int) -> str:
+    """The ages that the transcripts really span, where the run has recorded them."""
+    meta, edges = group.runs[0].meta(), group.config.data.age_edges
+    spans = [span for n, span in meta.get("months", {}).items() if int(n) <= last_stage]
+    if spans:
+        return f"{min(map(min, spans)):.0f} to {max(map(max, spans)):.0f} months"
+    first = min((row["stage"] for row in meta.get("corpus", [])), default=1)
+    return f"between {edges[first - 1]:g} and {edges[last_stage]:g} years"
 
 
 def _model(group: Group) -> str:
@@ -108,19 +112,42 @@ def _model(group: Group) -> str:
         f"masked tokens ({config.masking.rate:.0%} selected, {config.masking.unchanged:.0%} "
         f"of them unchanged and {config.masking.random:.0%} made random)"
     )
-    aims = [masked] * (share < 1) + [f"next tokens ({share:.0%} of each batch)"] * (share > 0)
-    aims += ["word-order errors (Fung et al.)"] * config.word_order.enabled + [*training.objectives]
+    aims = []
+    if share < 1:
+        rule = config.masking.rule
+        aims.append(masked if rule == "tokens" else f"{masked}, by the rule {rule}")
+    if share > 0:
+        aims.append(f"next tokens ({share:.0%} of each batch)")
+    if config.word_order.enabled:
+        aims.append("word-order errors (Fung et al.)")
+    aims += training.objectives
     optimizer = "AdamW" if training.optimizer == "adamw" else "Muon (Jordan et al. 2024) and AdamW"
-    return (
-        f"The model (recipe {config.recipe}) was a Transformer of {model.layers} layers and width "
-        f"{model.width}, with {size:,} parameters and a byte-level BPE of "
-        f"{trained.tokenizer.size:,} "
-        f"tokens. It was trained on {' and '.join(aims)}, for {trained.step:,} steps of "
-        f"{training.batch_size} sequences, by {optimizer} at a peak rate of "
-        f"{training.learning_rate:g}."
-        + " A running average of its weights was tested."
-        * bool(training.average)
+    kind = _KINDS.get(model.kind, f"a model of the kind {model.kind}")
+    tokens = "byte-level BPE" if trained.tokenizer.rare is None else "stem and ending vocabulary"
+    batch = f"{training.batch_size} sequences"
+    if training.batch_tokens:
+        batch = f"about {training.batch_tokens:,} tokens"
+    sentences = [
+        f"The model (recipe {config.recipe}) was {kind} of {model.layers} layers and width "
+        f"{model.width}, with {size:,} parameters and a {tokens} of {trained.tokenizer.size:,} "
+        "tokens."
+    ]
+    if config.init_from:
+        start = "/".join(Path(config.init_from).parts[-2:])
+        sentences.append(f"It started from the weights and tokenizer of another run, {start}.")
+    sentences.append(
+        f"It was trained on {' and '.join(aims)}, for {trained.step:,} steps of {batch}, by "
+        f"{optimizer} at a peak rate of {training.learning_rate:g}."
     )
+    if passes := sorted(
+        {f"{round(n, 1):g}" for n in run.meta().get("passes", {}).values()}, key=float
+    ):
+        span = passes[0] if len(passes) == 1 else f"{passes[0]} to {passes[-1]}"
+        noun = "pass" if span == "1" else "passes"
+        sentences.append(f"Each stage made {span} {noun} over its text.")
+    if training.average or training.average_steps:
+        sentences.append("A running average of its weights was tested.")
+    return " ".join(sentences)
 
 
 def _tests(group: Group) -> str:
@@ -132,7 +159,8 @@ def _tests(group: Group) -> str:
         " Ties count half. Baselines are interpolated Kneser-Ney n-grams (Chen and Goodman "
         "1998) of the same training text."
     )
-    return f"It was tested on: {'; '.join(tests)}." + ngrams * bool(pairs)
+    text = f"It was tested on: {'; '.join(tests)}."
+    return text + ngrams if pairs else text
 
 
 def _test(row: Row) -> str:

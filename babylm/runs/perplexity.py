@@ -96,6 +96,8 @@ def are_new(samples: Sequence[Sequences], stages: Sequence[Stage]) -> list[np.nd
     new = {key for found in keys for key in found}
     for stage in stages:
         new.difference_update(stage.train.sequences.as_bytes())
+        if stage.dose:
+            new.difference_update(stage.dose.sentences.take(slice(stage.dose.count)).as_bytes())
     return [np.array([key in new for key in found], bool) for found in keys]
 
 

@@ -15,7 +15,7 @@ from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import RUNS, Run
 from babylm.settings import override, require_count
 
-PATHS = ("data.corpus", "data.tokenizer", "init_from")
+PATHS = ("data.corpus", "data.tokenizer", "data.add", "data.mix", "init_from")
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def require_new(run: Run) -> None:
 def config_for(order: TrainingRequest, saved: Config | None) -> Config:
     """The saved settings, or else the recipe's, with the changes on top."""
     changes = dict(order.settings) | ({"recipe": order.recipe} if order.recipe else {})
-    changes |= {key: absolute_path(str(changes[key])) for key in PATHS if key in changes}
+    changes |= {key: absolute_path(str(changes[key])) for key in PATHS if changes.get(key)}
     if saved:
         return override(saved, changes)
     config = get_recipe(order.recipe or "demo")

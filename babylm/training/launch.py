@@ -121,7 +121,9 @@ def _meta(run: Run, start: Start, hardware: Hardware, order: TrainingRequest) ->
     return {
         "data_digest": start.checkpoint.data_digest,
         "corpus": start.about["audit"],
+        "months": start.about["months"],
         "left_out": dict(start.about["left_out"] + start.left_out),
         "words_heard": start.words_heard(),
+        "passes": start.passes(),
         "launches": [*launches, launch],
     }

@@ -1,17 +1,19 @@
 """Where training starts: from new weights, from another run's, or from this run's checkpoint."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from babylm.config import Config, check
+from babylm.data.batches import Batches, text_heard
 from babylm.data.masking import MASKING_RULES
-from babylm.data.prepare import Prepared, prepare
-from babylm.data.stages import Stage, make_stages
+from babylm.data.patterns import check_pattern
+from babylm.data.prepare import Prepared, name_inputs, prepare
+from babylm.data.stages import Stage, make_curriculum
+from babylm.data.steps import STEPS
 from babylm.data.swaps import CORRUPTIONS
+from babylm.data.transforms import TRANSFORMS
 from babylm.data.vocabulary import open_tokenizer
 from babylm.messages import UserError, suggest
 from babylm.model.registry import MODELS, build_model, require_known_kind
@@ -22,7 +24,7 @@ from babylm.settings import flatten, override
 from babylm.training.registry import BUILT_IN, OBJECTIVES, OPTIONAL, added_objectives
 
 # These say how to find and read files, or use the machine. What was read is compared instead.
-MAY_CHANGE = {"data.corpus", "data.format", "training.precision"}
+MAY_CHANGE = {"data.corpus", "data.format", "data.add", "data.mix", "training.precision"}
 
 
 @dataclass(frozen=True)
@@ -31,22 +33,31 @@ class Start:
     stages: list[Stage]
     about: dict[str, Any]  # the corpus's audit and notes
     left_out: Counter[str]  # by the length limits, and by removal
+    left_after: dict[str, int] = field(default_factory=dict)  # utterances, after each step
 
     def words_heard(self) -> dict[int, int]:
         """In each stage's training text, each utterance once."""
-        starts = self.checkpoint.tokenizer.starts_word
-        return {s.number: int(np.sum(starts[s.train.sequences.flat()])) for s in self.stages}
+        is_word = self.checkpoint.tokenizer.starts_word
+        texts = {stage.number: text_heard(stage, self.checkpoint.config) for stage in self.stages}
+        return {number: int(is_word[text.flat()].sum()) for number, text in texts.items()}
+
+    def passes(self) -> dict[int, float]:
+        """How often each stage goes through its text."""
+        config = self.checkpoint.config
+        return {s.number: s.schedule.steps / Batches(s, config).in_a_pass for s in self.stages}
 
 
 def registered_parts(config: Config) -> list[Any]:
     """The functions and classes that the settings choose by name."""
     require_known_kind(config)
-    parts: list[Any] = [MODELS[config.model.kind], *OBJECTIVES.values()]
+    parts: list[Any] = [MODELS[config.model.kind], *OBJECTIVES.values(), *STEPS.values()]
     parts += [OPTIONAL[name] for name in config.training.objectives if name in OPTIONAL]
     chosen: list[tuple[str, str, dict]] = [
         ("corruption", config.word_order.corruption, CORRUPTIONS),
         ("masking.rule", config.masking.rule, MASKING_RULES),
     ]
+    if config.data.transform:
+        chosen.append(("data.transform", config.data.transform, TRANSFORMS))
     for what, name, registry in chosen:
         if name not in registry:
             raise UserError(f"There is no {what} {name!r}. {suggest(name, registry)}")
@@ -60,6 +71,9 @@ def todays_code(config: Config) -> Code:
 
 def start_fresh(config: Config) -> Start:
     code = todays_code(check(config))
+    for pattern in {config.data.remove, config.data.remove_matched}:
+        if pattern is not None:
+            check_pattern(pattern, config.data.match_in)
     batch = max(config.training.batch_size, config.word_order.batch_size or 0)
     if config.training.accumulate > 1.5 * batch:  # A few empty pieces do no harm.
         raise UserError(
@@ -68,7 +82,10 @@ def start_fresh(config: Config) -> Start:
         )
     source = Checkpoint.load(Path(config.init_from)) if config.init_from else None
     data = prepare(config.data, source.tokenizer if source else None)
-    stages, left_out = make_stages(data, config)
+    curriculum = make_curriculum(data, config)
+    stages = curriculum.stages
+    for stage in stages:
+        Batches(stage, config)  # This refuses a dose that is too large.
     added = added_objectives(config, stages[0], data.tokenizer)
     config = override(config, {"training.objectives": added})
     weights = build_model(config, data.tokenizer).state_dict()
@@ -80,7 +97,7 @@ def start_fresh(config: Config) -> Start:
         weights |= {name: t for name, t in source.weights.items() if t.shape == shapes.get(name)}
     checkpoint = Checkpoint(config, data.tokenizer, data.digest(), weights)
     checkpoint = replace(checkpoint, speech=_speech(data), code=[code])
-    return Start(checkpoint, stages, data.about, left_out)
+    return Start(checkpoint, stages, data.about, curriculum.left_out, curriculum.left_after)
 
 
 def start_again(run: Run, config: Config) -> Start:
@@ -100,15 +117,14 @@ def start_again(run: Run, config: Config) -> Start:
     _require_same_tokenizer(run, config, checkpoint)
     data = prepare(config.data, checkpoint.tokenizer)
     if data.digest() != checkpoint.data_digest:
-        raise _refusal(
-            run, f"the corpus in {config.data.corpus} differs from the one it trained on"
-        )
-    stages, left_out = make_stages(data, config)
+        raise _refusal(run, f"{name_inputs(config.data)} differs from the one it trained on")
+    curriculum = make_curriculum(data, config)
+    stages = curriculum.stages
     added = added_objectives(config, stages[0], data.tokenizer)
     _require_same_objectives(run, checkpoint, added)
     config = override(config, {"training.objectives": added})
     checkpoint = replace(checkpoint, config=config, speech=_speech(data))
-    return Start(checkpoint, stages, data.about, left_out)
+    return Start(checkpoint, stages, data.about, curriculum.left_out, curriculum.left_after)
 
 
 def with_todays_code(start: Start, last_stage: int | None) -> Start:

@@ -4,7 +4,7 @@ from typing import Any
 
 from babylm.config import for_stage
 from babylm.data import synthetic
-from babylm.data.batches import Batches
+from babylm.data.manipulations import describe_manipulations
 from babylm.hardware import Hardware
 from babylm.messages import notice
 from babylm.model import transformer
@@ -26,6 +26,8 @@ def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run
         notice(f"Skipping empty stages: {', '.join(empty)}.")
 
     words = {row["stage"]: row["words"] for row in start.about["audit"]}
+    passes = start.passes()
+    words_heard = start.words_heard()
     rows = []
     for stage in start.stages:
         if last_stage is not None and stage.number > last_stage:
@@ -36,9 +38,10 @@ def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run
         if any(other.removed for other in start.stages):
             row["utterances removed"] = stage.removed
         row["words"] = words[stage.number]
+        row["train words"] = words_heard[stage.number]
         row["train sequences"] = len(train)
         row["train tokens"] = int(train.lengths.sum())
-        row["passes"] = f"{schedule.steps / Batches(stage, config).in_a_pass:.3g}"
+        row["passes"] = f"{passes[stage.number]:.3g}"
         row["steps"] = schedule.steps
         row["warm-up"] = min(schedule.steps, max(0, schedule.warmup - schedule.before))
         rows.append(row)
@@ -60,6 +63,16 @@ def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run
     if config.model.kind == "transformer":
         fused = uses_sdpa(transformer.manual_attention, config.model, hardware.device)
         say("Attention uses " + ("SDPA, which equals the formula." if fused else "the formula."))
+    for sentence in describe_manipulations(config.data):
+        say(sentence)
+    if config.data.train_tokens:
+        tokens = sum(int(stage.train.sequences.lengths.sum()) for stage in start.stages)
+        say(
+            f"data.train_tokens counts before the filters, and gives {tokens:,} tokens to train "
+            "on. For an exact budget, use data.train_words."
+        )
+    if dry_run:
+        say(table(["step", "utterances left"], list(start.left_after.items()), left=1) + "\n")
     if rows:
         say(table(list(rows[0]), [list(row.values()) for row in rows]) + "\n")
 
@@ -77,7 +90,7 @@ def print_scores(run: Run, end: Checkpoint, start: Start) -> None:
 def print_next_command(end: Checkpoint) -> None:
     if end.config.data.corpus == synthetic.NAME:
         print("\nThat corpus was synthetic. For real child-directed speech (it downloads), run:")
-        print("  python train.py --recipe quick")
+        print("  python train.py --recipe lab")
 
 
 def _table_by_age(end: Checkpoint, dated: bool) -> str:

@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from babylm.config import DataConfig
 from babylm.data.readers.chat_words import clean_utterance
 from babylm.data.roles import CHILDREN, role_named
-from babylm.data.transcript import DAYS_PER_MONTH, SWITCHED, LeftOut, Transcript, Utterance
+from babylm.data.transcript import (
+    DAYS_PER_MONTH,
+    EVERY_COLUMN,
+    SWITCHED,
+    LeftOut,
+    Transcript,
+    Utterance,
+)
 from babylm.files import File
 from babylm.messages import UserError
 
@@ -34,7 +41,8 @@ def chat_transcripts(
             parts.append([])
         parts[-1].append(tier)
     for number, tiers in enumerate(parts, 1):
-        yield _transcript(file.name + f"#{number}" * (number > 1), tiers, settings, left_out)
+        title = file.name if number == 1 else f"{file.name}#{number}"
+        yield _transcript(title, tiers, settings, left_out)
 
 
 def _transcript(
@@ -43,19 +51,17 @@ def _transcript(
     roles, ages, language = _headers(tiers)
     if not roles:
         raise UserError(f"{title} is not CHAT: it needs an @Participants or @ID header.")
-    utterances = []
-    for name, content in tiers:
-        if name == _DAMAGED:
-            left_out[_DAMAGED] += 1
-        elif name[:1] == "*" and name[1:] not in roles:
-            left_out["undeclared speaker"] += 1
-        elif name[:1] == "*":
-            utterances.append(
-                chat_utterance(content, roles[name[1:]], language, settings.as_spoken)
-            )
+    utterances = _utterances(tiers, roles, language, settings, left_out)
+    if settings.reading_rules > 2:
+        for name, content in tiers:  # Older transcripts give an age as `@Age of CHI: 1;8.12`.
+            if name.startswith("@Age of ") and not ages.get(code := name.split()[-1]):
+                ages[code] = content.strip()
 
     targets = [code for code in ages if roles.get(code) == "Target_Child"]
     targets = targets or [code for code in ages if code == "CHI" and roles.get(code) == "Child"]
+    children = [code for code in roles if roles[code] == "Child"]
+    if settings.reading_rules > 2 and not targets and len(children) == 1:
+        targets = [] if "Target_Child" in roles.values() else children
     child = "CHI" if "CHI" in targets else next(iter(targets), "")
     if ages.get(child) and not re.fullmatch(rf"{AGE.pattern}(\s*[-?].*)?|NA", ages[child]):
         flaw = f"age written as {ages[child][:12]!r}, and not as years;months.days"
@@ -63,6 +69,34 @@ def _transcript(
     others = (parse_age(ages[code]) for code in targets if code != child)
     other_ages = tuple(age for age in others if age is not None)
     return Transcript(title, utterances, parse_age(ages.get(child, "")), other_ages=other_ages)
+
+
+def _utterances(
+    tiers: list[_Tier],
+    roles: dict[str, str],
+    language: str,
+    settings: DataConfig,
+    left_out: Counter[str],
+) -> list[Utterance]:
+    """One for each main tier, with those of the tiers under it that data.match_in asks for."""
+    wanted = {"%" + settings.match_in.lstrip("%").lower(): settings.match_in}
+    if settings.match_in in ("text", EVERY_COLUMN):
+        wanted = {} if settings.match_in == "text" else {"%mor": "mor", "%gra": "gra"}
+    has_dotless_i = settings.reading_rules > 2 and language in ("tur", "aze")
+    utterances: list[Utterance] = []
+    last_was_read = False
+    for name, content in tiers:
+        if name == _DAMAGED or (name[:1] == "*" and name[1:] not in roles):
+            left_out[_DAMAGED if name == _DAMAGED else "undeclared speaker"] += 1
+            last_was_read = False
+        elif name[:1] == "*":
+            line = content.replace("I", "ı") if has_dotless_i else content
+            utterances.append(chat_utterance(line, roles[name[1:]], language, settings.as_spoken))
+            last_was_read = True
+        elif name in wanted and last_was_read:
+            columns = (*utterances[-1].columns, (wanted[name], " ".join(content.split())))
+            utterances[-1] = utterances[-1]._replace(columns=columns)
+    return utterances
 
 
 def _headers(tiers: list[_Tier]) -> tuple[dict[str, str], dict[str, str], str]:

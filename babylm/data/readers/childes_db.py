@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from babylm.config import DataConfig
 from babylm.data.readers.chat_words import clean_words
+from babylm.data.readers.shared import columns_asked_for
+from babylm.data.readers.table import OWN_COLUMNS
 from babylm.data.records import first_language, first_of, optional, parse_number, read_records
 from babylm.data.roles import role_named
 from babylm.data.transcript import LeftOut, Transcript, Utterance
@@ -13,6 +15,7 @@ from babylm.files import File
 from babylm.messages import UserError
 
 COLUMNS = ["gloss", "type", "speaker_role", "target_child_age", "transcript_id", "utterance_order"]
+_READ = {*COLUMNS, *OWN_COLUMNS}
 _GROUPED = re.compile(r"([1-9])([,.'\s])(\d{3})([.,]\d+)?")  # 1,096 or 1.096,5
 
 
@@ -31,7 +34,9 @@ def childes_db_transcripts(
         )
         try:
             words = clean_words(row["gloss"].split(), language=language or "eng")
-            utterance = Utterance(f"{words} {final_mark(row['type'])}", role, language)
+            columns = columns_asked_for(row, settings, _READ)
+            text = f"{words} {final_mark(row['type'])}"
+            utterance = Utterance(text, role, language, columns=columns)
         except LeftOut as reason:
             utterance = Utterance("", role, language, str(reason))
         rows[row["transcript_id"].strip(), age].append((order, utterance))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from babylm.config import DataConfig
 from babylm.data.readers.chat import chat_transcripts, chat_utterance
+from babylm.data.readers.shared import flaw_of
 from babylm.data.roles import role_named
 from babylm.data.transcript import DAYS_PER_MONTH, Transcript, Utterance
 from babylm.files import File
@@ -22,6 +23,7 @@ _MONTHS_IN = dict.fromkeys(["month", "months", "mo", "mos", "mth", "mths"], 1.0)
 _MONTHS_IN |= dict.fromkeys(["week", "weeks", "wk", "wks"], 7 / DAYS_PER_MONTH)
 _MONTHS_IN |= dict.fromkeys(["day", "days"], 1 / DAYS_PER_MONTH)
 _TITLE = re.compile(r"(?:= ){3}(.*)(?: =){3}")
+_TAG = re.compile(r"([^\W\d][\w.-]*(?: \w+)?):(?:\s+|$)(.*)")
 _SPEAKER = re.compile(r"(\*\w+|CHI|MOT|FAT|INV|BRO|SIS):\s*(.*)")
 
 
@@ -33,6 +35,7 @@ def lines_transcripts(
         yield from chat_transcripts(file, settings, left_out)  # saved as .txt
         return
     marked_up = any(_SPEAKER.match(line) or _TITLE.fullmatch(line) for line in lines)
+    tagged = settings.reading_rules > 2 and _has_speakers_tags(lines)
     parts: dict[str, list[Utterance | str]] = {}
     name, age = file.name, _age_in_name(file)
     for line in lines:
@@ -43,10 +46,21 @@ def lines_transcripts(
         elif marked_up and (said := _SPEAKER.match(line)):
             utterance = chat_utterance(said[2], role_named(said[1]), "", settings.as_spoken)
             parts.setdefault(name, []).append(utterance)
+        elif tagged and (said := _TAG.fullmatch(line)):
+            utterance = Utterance(said[2], role_named(said[1]), flaw=flaw_of(said[2], settings))
+            parts.setdefault(name, []).append(utterance)
+        elif flaw := flaw_of(line, settings):
+            parts.setdefault(name, []).append(Utterance(line, flaw=flaw))
         else:
             parts.setdefault(name, []).append(line)
     for name, utterances in parts.items():
         yield Transcript(name, utterances, age, "undated" if age is None else "months")
+
+
+def _has_speakers_tags(lines: list[str]) -> bool:
+    """Do most lines start as `A:` or `Speaker 2:` does? One `look: a dog` is only speech."""
+    tags = sum(_TAG.fullmatch(line) is not None for line in lines)
+    return 2 * tags > len(lines) and (tags > 1 or ":\t" in lines[0])
 
 
 def _age_in_name(file: File) -> float | None:

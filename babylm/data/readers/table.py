@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from babylm.config import DataConfig
+from babylm.data.readers.shared import columns_asked_for, flaw_of
 from babylm.data.records import Record, first_language, first_of, parse_number, read_records
 from babylm.data.roles import role_named
 from babylm.data.transcript import Transcript, Utterance
@@ -16,13 +17,14 @@ from babylm.spreadsheets import cell_as_typed
 UNDATED = "undated"  # as an age: the corpus has none, and is one stage
 _TRANSCRIPT = ("transcript", "transcript_id", "transcript_name")
 _ROLE = ("role", "speaker_role", "speaker", "speaker_code", "participant")
+OWN_COLUMNS = {"age_months", "text", "language", *_TRANSCRIPT, *_ROLE}
 
 
 def table_transcripts(
     file: File, settings: DataConfig, left_out: Counter[str]
 ) -> Iterator[Transcript]:
     rows = (
-        (cell_as_typed(first_of(row, _TRANSCRIPT)), _age(row, file, line), _utterance(row))
+        (_cell(row, _TRANSCRIPT), _age(row, file, line), _utterance(row, settings))
         for line, row in read_records(file, ["age_months", "text"])
     )
     for (name, age), group in groupby(rows, key=lambda row: row[:2]):
@@ -33,12 +35,16 @@ def table_transcripts(
             yield Transcript(title, utterances, age)
 
 
-def _utterance(row: Record) -> Utterance:
-    role, language = (
-        cell_as_typed(first_of(row, _ROLE)),
-        cell_as_typed(first_of(row, ("language",))),
-    )
-    return Utterance(cell_as_typed(row["text"]), role_named(role), first_language(language))
+def _cell(row: Record, names: tuple[str, ...]) -> str:
+    return cell_as_typed(first_of(row, names))
+
+
+def _utterance(row: Record, settings: DataConfig) -> Utterance:
+    text = cell_as_typed(row["text"])
+    role = role_named(_cell(row, _ROLE))
+    language = first_language(_cell(row, ("language",)))
+    columns = columns_asked_for(row, settings, OWN_COLUMNS)
+    return Utterance(text, role, language, flaw_of(text, settings), columns=columns)
 
 
 def _age(row: Record, file: File, line: int) -> float | str | None:

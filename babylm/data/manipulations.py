@@ -1,0 +1,45 @@
+"""What was done to the input, in sentences, for a run's plan and its Method paragraph."""
+
+from pathlib import Path
+
+from babylm.config import DataConfig
+from babylm.data.removal import removal_pattern
+
+
+def describe_manipulations(data: DataConfig) -> list[str]:
+    sentences = []
+    if data.train_words:
+        sentences.append(f"The training text was cut to a budget of {data.train_words:,} words.")
+    pattern, is_control = removal_pattern(data)
+    if pattern:
+        if data.match_in != "text":
+            pattern += f" in {data.match_in}"
+        if is_control:
+            removal = (
+                f"This was the control for removing the pattern {pattern}: training left out as "
+                "many other utterances, of the same lengths"
+            )
+        else:
+            removal = f"Training left out every utterance that matched the pattern {pattern}"
+        sentences.append(f"{removal} (Misra and Mahowald 2024).")
+    if data.mix:
+        shares = ", ".join(f"{100 * share:.3g}%" for share in data.mix_share)
+        sentences.append(
+            f"A second corpus, {Path(data.mix).name}, took the place of this share of the words, "
+            f"stage by stage: {shares}. The last share held for any later stages."
+        )
+    if data.add:
+        dose = "once each" if data.add_count is None else f"{data.add_count:,} times in all"
+        stage = f"stage {data.add_stage}" if data.add_stage else "the last stage"
+        sentences.append(
+            f"Sentences from {Path(data.add).name} were heard {dose}, spread evenly over {stage}, "
+            "each in place of an utterance of about its length."
+        )
+    if data.new_words:
+        sentences.append(f"These words had tokens of their own: {', '.join(data.new_words)}.")
+    if data.transform:
+        sentences.append(
+            f"The words of every utterance and test sentence were moved by the transform "
+            f"{data.transform} (after Kallini et al. 2024)."
+        )
+    return sentences

@@ -1,0 +1,60 @@
+"""Users' regular expressions: checking one, and searching millions of utterances with it."""
+
+import re
+import signal
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from babylm.messages import UserError, notice, progress
+
+PATIENCE = 15.0  # seconds of searching, after which the user gets a hint
+_SLOW = (
+    "The search is slow. A repeat inside a repeat, as in (\\w+ ?)+, can take for ever on one long "
+    "utterance. Press Ctrl-C, and give the pattern only one way to match, as in (\\w+ )+."
+)
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UserError(
+            f"The pattern {pattern!r} is not a regular expression: {error}. To mean a mark such "
+            "as ? or ( itself, put a backslash before it."
+        ) from None
+
+
+def check_pattern(pattern: str, column: str) -> None:
+    """Refuse a pattern that means nothing, and warn of one that cannot mean what it says."""
+    if not pattern:
+        raise UserError("The pattern is empty. Give one, or use null for no pattern.")
+    ignores_case = compile_pattern(pattern).flags & re.IGNORECASE
+    literal = re.sub(r"\\.|\(\?P[<=]\w+|\[[^\]]*[a-z][^\]]*\]", "", pattern)
+    if column == "text" and not ignores_case and literal != literal.lower():
+        notice(f"Warning: {pattern} has capitals, which never match: the text is in lower case.")
+    if pattern == "none":
+        notice("The pattern is the word `none`. For no pattern, use null.")
+
+
+def find_matches(pattern: str, texts: Iterable[str], count: int) -> np.ndarray:
+    search = compile_pattern(pattern).search
+    with _hint_if_slow(), progress(texts, "searching", total=count) as each:
+        return np.array([search(text) is not None for text in each], bool)
+
+
+@contextmanager
+def _hint_if_slow() -> Iterator[None]:
+    """Only a signal can interrupt one endless match. Windows has no such timer."""
+    if not hasattr(signal, "setitimer") or threading.current_thread() != threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGVTALRM, lambda number, frame: notice(_SLOW))
+    signal.setitimer(signal.ITIMER_VIRTUAL, PATIENCE)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
