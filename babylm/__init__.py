@@ -7,10 +7,29 @@ from babylm.legacy.moved import keep_old_import_paths
 from babylm.messages import UserError
 
 if TYPE_CHECKING:
-    from babylm.api import LanguageModel, evaluate, load, load_roberta, study, train
+    from babylm.api import (
+        LanguageModel,
+        evaluate,
+        load,
+        load_roberta,
+        make_items,
+        save_table,
+        study,
+        train,
+    )
 
-__version__ = "0.2.0"
-__all__ = ["LanguageModel", "UserError", "evaluate", "load", "load_roberta", "study", "train"]
+__version__ = "0.3.0"
+__all__ = [
+    "LanguageModel",
+    "UserError",
+    "evaluate",
+    "load",
+    "load_roberta",
+    "make_items",
+    "save_table",
+    "study",
+    "train",
+]
 keep_old_import_paths()
 
 

@@ -9,6 +9,7 @@ babylm.evaluate(model, "pairs")
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -22,7 +23,9 @@ from babylm.evaluation.ngrams import NGram
 from babylm.evaluation.quick import quick_score
 from babylm.evaluation.request import Request, stage_heard
 from babylm.evaluation.runner import run_task
+from babylm.evaluation.templates import make_items as make_items
 from babylm.evaluation.texts import fill_masks, score_texts
+from babylm.files import write_text
 from babylm.hardware import choose_device
 from babylm.messages import Stopped, UserError, notice
 from babylm.runs.checkpoint import Checkpoint
@@ -31,6 +34,7 @@ from babylm.runs.folder import Run
 from babylm.runs.results import Row
 from babylm.runs.roberta import import_roberta
 from babylm.runs.trained import Trained
+from babylm.spreadsheets import to_csv
 from babylm.studies.compare import Comparison
 from babylm.studies.conduct import conduct
 from babylm.studies.plan import Plan
@@ -87,7 +91,7 @@ class LanguageModel(Trained):
     def evaluate(
         self,
         task: str,
-        data: str | Path | None = None,
+        data: str | Path | Iterable[Row] | None = None,
         scoring: str | None = None,
         limit: int | None = None,
         seed: int = 0,
@@ -149,18 +153,24 @@ def train(
 def evaluate(
     learner: Learner,
     task: str,
-    data: str | Path | None = None,
+    data: str | Path | Iterable[Row] | None = None,
     scoring: str | None = None,
     limit: int | None = None,
     seed: int = 0,
     baseline: str | None = None,
+    *,
+    items: bool = False,
     **options: Any,
 ) -> list[Row]:
-    """Test one of our models, or any object with `surprisal(texts)`. Nothing is written."""
+    """Test one of our models, or any object with `surprisal(texts)`. Nothing is written.
+
+    `data` may be the rows of a table. With `items`, the result has a row for each item.
+    """
 
     def no_model(stage: int | None) -> NoReturn:
         raise UserError(
-            f"{task} needs one of babylm's models. Any learner can take zorro, blimp and pairs."
+            f"{task} needs one of babylm's models. Any learner can take zorro, blimp, pairs, "
+            "contrasts and balanced."
         )
 
     if isinstance(learner, LanguageModel):
@@ -175,9 +185,21 @@ def evaluate(
         )
     else:
         request = Request(no_model, learner=learner)
-    path = None if data is None else str(data)
-    asked = replace(request, data=path, scoring=scoring, limit=limit, seed=seed, settings=options)
-    return run_task(task, asked).rows
+    request = replace(request, scoring=scoring, limit=limit, seed=seed, settings=options)
+    if isinstance(data, str | PathLike):
+        request = replace(request, data=str(data))
+    elif data is not None:
+        if task not in ("pairs", "contrasts"):
+            raise UserError(f"{task} takes a path as its data. Only pairs and contrasts take rows.")
+        request = replace(request, rows=list(data))
+    outcome = run_task(task, request)
+    return [item for result in outcome.results for item in result.items] if items else outcome.rows
+
+
+def save_table(rows: Iterable[Row], path: str | Path) -> Path:
+    """Write rows, such as those of `make_items`, as a CSV file that a task or a study can read."""
+    write_text(Path(path).expanduser(), to_csv(list(rows)))
+    return Path(path).expanduser()
 
 
 class IncompleteStudy(UserError):

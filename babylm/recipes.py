@@ -158,7 +158,6 @@ def lab() -> Config:
             weight_decay=0.05,
             average_steps=24,
             validation_limit=1000,
-            quick_pairs=2000,
             order_head_rate=0.05,
         ),
     )

@@ -8,8 +8,9 @@ from babylm import __version__
 from babylm.messages import UserError
 from babylm.recipes import RECIPES
 
-TASKS = """zorro, blimp, pairs, perplexity, glue, word-order, function-words, attention,
-    embeddings, acquisition, morphemes, child-speech, score, fill, generate, report or export"""
+TASKS = """zorro, blimp, pairs, contrasts, balanced, perplexity, glue, word-order, function-words,
+    attention, embeddings, acquisition, morphemes, child-speech, score, fill, generate,
+    report or export"""
 FORMATS = "chat, childes-db, table, lines or prose (default: by extension and columns)"
 _SCORINGS = "causal, holistic, pll or pll-word"
 

@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from babylm.cli.tables import print_rows
+from babylm.data.downloads import data_home
 from babylm.evaluation.request import NoOptions, Request
 from babylm.evaluation.runner import require_task, run_task, say_what_was_reused
 from babylm.evaluation.tasks import task_named
-from babylm.files import write_text
+from babylm.files import is_inside, write_text
 from babylm.hardware import choose_device
 from babylm.legacy.moved import old_names
 from babylm.messages import UserError, notice
@@ -23,6 +24,9 @@ from babylm.runs.store import Store
 from babylm.runs.trained import Trained
 from babylm.settings import override, parse_assignments
 from babylm.spreadsheets import to_csv
+
+_RUNS_OWN = ("results", "code", "config.json", "meta.json", "tokenizer.json")
+_STUDYS_OWN = ("study.json", "results.csv", "comparison.csv", "effects.csv", "items.csv")
 
 
 def run(args: Namespace) -> int:
@@ -40,8 +44,8 @@ def run(args: Namespace) -> int:
     out = Path(args.out) if args.out else None
     if out and (out.is_dir() or out.suffix.lower() not in (".csv", ".json")):
         raise UserError(f"--out is {out}. For {args.task}, give a file that ends in .csv or .json.")
-    if out and args.data and out.resolve() == Path(args.data).resolve():
-        raise UserError(f"--out would overwrite the input, {out}. Choose another.")
+    if out:
+        _require_free(out, args, runs)
     everything: list[Row] = []
     failures: list[str] = []
     for request in list(_requests(args, runs)):
@@ -58,6 +62,26 @@ def run(args: Namespace) -> int:
     if failures:
         raise UserError(failures[0])
     return 0
+
+
+def _require_free(out: Path, args: Namespace, runs: list[Run]) -> None:
+    """--out must not replace, or join, anything that we read, or that a run or a study keeps."""
+    names = [args.data or task_named(args.task).data, args.model]
+    names += parse_assignments(args.set).values()
+    for run in runs:
+        data = run.config().data
+        names += [data.corpus, data.mix, data.add, data.tokenizer]
+    for name in filter(None, names):
+        for place in (Path(name).expanduser(), data_home() / name):
+            if len(name) < 250 and is_inside(out, place):
+                raise UserError(
+                    f"--out would overwrite the input, {out}, or join it. Choose another."
+                )
+    for folder in out.resolve().parents:
+        first = out.resolve().relative_to(folder).parts[0]
+        of_run = first in _RUNS_OWN and Run(folder).exists()
+        if of_run or (first in _STUDYS_OWN and (folder / "study.json").exists()):
+            raise UserError(f"--out would overwrite what {folder} keeps, at {out}. Choose another.")
 
 
 def _requests(args: Namespace, runs: list[Run]) -> Iterator[Request]:

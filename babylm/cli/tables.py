@@ -9,7 +9,12 @@ from babylm.tables import table
 
 
 def print_rows(task: str, name: str, rows: Sequence[Row]) -> None:
-    if task == "score":
+    if task == "score" and rows and "position" in rows[0] and "words" not in rows[0]:
+        body = [
+            [r["stage"], r["position"], format_value("", r["surprisal"]), r["word"]] for r in rows
+        ]
+        print(table(["stage", "position", "surprisal", "word"], body, left=4))
+    elif task == "score":
         body = [
             [r["stage"], format_value("", r["surprisal"]), r["tokens"], r["text"]] for r in rows
         ]

@@ -27,6 +27,9 @@ TERMS = {
     "concreteness": "Concreteness ratings (Brysbaert et al. 2014), as kept by Portelance et al. "
     "2023. No licence is stated; cite both.",
     "fit-clams-fr": "French FIT-CLAMS (Padovani et al. 2025). No licence is stated; cite it.",
+    "syntaxgym": "SyntaxGym's suites (Hu et al. 2020; Gauthier et al. 2020). MIT licence.",
+    "yedetore-questions": "Sets of six questions (Yedetore et al. 2023). No licence is stated; "
+    "cite the paper.",
 }
 TIMEOUT = 20.0  # seconds of silence
 RETRY_WAITS = (1.0, 4.0)  # seconds

@@ -9,13 +9,14 @@ from functools import lru_cache
 from itertools import islice, tee
 from typing import Any
 
+from babylm.data.normal_form import ends_in_a_mark
 from babylm.files import MAX_LINE, File
 from babylm.messages import UserError
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 TITLE_ROWS = 20  # how far down the header may be
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
-_SENTENCES = ("text", "gloss", "sentence_good", "sentence_bad")
+_SENTENCES = ("text", "gloss", "sentence_good", "sentence_bad", "sentence")
 csv.field_size_limit(MAX_LINE)
 
 Record = dict[str, Any]
@@ -27,15 +28,16 @@ def column_name(cell: str) -> str:
 
 
 def read_records(
-    file: File, columns: Sequence[str], wary: bool = True
+    file: File, columns: Sequence[str], wary: bool = True, trust_marks: bool = True
 ) -> Iterator[tuple[int, Record]]:
     """(line number, row) for each row. `columns` must be there, as text; others keep their name.
 
-    If `wary`, a row is refused where a sentence seems to have run on into the next column.
+    If `wary`, a row is refused where a sentence seems to have run on into the next column. With
+    `trust_marks`, one that ends in a final mark has not.
     """
     if file.suffix in (".jsonl", ".ndjson"):
         return _json_records(file, columns)
-    return _table_records(file, columns, wary)
+    return _table_records(file, columns, wary, trust_marks)
 
 
 def has_columns(file: File, columns: Sequence[str]) -> bool:
@@ -116,7 +118,9 @@ def _find_header(file: File, columns: Sequence[str]) -> tuple[int, str, list[str
     return None
 
 
-def _table_records(file: File, columns: Sequence[str], wary: bool) -> Iterator[tuple[int, Record]]:
+def _table_records(
+    file: File, columns: Sequence[str], wary: bool, trust_marks: bool
+) -> Iterator[tuple[int, Record]]:
     found = _find_header(file, columns)
     if not found:
         raise UserError(f"{file.name} needs a header row with the columns {', '.join(columns)}.")
@@ -138,7 +142,8 @@ def _table_records(file: File, columns: Sequence[str], wary: bool) -> Iterator[t
                 f"{len(header)}. Fill the row, or put quotes around text with {separator!r} in it."
             )
         for n in before_others if wary and separator + " " in line else ():
-            if _runs_on(cells[n : n + 2], line, separator):
+            has_ended = trust_marks and ends_in_a_mark("".join(cells[n : n + 1]))
+            if not has_ended and _runs_on(cells[n : n + 2], line, separator):
                 raise UserError(
                     f"{file.name}, line {number}: the {header[n]} seems to run on into the next "
                     f"column. Put quotes around text with {separator!r} in it."

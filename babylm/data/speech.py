@@ -145,7 +145,7 @@ class SpeechBuilder:
         return Speech(
             list(self.numbers),
             Sequences.end_to_end(np.asarray(self.ids), np.asarray(self.ends)),
-            [Utterance("", *kind) for kind in self.kinds],
+            [Utterance("", role, language, flaw) for role, language, flaw in self.kinds],
             np.asarray(self.kind),
             self.transcripts,
             np.asarray(self.transcript),

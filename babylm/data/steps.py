@@ -199,8 +199,16 @@ def add(utterances: Utterances, context: Context) -> Utterances:
             f"{added.lengths.max()} tokens. Shorten it to {config.model.max_length}."
         )
     numbers = np.arange(len(added))
-    stages_parts_sources = (np.full(len(added), value) for value in (stage, DOSE, ADDED))
-    return utterances + Utterances(added, *stages_parts_sources, numbers, numbers, numbers)
+    own = Utterances(
+        added,
+        stage=np.full(len(added), stage),
+        part=np.full(len(added), DOSE),
+        source=np.full(len(added), ADDED),
+        index=numbers,
+        transcript=numbers,
+        rank=numbers,
+    )
+    return utterances + own
 
 
 def transform(utterances: Utterances, context: Context) -> Utterances:

@@ -57,7 +57,7 @@ class Heard:
         return +counts
 
     def has_heard(self, texts: Sequence[str], stage: int) -> list[bool]:
-        """For each text: was it, word for word, a training utterance of this or an earlier stage?"""
+        """For each text: was it, word for word, a training utterance up to this stage?"""
         asked = self.tokenizer.encode(texts)
         keys = set(asked.as_bytes())
         found: set[str] = set()

@@ -1,5 +1,6 @@
 """What --data names: its texts, its name in a result, and a digest of its content."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,38 +12,63 @@ from babylm.data.select import select_any_age
 from babylm.files import File, digest_of, find_files
 from babylm.messages import UserError, notice
 
+_TEXT_COLUMNS = ("text", "sentence", "utterance", "stimulus")
 
-def _read_texts(name: str) -> list[str]:
-    """A text file's lines, a table's `text` column, or the utterances of a corpus."""
+
+def _read_texts(name: str, column: str | None) -> list[tuple[str, records.Record]]:
+    """A text file's lines, a table's texts with its other columns, or a corpus's utterances."""
     path = locate(name)
-    if path.is_file() and (file := File.at(path)).suffix not in (
-        ".cha",
-        ".zip",
-        ".train",
-        ".dev",
-        ".test",
-    ):
-        tabular = file.suffix in records.SUFFIXES
-        if tabular and (
-            file.suffix[1:] in ("jsonl", "ndjson") or records.has_columns(file, ["text"])
-        ):
-            return [row["text"] for _, row in records.read_records(file, ["text"])]
-        if not (tabular and records.has_columns(file, ["gloss"])):
-            return list(file.lines())
+    if path.is_file() and path.suffix.lower() not in (".cha", ".zip", ".train", ".dev", ".test"):
+        file = File.at(path)
+        wanted = _text_column(file, column)
+        if wanted:
+            return [(row.pop(wanted), row) for _, row in records.read_records(file, [wanted])]
+        if not records.has_columns(file, ["gloss"]):
+            return [(line, {}) for line in _bare_lines(file)]
     settings = DataConfig(corpus=name)
     chosen = select_any_age(read_speech(settings), settings)
     left_out = "; ".join(f"{count:,} {reason}" for reason, count in chosen.left_out.items())
     notice(f"Read {name} as a corpus: {len(chosen.rows):,} utterances. Left out: {left_out or 0}.")
-    return list(chosen.speech.texts(chosen.rows))
+    return [(text, {}) for text in chosen.speech.texts(chosen.rows)]
+
+
+def _text_column(file: File, column: str | None) -> str | None:
+    if column:
+        return records.column_name(column)
+    if file.suffix in (".jsonl", ".ndjson"):
+        first = next(filter(str.strip, file.lines()), "").lower()
+        return next((name for name in _TEXT_COLUMNS if f'"{name}"' in first), "text")
+    is_table = file.suffix in records.SUFFIXES or "\t" in next(file.lines(), "")
+    return next((n for n in _TEXT_COLUMNS if is_table and records.has_columns(file, [n])), None)
+
+
+def _bare_lines(file: File) -> list[str]:
+    lines = list(file.lines())
+    filled = list(filter(str.strip, lines))
+    separated = sum(
+        re.search(r"\t|[,;](?![\s\d\"”]|$)", line.strip()) is not None for line in filled
+    )
+    if 2 * separated > len(filled):
+        raise UserError(
+            f"{file.name} has columns, as in {filled[0][:60]!r}, but none called `text` or "
+            "`sentence`. Give it such a header, or for `score`, name one with --set column=NAME."
+        )
+    return lines
+
+
+def rows_given(
+    data: str | None, text: str | None, default: str | None, column: str | None = None
+) -> list[tuple[str, records.Record]]:
+    if data and text:
+        raise UserError("Give --data or --set text=, but not both.")
+    rows = _read_texts(data, column) if data else [(text or default or "", {})]
+    if not any(text.strip() for text, _ in rows):
+        raise UserError("There is no text. Give --data FILE, a text a line, or --set text='...'.")
+    return rows
 
 
 def texts_given(data: str | None, text: str | None, default: str | None) -> list[str]:
-    if data and text:
-        raise UserError("Give --data or --set text=, but not both.")
-    texts = _read_texts(data) if data else [text or default or ""]
-    if not "".join(texts).strip():
-        raise UserError("There is no text. Give --data FILE, a text a line, or --set text='...'.")
-    return texts
+    return [text for text, _ in rows_given(data, text, default)]
 
 
 def own_path(data: str | None) -> Path | None:

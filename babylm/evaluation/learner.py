@@ -1,6 +1,6 @@
 """A learner is anything that says how surprising texts are. Tests of pairs ask for nothing more."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -13,7 +13,7 @@ from babylm.evaluation.scoring import (
     require_trained_for,
     token_surprisals,
 )
-from babylm.messages import UserError
+from babylm.messages import UserError, notice
 from babylm.model.batch import make_batch
 from babylm.model.inference import evaluating
 from babylm.runs.trained import Trained
@@ -66,7 +66,10 @@ def default_scoring(trained: Trained, task: str = "") -> str:
 
 def checked_surprisals(learner: Learner, texts: list[str]) -> np.ndarray:
     """Its answers, checked. NaN stands for a text that is too long, and for nothing else."""
-    name, given = f"{type(learner).__name__}.surprisal", learner.surprisal(list(texts))
+    name = f"{type(learner).__name__}.surprisal"
+    given = learner.surprisal(list(texts))
+    if isinstance(given, Iterator):  # A generator runs here, so that its own errors stay its own.
+        given = list(given)
     try:
         answers = list(given.tolist() if hasattr(given, "tolist") else given)
         values = np.array([np.nan if answer is None else float(answer) for answer in answers])
@@ -80,4 +83,9 @@ def checked_surprisals(learner: Learner, texts: list[str]) -> np.ndarray:
                 f"{name} gave {values[index]} for {texts[index][:60]!r}, which is not a finite "
                 "number. Look for NaN weights, or a probability of 0."
             )
+    if (values < 0).sum() > len(values) / 2:
+        notice(
+            f"Warning: {name} gave negative numbers. If they are log probabilities, negate them: "
+            "with that sign, every answer is reversed."
+        )
     return values

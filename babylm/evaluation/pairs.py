@@ -1,7 +1,7 @@
 """Minimal pairs: is the grammatical sentence the less surprising? Zorro, BLiMP, or your own."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,17 +10,21 @@ import numpy as np
 from babylm.data import synthetic
 from babylm.data.downloads import locate
 from babylm.data.normal_form import is_word, normal_form
-from babylm.data.records import column_name
 from babylm.data.tokenizer import Tokenizer
+from babylm.data.transforms import transform_items
+from babylm.evaluation.artefacts import add_flag, were_heard
+from babylm.evaluation.breakdown import groups_by
+from babylm.evaluation.inputs import own_path
 from babylm.evaluation.learner import Learner, checked_surprisals
 from babylm.evaluation.marks import as_heard, expects_marks
-from babylm.evaluation.readers.pairs import Pair, Suite, read_suite
-from babylm.evaluation.request import Request, stage_heard
+from babylm.evaluation.readers.pairs import COLUMNS, Pair, Suite, read_suite
+from babylm.evaluation.request import Request, Subject, stage_heard
 from babylm.evaluation.scoring import credit
 from babylm.legacy.moved import old_names
-from babylm.messages import UserError, notice, suggest
+from babylm.messages import UserError, notice
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
+from babylm.seeds import generator
 
 PARADIGMS = {"zorro": 23, "blimp": 67}  # in the whole suites
 ENGLISH = ("eng", "en", "english")
@@ -29,9 +33,11 @@ MERGED = {"s-selection": "argument_structure"}  # categories, as in BLiMP's pape
 
 @dataclass(frozen=True)
 class Options:
-    by: str | None = None  # a column of the file, to break accuracy down by
+    by: str | None = None  # columns of the file, to break accuracy down by
     first: Literal["bad", "good"] | None = None  # of two bare lines; None: bad, as in Zorro
-    as_typed: bool = False  # do not make sentences end as the model's training text did
+    as_typed: bool = False  # Do not give sentences the training text's ending and transform.
+    good: str | None = None  # the table's own names for its two columns of sentences
+    bad: str | None = None
 
 
 def zorro(request: Request) -> Iterator[Result]:
@@ -43,7 +49,7 @@ def blimp(request: Request) -> Iterator[Result]:
 
 
 def pairs(request: Request) -> Iterator[Result]:
-    suite = _suite("pairs", request) if request.data else built_in_suite()
+    suite = _suite("pairs", request) if request.data or request.rows else built_in_suite()
     return evaluate_suite("pairs", suite, request)
 
 
@@ -52,14 +58,35 @@ def built_in_suite() -> Suite:
 
 
 def _suite(task: str, request: Request) -> Suite:
+    if request.rows is not None:
+        return _suite_of_rows(request.rows)
     if not request.data and request.learner is None:
         fix = f"Give your own to `pairs --data FILE`, or to test it anyway, add --data {task}."
         require_english(request.load(request.stages[0]), task, fix)
     key = f"suite {request.data or task} {request.settings}"
     if key not in request.memo:
-        first = request.options(Options()).first
-        request.memo[key] = read_suite(locate(request.data or task), first)
+        options = request.options(Options())
+        if bool(options.good) != bool(options.bad) or (
+            options.good and options.good == options.bad
+        ):
+            raise UserError("Name two columns: --set good=NAME --set bad=NAME.")
+        columns = [options.good, options.bad] if options.good and options.bad else None
+        request.memo[key] = read_suite(locate(request.data or task), options.first, columns)
+        if own_path(request.data):
+            pair = next(iter(request.memo[key].values()))[0]
+            notice(f"The first pair was read as good: {pair.good!r}, bad: {pair.bad!r}.")
     return request.memo[key]
+
+
+def _suite_of_rows(rows: Sequence[Row]) -> Suite:
+    if not rows or not all(row.keys() >= {*COLUMNS} for row in rows):
+        raise UserError(
+            f"Each row needs {' and '.join(COLUMNS)}. For the rows of make_items, use the task "
+            "contrasts."
+        )
+    others = [{key: row[key] for key in row if key not in COLUMNS} for row in rows]
+    goods, bads = ([str(row[column]) for row in rows] for column in COLUMNS)
+    return {"rows": list(map(Pair, goods, bads, others))}
 
 
 def require_english(trained: Trained, what: str, fix: str) -> None:
@@ -73,7 +100,7 @@ def require_english(trained: Trained, what: str, fix: str) -> None:
 def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result]:
     options = request.options(Options())
     suite = {paradigm: found[: request.limit] for paradigm, found in suite.items()}
-    column = options.by and _column(options.by, suite)
+    groups = groups_by(options.by, [pair.extra for found in suite.values() for pair in found])
     data = request.data_name() or (synthetic.NAME if task == "pairs" else task)
     method: Row = {"limit": request.limit, "data": data}
     method |= {"options": changes} if (changes := request.changed(Options())) else {}
@@ -81,7 +108,8 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
         trained = subject.trained
         marks = None if options.as_typed else final_marks_of(trained, request)
         result = Result(task, subject.stage, subject.method | method)
-        result.items, mended = score_suite(subject.learner, suite, marks)
+        transform = None if options.as_typed else subject.transform
+        result.items, mended = score_suite(subject.learner, suite, marks, transform)
         _summarise(result, suite)
         scored = len(credits_by(result.items, "paradigm"))
         result.add("all", "paradigms", scored, PARADIGMS.get(task, len(suite)))
@@ -95,9 +123,26 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
             result.add("all", "coverage", *coverage(trained.tokenizer, suite))
         if trained and not request.brief and (heard := request.heard_if_at_hand(trained)):
             _add_heard(result, heard.word_counts(stage_heard(trained)))
-        for value, right in credits_by(result.items, column).items() if column else ():
-            result.add(f"{options.by}:{value}", "accuracy", float(np.mean(right)), len(right))
+        if not request.brief:
+            _add_flags(result, request, subject, _as_shown(suite, marks, transform)[0])
+        for subset, members in groups.items():
+            credits = [result.items[number]["correct"] for number in members]
+            if right := [value for value in credits if value is not None]:
+                result.add(subset, "accuracy", float(np.mean(right)), len(right))
         yield result
+
+
+def _add_flags(result: Result, request: Request, subject: Subject, texts: list[str]) -> None:
+    flags = {}
+    if (heard := were_heard(request, subject, texts)) is not None:
+        flags["in_training"] = heard[::2] | heard[1::2]
+    if subject.tokenizer:
+        lengths = subject.tokenizer.encode(texts).lengths
+        flags["unequal_tokens"] = lengths[::2] != lengths[1::2]
+    for name, values in flags.items():
+        add_flag(result, request, name, values)
+        for item, value in zip(result.items, values.tolist(), strict=True):
+            item[name] = int(value)
 
 
 def final_marks_of(trained: Trained | None, request: Request) -> bool | None:
@@ -108,13 +153,31 @@ def final_marks_of(trained: Trained | None, request: Request) -> bool | None:
     return expects_marks(trained, heard.data.about["final_marks"] if heard and heard.data else 1)
 
 
-def score_suite(learner: Learner, suite: Suite, marks: bool | None = None) -> tuple[list[Row], int]:
+def _as_shown(suite: Suite, marks: bool | None, transform: str | None) -> tuple[list[str], int]:
+    """Each good sentence and then its bad one, as they are scored, and the marks changed."""
+    texts = []
+    mended = 0
+    for pair in (pair for found in suite.values() for pair in found):
+        number = len(texts)
+        for typed, twin in ((pair.good, pair.bad), (pair.bad, pair.good)):
+            text = as_heard(typed, twin, marks)
+            mended += text != typed
+            if transform:  # Both get the same random numbers, so that the pair stays minimal.
+                rng = generator("transform", number)
+                text = " ".join(transform_items(transform, normal_form(text).split(), rng))
+            texts.append(text)
+    return texts, mended
+
+
+def score_suite(
+    learner: Learner, suite: Suite, marks: bool | None = None, transform: str | None = None
+) -> tuple[list[Row], int]:
     """A row for each pair, and how many sentences had their final mark changed."""
     listed = [(name, index, pair) for name in suite for index, pair in enumerate(suite[name], 1)]
-    typed = [two for _, _, p in listed for two in ((p.good, p.bad), (p.bad, p.good))]
-    texts = [as_heard(text, twin, marks) for text, twin in typed]
+    texts, mended = _as_shown(suite, marks, transform)
     goods, bads = checked_surprisals(learner, texts).reshape(-1, 2).T
-    items, credits = [], credit(goods, bads).tolist()
+    credits = credit(goods, bads).tolist()
+    items = []
     for at, (name, index, pair) in enumerate(listed):
         good, bad, right = float(goods[at]), float(bads[at]), credits[at]
         item: Row = {"paradigm": name, "pair": index}
@@ -126,23 +189,15 @@ def score_suite(learner: Learner, suite: Suite, marks: bool | None = None) -> tu
             item.update(surprisal_good=good, surprisal_bad=bad, correct=right)
             item["flag"] = "identical" if same else "tie" if right == 0.5 else ""
         items.append(item | {_item_column(key): value for key, value in pair.extra.items()})
-    return items, sum(text != was for text, (was, _) in zip(texts, typed, strict=True))
+    return items, mended
 
 
 _OURS = """paradigm pair sentence_good sentence_bad surprisal_good surprisal_bad correct flag
-    rarest_word rarest_word_count""".split()  # noqa: SIM905
+    rarest_word rarest_word_count in_training unequal_tokens""".split()  # noqa: SIM905
 
 
 def _item_column(name: str) -> str:
     return f"user_{name}" if name in _OURS else name
-
-
-def _column(name: str, suite: Suite) -> str:
-    there = dict.fromkeys(key for found in suite.values() for pair in found for key in pair.extra)
-    for key in there:
-        if column_name(key) == column_name(name):
-            return _item_column(key)
-    raise UserError(f"The pairs have no column {name!r} to go by. {suggest(name, there)}")
 
 
 def words_in(*texts: str) -> list[str]:

@@ -36,7 +36,9 @@ def quick_score(
         notice(f"Zorro cannot be had, so training goes on without a grammar score. {error}")
         return None
     whole = all(len(paradigm) <= limit for paradigm in suite.values())
-    memo = {"heard": heard} if heard else {}
+    memo: dict[str, Any] = {"unequal_tokens": True}  # That notice is for a test of the user's own.
+    if heard:
+        memo["heard"] = heard
 
     def overall(request: Request, store: Store) -> Row:
         outcome = run_task(task, request, store)
@@ -49,6 +51,12 @@ def quick_score(
         row = overall(request, Store.of(run))
         trigram = overall(replace(request, baseline="trigram", brief=True), Store.of_baselines(run))
         test = f"{row['data']}, {row['scoring']}"
-        return {"grammar": row["value"], "grammar_test": test, "trigram": trigram["value"]}
+        if not whole:
+            test += f", {limit} pairs a paradigm"
+        values = {"grammar": row["value"], "grammar_test": test, "trigram": trigram["value"]}
+        is_last = heard is not None and trained.stage == heard.stages[-1].number
+        if is_last and not whole and trained.causal:  # One pass a sentence makes this quick.
+            values["grammar_whole"] = overall(replace(request, limit=None), Store.of(run))["value"]
+        return values
 
     return evaluate

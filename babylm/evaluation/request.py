@@ -8,9 +8,11 @@ import torch
 
 from babylm.data.downloads import TERMS, data_home
 from babylm.data.stages import Stage
+from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation import held_out, inputs
 from babylm.evaluation.heard import Heard
 from babylm.evaluation.learner import Learner, Scorer, default_scoring
+from babylm.evaluation.ngrams import NGram
 from babylm.messages import UserError, notice
 from babylm.runs.folder import Run
 from babylm.runs.results import Result, Row
@@ -34,6 +36,19 @@ class Subject:
     method: dict[str, Any] = field(default_factory=dict)  # its scoring, and which baseline it is
     trained: Trained | None = None  # the model that it is, or stands in for
 
+    @property
+    def tokenizer(self) -> Tokenizer | None:
+        if isinstance(self.learner, NGram):
+            return self.learner.tokenizer
+        return self.trained.tokenizer if self.trained else None
+
+    @property
+    def transform(self) -> str | None:
+        """The data.transform of the text that it learned from."""
+        if isinstance(self.learner, NGram):
+            return self.learner.transform
+        return self.trained.config.data.transform if self.trained else None
+
 
 @dataclass(frozen=True)
 class Request:
@@ -52,6 +67,7 @@ class Request:
     name: str | None = None  # of `data`, where its usual name is taken
     saved: Callable[[Result], list[Row]] = field(default=lambda result: [])  # its rows, if done
     memo: dict[str, Any] = field(default_factory=dict)  # what need not be made for every stage
+    rows: Sequence[Row] | None = None  # the items themselves, in place of a file as `data`
 
     @classmethod
     def of(cls, trained: Trained) -> "Request":
@@ -99,6 +115,8 @@ class Request:
 
     def data_name(self) -> str | None:
         """--data as it is recorded in a result: a data set's name, or `folder/file`."""
+        if self.rows is not None:
+            return "rows"
         return self.name or inputs.short_name(self.data)
 
     def heard(self, trained: Trained) -> Heard:

@@ -11,6 +11,7 @@ from babylm.evaluation.attention import attention
 from babylm.evaluation.children.acquisition import acquisition
 from babylm.evaluation.children.child_speech import child_speech
 from babylm.evaluation.children.morphemes import morphemes
+from babylm.evaluation.contrasts import balanced, contrasts
 from babylm.evaluation.embeddings import embeddings
 from babylm.evaluation.function_words import function_words
 from babylm.evaluation.generate import generate
@@ -51,6 +52,8 @@ TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
     "zorro": Task(zorro, data="zorro"),
     "blimp": Task(blimp, data="blimp"),
     "pairs": Task(pairs),
+    "contrasts": Task(contrasts),
+    "balanced": Task(balanced),
     "perplexity": Task(perplexity),
     "glue": Task(
         glue,

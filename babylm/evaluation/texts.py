@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from babylm.data.sequences import Sequences, enclose
 from babylm.data.tokenizer import Tokenizer
+from babylm.evaluation.inputs import rows_given
 from babylm.evaluation.learner import Scorer
 from babylm.evaluation.marks import as_heard, expects_marks
 from babylm.evaluation.ngrams import NGram
@@ -33,15 +35,36 @@ class FillOptions(ScoreOptions):
     top: int = 5
 
 
+@dataclass(frozen=True)
+class _ScoreTable(ScoreOptions):
+    column: str | None = None  # of a table's texts, if it is not `text` or `sentence`
+    per: Literal["text", "word"] = "text"  # what each row is about
+
+
 def score(request: Request) -> Iterator[Result]:
-    texts = request.texts(request.options(ScoreOptions()).text)
-    request.load(request.stages[0])  # a student's learner does not say what each word costs
+    options = request.options(_ScoreTable())
+    given = rows_given(request.data, options.text, None, options.column)[: request.limit]
+    texts = [text for text, _ in given]
+    request.load(request.stages[0])  # This refuses a student's learner, which has no words' costs.
     for subject in request.subjects():
         assert subject.trained and isinstance(subject.learner, Scorer | NGram)
+        if subject.transform and request.memo.setdefault("told of order", subject) is subject:
+            notice(f"The texts are scored as typed, without the transform {subject.transform}.")
         marks = final_marks_of(subject.trained, request)
-        rows = _by_word(subject.learner, subject.trained, texts, subject.method["scoring"], marks)
-        named = [row | {"stage": subject.stage} | subject.method for row in rows]
-        yield Result("score", subject.stage, rows=named)
+        scored = _by_word(subject.learner, subject.trained, texts, marks)
+        rows = []
+        for row, (_, columns) in zip(scored, given, strict=True):
+            for own in _word_rows(row) if options.per == "word" else [row]:
+                ours = own | {"stage": subject.stage} | subject.method
+                rows.append({f"user_{k}" if k in ours else k: v for k, v in columns.items()} | ours)
+        yield Result("score", subject.stage, rows=rows)
+
+
+def _word_rows(row: Row) -> list[Row]:
+    """Words are numbered from 1, and <s> is 0. A text that was not scored keeps one empty row."""
+    words = row["words"] or [{"word": None, "surprisal": None}]
+    first = 0 if words[0]["word"] == "<s>" else 1
+    return [{"text": row["text"], "position": n} | word for n, word in enumerate(words, first)]
 
 
 def fill(request: Request) -> Iterator[Result]:
@@ -54,14 +77,13 @@ def fill(request: Request) -> Iterator[Result]:
 
 def score_texts(trained: Trained, texts: Sequence[str], scoring: str = "pll") -> list[Row]:
     """A row for each text. One that is over the model's limit has a surprisal of None."""
-    return _by_word(Scorer(trained, scoring), trained, texts, scoring, expects_marks(trained))
+    return _by_word(Scorer(trained, scoring), trained, texts, expects_marks(trained))
 
 
 def _by_word(
     learner: Scorer | NGram,
     trained: Trained,
     texts: Sequence[str],
-    scoring: str,
     marks: bool | None,
 ) -> list[Row]:
     tokenizer = trained.tokenizer

@@ -32,13 +32,24 @@ class CrossEntropy(torch.autograd.Function):
         return errors.mul_((grads[0] * counted).to(errors)), None
 
 
+def _cross_entropy(logits: Tensor, targets: Tensor, **options: Any) -> Tensor:
+    usual = {"ignore_index": IGNORE, "label_smoothing": 0.0}
+    changed = {key: value for key, value in options.items() if value != usual.get(key)}
+    if changed == {"reduction": "sum"} and logits.ndim == 2 and targets.ndim == 1:
+        return CrossEntropy.apply(logits, targets)
+    return F.cross_entropy(logits, targets, **options)
+
+
+_QUICK: dict[Callable, Callable] = {F.linear: onednn.linear, F.cross_entropy: _cross_entropy}
+
+
 class QuickOnCpu(TorchFunctionMode):
-    """Inside it, F.linear goes through oneDNN."""
+    """Inside it, F.linear and F.cross_entropy take their quicker forms."""
 
     def __torch_function__(
         self, func: Callable, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        return (onednn.linear if func is F.linear else func)(*args, **(kwargs or {}))
+        return _QUICK.get(func, func)(*args, **(kwargs or {}))
 
 
 OneDnnLinear = QuickOnCpu

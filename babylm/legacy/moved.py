@@ -22,7 +22,7 @@ MOVED = {
     "data.childes_db": "data.readers.childes_db legacy.names",
     "data.corpus": "data.audit",
     "data.lines": "data.readers.lines legacy.names",
-    "data.prepare": "data.audit",
+    "data.prepare": "data.audit data.cache data.tokenizer",
     "data.prose": "data.readers.prose",
     "data.sequences": "legacy.names",
     "data.speech": "data.patterns",

@@ -29,6 +29,7 @@ from babylm.evaluation.readers.pairs import Suite
 from babylm.evaluation.scoring import QUESTIONS, ask
 from babylm.files import File
 from babylm.hardware import own_random_state
+from babylm.legacy.kernels import QuickOnCpu
 from babylm.model.batch import Batch, from_grids, labelled_batch, to_grids
 from babylm.model.transformer import Model
 from babylm.runs.checkpoint import Checkpoint
@@ -41,6 +42,7 @@ from babylm.training import choose, summaries
 from babylm.training.objectives import Objective
 from babylm.training.start import Start
 
+OneDnnLinear = QuickOnCpu
 LAST_STAGE_BY_DEFAULT = ("glue", "score", "fill", "export")
 NOT_KEPT = ("score", "fill")
 FLAGS = {"corpus": "data.corpus", "format": "data.format", "tokenizer": "data.tokenizer"}

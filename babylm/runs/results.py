@@ -73,10 +73,16 @@ def describe_method(row: Row) -> str:
     )
 
 
+def is_share(metric: str) -> bool:
+    """Such a metric lies from 0 to 1, and is shown in percent."""
+    ends = ("accuracy", "majority", "coverage", "heard", "share_new", "rate", "share")
+    return metric.endswith(ends) or metric in ("in_training", "unequal_tokens")
+
+
 def format_value(metric: str, value: float | None) -> str:
     if value is None:
         return "-"
-    if metric.endswith(("accuracy", "majority", "coverage", "heard", "share_new", "rate")):
+    if is_share(metric):
         return f"{value:.1%}"
     return f"{value:,.0f}" if value == round(value) else f"{value:.3f}"
 

@@ -121,4 +121,6 @@ def _table_by_age(end: Checkpoint, dated: bool) -> str:
     text = title + table(header, rows)
     if new:
         text += "\nThe last two lines are for held-out utterances that are not in training too."
+    if whole := validations[-1].get("grammar_whole"):
+        text += f"\n\nOn the whole of the test, the finished model scores {whole:.1%}."
     return text

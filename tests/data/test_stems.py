@@ -89,7 +89,7 @@ def test_everything_takes_the_stems_tokenizer(babylm, corpus, share):
         assert found["all", "nats_per_word"] > math.log(found["all", "perplexity"])
     else:
         assert len(model.fill("the <mask>'s dog .")) == 5
-        assert "stems tokenizer" in babylm("evaluate", "export", status=2).err
+        assert "stems tokenizer" in babylm("evaluate", "export", "--run-dir", "r", status=2).err
     assert lab.evaluate(model, "pairs", limit=2, baseline="trigram")
     babylm("train", *flags, "--run-dir", "again", "--tokenizer", "r", "--stage", 0)
     assert lab.load("again").tokenizer.json == model.tokenizer.json

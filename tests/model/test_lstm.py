@@ -44,9 +44,9 @@ def test_it_trains_by_age_resumes_exactly_and_says_what_it_cannot_do(babylm, cor
     babylm("train", *flags, "--run-dir", "parts", "--max-steps", 13)
     babylm("train", "--resume", "--run-dir", "parts")
     assert_same_run("whole", "parts")
-    assert babylm("evaluate", "pairs", "--limit", 2, "--json").json()
+    assert babylm("evaluate", "pairs", "--run-dir", "whole", "--limit", 2, "--json").json()
     for task in ("attention", "export", "glue"):
-        assert "needs a Transformer" in babylm("evaluate", task, status=2).err
+        assert "needs a Transformer" in babylm("evaluate", task, "--run-dir", "whole", status=2).err
     head = ["--set", "word_order.enabled=true", "--run-dir", "head"]
     assert "needs a Transformer" in babylm("train", *flags, *head, status=2).err
 

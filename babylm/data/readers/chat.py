@@ -24,7 +24,7 @@ _MAIN_TIER = re.compile(r"\*[^\s:@*]+")
 _LOST_STAR = re.compile(r"[A-Z][A-Z0-9]{1,6}:\s")
 _ENDED = re.compile(r"[.?!\x15]\s*(\[\+ [^\]]*\]\s*)*$")
 _PRECODE = re.compile(r"\[-\s(\w+)\s*\]")  # [- spa]: the line is in another language
-_MARKED = re.compile(r"\[[*:]|[\s<]0[^\W\d]")  # an error, a replacement or an omitted word
+_MARKED = re.compile(r"\[[*:]|\[= |[\s<]0[^\W\d]")  # an error, a replacement or an omitted word
 
 _Tier = tuple[str, str]  # (`*MOT`, `where is it ?`)
 
@@ -51,7 +51,6 @@ def _transcript(
     roles, ages, language = _headers(tiers)
     if not roles:
         raise UserError(f"{title} is not CHAT: it needs an @Participants or @ID header.")
-    utterances = _utterances(tiers, roles, language, settings, left_out)
     if settings.reading_rules > 2:
         for name, content in tiers:  # Older transcripts give an age as `@Age of CHI: 1;8.12`.
             if name.startswith("@Age of ") and not ages.get(code := name.split()[-1]):
@@ -63,6 +62,9 @@ def _transcript(
     if settings.reading_rules > 2 and not targets and len(children) == 1:
         targets = [] if "Target_Child" in roles.values() else children
     child = "CHI" if "CHI" in targets else next(iter(targets), "")
+    if settings.reading_rules > 2 and child:
+        roles[child] = "Target_Child"  # It is the child whose age the transcript takes.
+    utterances = _utterances(tiers, roles, language, settings, left_out)
     if ages.get(child) and not re.fullmatch(rf"{AGE.pattern}(\s*[-?].*)?|NA", ages[child]):
         flaw = f"age written as {ages[child][:12]!r}, and not as years;months.days"
         return Transcript(title, [u._replace(flaw=flaw) for u in utterances])

@@ -25,7 +25,9 @@ def table_transcripts(
 ) -> Iterator[Transcript]:
     rows = (
         (_cell(row, _TRANSCRIPT), _age(row, file, line), _utterance(row, settings))
-        for line, row in read_records(file, ["age_months", "text"])
+        for line, row in read_records(
+            file, ["age_months", "text"], trust_marks=settings.reading_rules > 2
+        )
     )
     for (name, age), group in groupby(rows, key=lambda row: row[:2]):
         title, utterances = f"{file.name}/{name}", [utterance for _, _, utterance in group]

@@ -42,7 +42,8 @@ _PASTS = {past: verb for verb, past in IRREGULAR.items()}
 _AGREEMENT = {"is": "are", "are": "is", "was": "were", "were": "was"}
 _CONTRACTED = {f"{who}'s": f"{who} are" for who in ("he", "she", "it")}
 _CONTRACTED |= {f"{who}'re": f"{who} is" for who in ("you", "we", "they")} | {"i'm": "i is"}
-_ASKED = rf"(?:^|{_any('what where why who how')} )"
+# `what are` contracts to `what're`. A first word never contracts, and nor does a past.
+_ASKED = rf"(?:^|{_any('what where why who how')} (?=was|were))"
 _PRONOUN = _any("he she it you we they")
 _INSIDE = _any("kitchen room bedroom bathroom morning afternoon woods basement hospital")
 _UPON = _any("floor phone telephone counter rug")

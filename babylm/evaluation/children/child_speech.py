@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from babylm.data.corpus import read_speech
 from babylm.data.normal_form import count_words
 from babylm.data.roles import CHILDREN
 from babylm.data.select import select
-from babylm.data.sequences import Sequences
+from babylm.data.steps import follow_steps
+from babylm.data.utterances import CORPUS, TRAIN, Context
 from babylm.evaluation.children.errors import KINDS, OF_GRAMMAR, error_pairs
-from babylm.evaluation.children.verbs import IRREGULAR, OVERREGULAR, with_ending
+from babylm.evaluation.children.verbs import IRREGULAR, OVERREGULAR, is_irregular_past, with_ending
 from babylm.evaluation.generate import Options as Sampling
 from babylm.evaluation.generate import sample_utterances
 from babylm.evaluation.heard import Heard
@@ -100,22 +102,17 @@ def _add_preferences(
 
 
 def _gather(heard: Heard, settings: DataConfig, seed: int) -> _Evidence:
-    everyone = replace(settings, roles=(), exclude_roles=(), reading_rules=2, as_spoken=False)
+    everyone = replace(settings, roles=(), exclude_roles=(), as_spoken=False)
+    everyone = replace(everyone, reading_rules=DataConfig.reading_rules, match_in="text")
     chosen = select(speech := read_speech(everyone), everyone)
     order = generator(seed, "child-speech").permutation(len(chosen.rows))
     rows, stage = chosen.rows[order], chosen.stage[order]
-    target = speech.where(lambda kind: kind.role == "Target_Child")
-    has_target = (
-        np.bincount(speech.transcript, target) > 0
-    )  # else the one called Child is the child
-    child = (target | (speech.where(lambda k: k.role == "Child") & ~has_target[speech.transcript]))[
-        rows
-    ]
+    child = speech.where(lambda kind: kind.role == "Target_Child")[rows]
     if not child.any():
         raise UserError(
-            f"{settings.corpus} has no speech by the children. It needs CHAT files, or a "
-            "table whose "
-            "`role` column has Target_Child."
+            f"{settings.corpus} has no speech by the children whose ages it gives. A speaker who "
+            "is only called Child may be a brother or a playmate, of another age. This needs CHAT "
+            "files, or a table whose `role` column has Target_Child."
         )
     adult = speech.where(lambda kind: kind.role not in DataConfig().exclude_roles)[rows]
     trained_on, roles_heard = _training_transcripts(heard)
@@ -146,7 +143,7 @@ def _gather(heard: Heard, settings: DataConfig, seed: int) -> _Evidence:
         for kind, pair in errors:
             evidence.errors[kind].append(pair)
         if language == "eng":
-            corrected = sum(kind == "overregularised" for kind, _ in errors)
+            corrected = sum(kind == "overregularised" and p.good == text for kind, p in errors)
             _count_pasts(
                 text, corrected, [evidence.pasts[key] for key in ("errors", ages[n])], correct
             )
@@ -160,11 +157,10 @@ def _gather(heard: Heard, settings: DataConfig, seed: int) -> _Evidence:
 def _training_transcripts(heard: Heard) -> tuple[set[str], set[str]]:
     """Their names, and the roles that were heard in them."""
     assert heard.data
-    text, chosen = Sequences.join([s.train.utterances for s in heard.stages]), heard.data.selection
-    rows, speech = (
-        chosen.rows[np.searchsorted(heard.data.utterances.starts, text.starts)],
-        chosen.speech,
-    )
+    utterances, _ = follow_steps(Context(heard.data, heard.config))
+    own = utterances.take((utterances.part == TRAIN) & (utterances.source == CORPUS))
+    rows = heard.data.selection.rows[own.index]
+    speech = heard.data.selection.speech
     names = {speech.transcripts[index].name for index in np.unique(speech.transcript[rows])}
     return names, {speech.kinds[index].role for index in np.unique(speech.kind[rows])}
 
@@ -177,10 +173,10 @@ def _count_pasts(
 ) -> None:
     """As Marcus et al. (1992) do. `text` has `went` wherever the transcriber corrected `goed`."""
     words = text.split()
-    pasts = [word for word in words if word in _VERB_OF]
+    pasts = [word for before, word in pairwise(["", *words]) if is_irregular_past(word, before)]
     uncorrected = sum(word in OVERREGULAR and word not in _LOOK_ALIKES for word in words)
-    for tally in tallies if pasts or uncorrected else ():
-        tally.update(over=corrected + uncorrected, right=len(pasts) - corrected)
+    for tally in tallies if pasts or corrected or uncorrected else ():
+        tally.update(over=corrected + uncorrected, right=max(0, len(pasts) - corrected))
     if len(pasts) == 1 and not corrected and len(correct[pasts[0]]) < _PER_VERB:
         correct[pasts[0]].append(text)
 

@@ -44,3 +44,19 @@ def verbs_by_form(ending: str) -> dict[str, str]:
 OVERREGULAR = {
     with_ending(form, "ed"): past for verb, past in IRREGULAR.items() for form in (verb, past)
 }
+
+
+_PASTS = set(IRREGULAR.values())
+_MOSTLY_NOT_PASTS = {"bit", "stuck", "left", "shot", "lost", "ground", "lit", "rose"}
+_SUBJECTS = {"i", "you", "he", "she", "it", "we", "they", "who", "me", "just"}
+_BEFORE_A_NOUN_OR_PARTICIPLE = re.compile(
+    r"an?|the|my|your|his|our|their|little|big|to|all|so|am|is|are|was|were|be|been|being"
+    r"|ha(?:s|ve|d)|gets?|got|getting|.*'(?:s|m|re|ve)|(?:is|was|are|has|have)n't"
+)
+
+
+def is_irregular_past(word: str, before: str) -> bool:
+    """`he bit me` has one. `a little bit`, `it's stuck` and `the saw` do not."""
+    if word not in _PASTS or _BEFORE_A_NOUN_OR_PARTICIPLE.fullmatch(before):
+        return False
+    return word not in _MOSTLY_NOT_PASTS or before in _SUBJECTS

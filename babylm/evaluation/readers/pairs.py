@@ -8,12 +8,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from babylm.data import records
+from babylm.evaluation.readers.bare_lines import layout_of_lines, layout_of_pairs
 from babylm.files import File, find_files
 from babylm.messages import UserError
 
 COLUMNS = ["sentence_good", "sentence_bad"]
-_LABELS = dict.fromkeys(["true", "good", "grammatical", "correct", "yes", "1"], True)
-_LABELS |= dict.fromkeys(["false", "bad", "ungrammatical", "incorrect", "no", "0"], False)
+_GOOD = "true good grammatical correct yes 1 acceptable ok valid"
+_BAD = "false bad ungrammatical incorrect no 0 unacceptable wrong invalid"
+_LABELS = dict.fromkeys(_GOOD.split(), True) | dict.fromkeys(_BAD.split(), False)
+_ALSO_SPOKEN = ("yes", "no", "good", "correct", "ok", "wrong")
+_FIX = (
+    f"Make it a table with a header row that has the columns {' and '.join(COLUMNS)}. If its header "
+    "has other names for them, give those: --set good=NAME --set bad=NAME."
+)
 
 
 @dataclass(frozen=True)
@@ -26,8 +33,11 @@ class Pair:
 Suite = dict[str, list[Pair]]  # by paradigm
 
 
-def read_suite(path: Path, first: str | None = None) -> Suite:
-    """`first` says which of two bare lines comes first. In Zorro's .txt files, the bad one does."""
+def read_suite(path: Path, first: str | None = None, columns: list[str] | None = None) -> Suite:
+    """`first` says which of two bare lines comes first. In Zorro's .txt files, the bad one does.
+
+    `columns` are a table's own names for the good sentence and the bad one.
+    """
     first = first or ("good" if "fit-clams-fr" in path.parts[-2:] else None)
     files = [file for file in find_files(path) if file.suffix in (".txt", *records.SUFFIXES)]
     if not files:
@@ -35,22 +45,18 @@ def read_suite(path: Path, first: str | None = None) -> Suite:
     uses = Counter(["all", *(file.stem for file in files)])  # `all` is the summary's name
     suite = {}
     for file in files:
-        pairs = _table_pairs(file) if _is_table(file, first) else _line_pairs(file, first)
+        if columns or _is_table(file):
+            pairs = _table_pairs(file, columns or COLUMNS)
+        else:
+            pairs = _line_pairs(file, first)
         if not pairs:
             raise UserError(f"{file.name} has no minimal pairs. Fill it, or remove it.")
         suite[file.stem if uses[file.stem] == 1 else file.name] = pairs
     return suite
 
 
-def _is_table(file: File, first: str | None) -> bool:
-    if file.suffix in (".jsonl", ".ndjson") or records.has_columns(file, COLUMNS):
-        return True
-    if file.suffix != ".txt" and not first and not _labels(_lines(file)):
-        raise UserError(
-            f"{file.name} needs a header row with the columns {', '.join(COLUMNS)}. If it has a "
-            "bare sentence a line, say which of a pair is first: --set first=good, or first=bad."
-        )
-    return False
+def _is_table(file: File) -> bool:
+    return file.suffix in (".jsonl", ".ndjson") or records.has_columns(file, COLUMNS)
 
 
 def _lines(file: File) -> list[str]:
@@ -62,12 +68,12 @@ def _label_of(line: str) -> tuple[bool | None, str]:
     for separator in "\t,;:":
         first, *rest = next(csv.reader([line], delimiter=separator))
         for label, cells in ((first, rest), (rest[-1], [first, *rest[:-1]])) if rest else ():
-            spoken = separator == "," and label.strip().lower() in ("yes", "no", "good", "correct")
+            spoken = separator == "," and label.strip().lower() in _ALSO_SPOKEN
             if label.strip().lower() in _LABELS and not (spoken and ", " in line):  # `no, he runs`
                 text = cells[0] if separator == "\t" else separator.join(cells)
                 return _LABELS[label.strip().lower()], text.strip()
     word, _, text = line.partition(" ")
-    return (word == "True", text) if word in ("True", "False") else (None, line)
+    return (word[0] == "T", text) if word in ("True", "False", "TRUE", "FALSE") else (None, line)
 
 
 def _labels(lines: list[str]) -> list[tuple[bool | None, str]]:
@@ -84,16 +90,22 @@ def _labels(lines: list[str]) -> list[tuple[bool | None, str]]:
 
 def _line_pairs(file: File, first: str | None) -> list[Pair]:
     def plain(text: str) -> str:  # a spreadsheet quotes a sentence that has a comma
-        return next(csv.reader([text]))[0] if file.suffix == ".csv" and text[0] == '"' else text
+        cells = next(csv.reader([text])) if file.suffix == ".csv" and text[0] == '"' else [text]
+        return "\t".join(cells).strip()
 
     lines = _lines(file)
     if labelled := _labels(lines):
         labelled = labelled[1:] if labelled[0][0] is None else labelled  # a header
+        if layout := layout_of_lines([text for label, text in labelled if label is not None]):
+            raise UserError(f"{file.name} has labels, but also {layout}. {_FIX}")
         return _by_labels(file, labelled)
-    if tabbed := next((line for line in lines if "\t" in line), None):
+    lines = list(map(plain, lines))
+    if layout := (layout_of_lines if len(lines) % 2 else layout_of_pairs)(lines):
+        raise UserError(f"{file.name} has {layout}, and no header that is known. {_FIX}")
+    if file.suffix != ".txt" and not first:
         raise UserError(
-            f"{file.name} has columns, as in {tabbed[:50]!r}, but no header. Add one with "
-            f"{' and '.join(COLUMNS)}, or give a bare sentence a line."
+            f"{file.name} needs a header row with the columns {', '.join(COLUMNS)}. If it has a "
+            "bare sentence a line, say which of a pair is first: --set first=good, or first=bad."
         )
     if len(lines) % 2:
         raise UserError(
@@ -105,7 +117,7 @@ def _line_pairs(file: File, first: str | None) -> list[Pair]:
             )
         )
     good, bad = (lines[::2], lines[1::2]) if first == "good" else (lines[1::2], lines[::2])
-    return [Pair(plain(a), plain(b)) for a, b in zip(good, bad, strict=True)]
+    return [Pair(a, b) for a, b in zip(good, bad, strict=True)]
 
 
 def _by_labels(file: File, labelled: list[tuple[bool | None, str]]) -> list[Pair]:
@@ -126,10 +138,11 @@ def _by_labels(file: File, labelled: list[tuple[bool | None, str]]) -> list[Pair
     ]
 
 
-def _table_pairs(file: File) -> list[Pair]:
+def _table_pairs(file: File, columns: list[str]) -> list[Pair]:
     pairs = []
-    for line, row in records.read_records(file, COLUMNS):
-        good, bad = (row.pop(column).strip() for column in COLUMNS)
+    columns = list(map(records.column_name, columns))
+    for line, row in records.read_records(file, columns):
+        good, bad = (row.pop(column).strip() for column in columns)
         if not good or not bad:
             raise UserError(f"{file.name}, line {line} lacks a sentence. Give both, or remove it.")
         extra = {k: json.dumps(v) if isinstance(v, list | dict) else v for k, v in row.items()}

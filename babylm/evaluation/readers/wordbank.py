@@ -23,6 +23,8 @@ CLASSES = {
         "connecting_words"
     ),
 }
+_NOTE = re.compile(r"[(（\[【][^)）\]】]*[)）\]】]|[*＊]")
+_ENDING = re.compile(r"-.*|(?:[cnstv]|ss|ll|ch|nn|tt|[eè]r|eus|tric)?es?|essa|aux|in")
 _ARTICLE = re.compile(r"^(?:(?:le|la|les|un|une|des|du|se) |[ls]')(?=\w)")  # French lists have them
 
 
@@ -89,12 +91,21 @@ def read_words(path: Path) -> tuple[list[Word], Counter[str]]:
 
 
 def _forms(definition: str) -> tuple[str, ...]:
-    """`chicken (food)`, `daddy*`, `soda/pop`, `le chat`, `petit/e`"""
-    parts = map(
-        normal_form,
-        re.sub(r"\(.*\)|\*|(?<=\w)/(?:[cnstv]|ss|ll|ch)?e\b", "", definition).split("/"),
+    """`chicken (food)`, `daddy*`, `soda/pop`, `le chat`, `petit/e`, `sarto/a`"""
+    first, *others = (
+        _ARTICLE.sub("", normal_form(p)) for p in _NOTE.sub("", definition).split("/")
     )
-    return tuple(dict.fromkeys(_ARTICLE.sub("", part) for part in parts if part))
+    forms = [first, *(part for part in others if not _is_ending(part, first))]
+    return tuple(dict.fromkeys(filter(None, forms)))
+
+
+def _is_ending(part: str, word: str) -> bool:
+    """After a slash may stand another word, or only the ending of another gender or number."""
+    has_case = part.lower() != part.upper()  # A Chinese word of one character is no ending.
+    if not has_case or (word.startswith(part) and len(part) > 1):
+        return False
+    is_short = len(part) <= 2 and len(word) > len(part) + 1
+    return is_short or (len(word) > 2 and _ENDING.fullmatch(part) is not None)
 
 
 def _class_of(row: records.Record) -> str:

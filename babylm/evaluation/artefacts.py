@@ -1,0 +1,32 @@
+"""Two ways in which a test can score well, or badly, for a reason that is not grammar."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from babylm.evaluation.request import Request, Subject, stage_heard
+from babylm.messages import notice
+from babylm.runs.results import Result
+
+_WARNINGS = {  # a flag, the share of items from which it is worth a notice, and that notice
+    "in_training": (0.05, "have a sentence that the model trained on, so it may only recall them"),
+    "unequal_tokens": (0.2, "compare unequal numbers of tokens, which favours the shorter side"),
+}
+
+
+def were_heard(request: Request, subject: Subject, texts: Sequence[str]) -> np.ndarray | None:
+    """For each text: did the run train on it? None if its training text is not at hand."""
+    heard = request.heard_if_at_hand(subject.trained)
+    if heard is None or subject.trained is None:
+        return None
+    return np.array(heard.has_heard(texts, stage_heard(subject.trained)), bool)
+
+
+def add_flag(result: Result, request: Request, name: str, flags: np.ndarray) -> None:
+    """Report the share of the items that have a flag, and say so, once, if they are many."""
+    share = float(flags.mean())
+    result.add("all", name, share, len(flags))
+    many, meaning = _WARNINGS[name]
+    if share >= many and not request.memo.get(name):
+        request.memo[name] = True
+        notice(f"Warning: {share:.0%} of the items {meaning}. They are flagged as {name}.")

@@ -1,0 +1,83 @@
+"""Do a file's lines look like bare sentences, and nothing else?
+
+A label, a number or a second column that is taken for part of a sentence gives a score that looks
+fine and is wrong. So lines are only taken as they stand when they show no sign of any layout.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+
+from babylm.data.normal_form import is_word, normal_form
+
+_NEVER_IN_SPEECH = re.compile(r"[\t*#|{}<>=\\✓✔✗✘]")
+
+
+def words_of(line: str) -> list[str]:
+    return [item for item in normal_form(line).split() if is_word(item)]
+
+
+def likeness(first: str, second: str) -> float:
+    """The share of their words that two lines have in common."""
+    a, b = set(words_of(first)), set(words_of(second))
+    return len(a & b) / max(1, len(a | b))
+
+
+def _has_two_like_halves(line: str) -> bool:
+    cuts = re.finditer(r"[,;:/~]|  | - | vs\b", line)
+    return any(likeness(line[: cut.start()], line[cut.end() :]) >= 1 / 3 for cut in cuts)
+
+
+# One line may show such a sign by chance. A layout shows it in line after line.
+_SIGNS: dict[str, Callable[[str], object]] = {
+    "a number or a mark before the sentence": re.compile(r"[^\w\s\"'“‘«¿¡]|[\d_]|\w[.):]\s").match,
+    "columns": re.compile(r"[,;](?![\s\d\"”])|^\S+[:;]\s|[,;]\s*\d+$").search,
+    "more after the sentence's end": re.compile(r"(?<![A-Z])(?<![A-Z]\w)(?<!Mrs)[.?!]\W*\w").search,
+    "a note in brackets": re.compile(r"[(\[].*[)\]]").search,
+    "two sentences in one line": _has_two_like_halves,
+}
+
+
+def layout_of_lines(lines: Sequence[str]) -> str | None:
+    """What they seem to hold besides one sentence each, with an example; None if nothing."""
+    for line in filter(_NEVER_IN_SPEECH.search, lines):
+        what = "columns" if "\t" in line else "marks that are no part of a sentence"
+        return f"{what}, as in {line[:60]!r}"
+    sample = lines[:400]
+    for what, shows in _SIGNS.items():
+        showing = list(filter(shows, sample))
+        if len(showing) >= 0.4 * max(1, len(sample)):
+            return f"{what}, as in {showing[0][:60]!r}"
+    return None
+
+
+def layout_of_pairs(lines: Sequence[str]) -> str | None:
+    """The same, for lines that are to be taken two at a time."""
+    if layout := layout_of_lines(lines):
+        return layout
+    pairs = list(zip(lines[:400:2], lines[1:400:2], strict=False))
+    if _has_labels(pairs, 0) or _has_labels(pairs, -1):
+        return f"labels that are not known, as in {lines[0][:60]!r}"
+
+    def alike(firsts: Sequence[str], seconds: Sequence[str]) -> float:
+        found = list(map(likeness, firsts[:200], seconds[:200]))
+        return sum(found) / max(1, len(found))
+
+    as_neighbours, half = alike(lines[::2], lines[1::2]), len(lines) // 2
+    out_of_step = max(alike(lines[1::2], lines[2::2]), alike(lines[:half], lines[half:]))
+    if out_of_step > as_neighbours + 0.2:
+        return f"pairs that are not on neighbouring lines, such as {lines[0][:60]!r}"
+    return None
+
+
+def _has_labels(pairs: list[tuple[str, str]], place: int) -> bool:
+    """Do all pairs have the same two words at one end, besides the difference that they test?"""
+    ends = set()
+    for pair in pairs:
+        first, second = map(words_of, pair)
+        if not first or not second or sorted(first) == sorted(second):
+            return False
+        ends.add(frozenset([first.pop(place), second.pop(place)]))
+        if first == second:
+            return False
+    shouted = bool(pairs) and all(re.fullmatch("[A-Z]{2,}", s.split()[place]) for s in pairs[0])
+    return [len(words) for words in ends] == [2] and (len(pairs) > 1 or shouted)

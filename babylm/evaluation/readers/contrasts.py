@@ -1,0 +1,117 @@
+"""Reading items that have several conditions: tables, SyntaxGym's suites and Yedetore's sets."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from babylm.data import records
+from babylm.files import File, find_files
+from babylm.messages import UserError
+from babylm.spreadsheets import cell_as_typed
+
+COLUMNS = ["item", "condition", "sentence"]
+# Which auxiliary is put in front, and which is deleted, in the order of Yedetore et al.'s lines.
+QUESTION_FORMS = [
+    *("first_first", "first_main", "first_none"),
+    *("main_first", "main_main", "main_none"),
+]
+
+
+@dataclass
+class Item:
+    name: str
+    regions: dict[str, list[str]] = field(default_factory=dict)  # by condition; region 1 is first
+    predictions: tuple[str, ...] = ()
+    columns: dict[str, records.Record] = field(default_factory=dict)  # the user's, by condition
+
+
+Design = dict[str, list[Item]]  # by subset
+
+
+def read_design(path: Path) -> Design:
+    """Each file is a subset."""
+    if "yedetore-questions" in path.parts[-2:]:
+        return {"questions": _question_sets(find_files(path)[0])}
+    files = [f for f in find_files(path) if f.suffix in (".json", ".txt", *records.SUFFIXES)]
+    if not files:
+        raise UserError(f"{path} has no items. Give a table, or SyntaxGym's .json files.")
+    uses = Counter(["all", *(file.stem for file in files)])  # `all` is the summary's name.
+    design = {}
+    for file in files:
+        if file.suffix == ".json":
+            items = _syntaxgym(file)
+        else:
+            items = items_of_rows(
+                (row for _, row in records.read_records(file, COLUMNS)), file.name
+            )
+        design[file.stem if uses[file.stem] == 1 else file.name] = items
+    return design
+
+
+def items_of_rows(rows: Iterable[Mapping[str, Any]], source: str) -> list[Item]:
+    items: dict[str, Item] = {}
+    for number, row in enumerate(rows, 1):
+        cells = [row.get(column) if isinstance(row, Mapping) else None for column in COLUMNS]
+        name, condition, sentence = (
+            "" if c is None else cell_as_typed(str(c)).strip() for c in cells
+        )
+        if not (name and condition and sentence.strip("| ")):
+            raise UserError(f"{source}, row {number} needs an item, a condition and a sentence.")
+        item = items.setdefault(name, Item(name))
+        if condition in item.regions:
+            raise UserError(f"{source}: item {name} has the condition {condition} twice. Drop one.")
+        item.regions[condition] = [region.strip() for region in sentence.split("|")]
+        own = {
+            key: row[key] for key in row if records.column_name(key) not in (*COLUMNS, "predict")
+        }
+        item.columns[condition] = own
+        if predict := cell_as_typed(records.optional(dict(row), "predict")):
+            if item.predictions not in ((), (predict,)):
+                raise UserError(f"{source}: item {name} has two predictions. Join them by `and`.")
+            item.predictions = (predict,)
+    return _complete(list(items.values()), source)
+
+
+def _complete(items: list[Item], source: str) -> list[Item]:
+    if not items:
+        raise UserError(f"{source} has no items. Fill it, or remove it.")
+    conditions = dict.fromkeys(name for item in items for name in item.regions)
+    for item in items:
+        # An item with a prediction of its own needs only the conditions that it names.
+        if not item.predictions and (missing := [c for c in conditions if c not in item.regions]):
+            raise UserError(f"{source}: item {item.name} lacks the condition {missing[0]}. Add it.")
+    return items
+
+
+def _syntaxgym(file: File) -> list[Item]:
+    try:
+        suite = json.loads("\n".join(file.lines()))
+        predictions = tuple(prediction["formula"] for prediction in suite["predictions"])
+        items = []
+        for entry in suite["items"]:
+            item = Item(str(entry["item_number"]), predictions=predictions)
+            for condition in entry["conditions"]:
+                texts = {
+                    int(r["region_number"]): r["content"].strip() for r in condition["regions"]
+                }
+                regions = [texts.get(number, "") for number in range(1, max(texts) + 1)]
+                item.regions[condition["condition_name"]] = regions
+                item.columns[condition["condition_name"]] = {}
+            items.append(item)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(
+            f"{file.name} is not a SyntaxGym suite, with `predictions` and `items` ({error!r})."
+        ) from None
+    return _complete(items, file.name)
+
+
+def _question_sets(file: File) -> list[Item]:
+    lines = [line.strip() for line in file.lines() if line.strip()]
+    rows = (
+        {"item": 1 + at // 6, "condition": QUESTION_FORMS[at % 6], "sentence": line}
+        for at, line in enumerate(lines)
+    )
+    return items_of_rows(rows, file.name)
