@@ -7,7 +7,7 @@ babylm.evaluate(model, "pairs")
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -35,6 +35,7 @@ from babylm.runs.results import Row
 from babylm.runs.roberta import import_roberta
 from babylm.runs.trained import Trained
 from babylm.spreadsheets import to_csv
+from babylm.studies.cell import heard_by
 from babylm.studies.compare import Comparison
 from babylm.studies.conduct import conduct
 from babylm.studies.plan import Plan
@@ -226,20 +227,35 @@ def study(
     dry_run: bool = False,
     gather: bool = False,
     device: str = "auto",
+    vary: Mapping[str, Iterable[Any]] | None = None,  # a condition for each value; keys are crossed
+    task_options: Mapping[str, Mapping[str, Any]] | None = None,  # by task, as for `evaluate`
+    drop: str | Iterable[str] = (),  # conditions to take out of the plan; their folders stay
+    retrain: bool = False,  # train again the cells that other code than today's has trained
 ) -> list[Comparison]:
     """All that `python -m babylm study` does. Prints the answer, and returns the comparison's rows.
 
     If a cell fails, the others still run and are compared, and then UserError is raised.
     """
-    if not isinstance(conditions or {}, Mapping):
-        raise UserError('conditions maps each name to its settings, as in {"age": {}, "b": {...}}.')
-    if not isinstance(task_limits or {}, Mapping):
-        raise UserError('task_limits maps a task to its limit, as in {"blimp": 30}.')
-    shared = dict(settings or {}) | ({"data.corpus": corpus} if corpus else {})
-    own = {name: dict(changes or {}) for name, changes in (conditions or {}).items()}
-    tests = (_listed(tasks), stage, scoring, limit, dict(task_limits or {}))
-    plan = Plan(Path(folder).expanduser(), recipe, shared, own, seeds, *tests)
-    answer = conduct(plan, jobs, cell, dry_run, gather, str(device))
+    if not isinstance(folder, str | PathLike):
+        raise UserError(f"folder is {folder!r}. Give the path of the study's folder.")
+    shared = settings or {}
+    if corpus and isinstance(shared, Mapping):
+        shared = {**shared, "data.corpus": corpus}
+    plan = Plan(
+        Path(folder).expanduser(),
+        recipe,
+        settings=_with_values(shared, lambda value: value),
+        conditions=_with_values(conditions, lambda own: {} if own is None else own),
+        seeds=seeds,
+        tasks=_as_list([tasks] if isinstance(tasks, str) else tasks),
+        stage=stage,
+        scoring=scoring,
+        limit=limit,
+        task_limits=_with_values(task_limits, lambda limit: limit),
+        vary=_with_values(vary, _as_list),
+        task_options=_with_values(task_options, lambda own: own),
+    )
+    answer = conduct(plan, jobs, cell, dry_run, gather, str(device), _listed(drop), retrain)
     if answer is None:
         return []
     print("\n" + "\n".join(answer.sentences))
@@ -249,7 +265,20 @@ def study(
             f"The comparison lacks {names}. Mend the cause, and run the study again.",
             answer.comparison,
         )
+    if answer.unwritten:
+        raise IncompleteStudy(f"The report was not written: {answer.unwritten}", answer.comparison)
     return answer.comparison
+
+
+def _with_values(given: Any, convert: Callable[[Any], Any]) -> Any:
+    """What is no mapping is passed on as it is, for the plan's own check to name."""
+    if given is None:
+        return {}
+    return {key: convert(given[key]) for key in given} if isinstance(given, Mapping) else given
+
+
+def _as_list(given: Any) -> Any:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else given
 
 
 def load(
@@ -278,7 +307,7 @@ def _listed(texts: str | Iterable[str]) -> list[str]:
 
 
 def _scorer(run: Run, start: Start) -> Evaluate | None:
-    heard = Heard(start.stages, start.checkpoint.tokenizer, config=start.checkpoint.config)
+    heard = heard_by(start)
     return quick_score(run, start.checkpoint.config, heard, start.about["language"])
 
 

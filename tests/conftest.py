@@ -52,8 +52,9 @@ def corpus(speech, tmp_path_factory):
 def _no_report(patch):
     """Drawing takes longer than training these runs. tests/report/ covers it."""
     stub = SimpleNamespace(write_report=lambda runs, path: path)
+    study = SimpleNamespace(write_study=lambda *_: "", StudyPage=dict)
     patch.setitem(sys.modules, "babylm.report.page", stub)
-    patch.setitem(sys.modules, "babylm.report.study", SimpleNamespace(write_study=lambda *_: ""))
+    patch.setitem(sys.modules, "babylm.report.study_page", study)
 
 
 @pytest.fixture

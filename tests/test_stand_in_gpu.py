@@ -73,7 +73,9 @@ def test_a_recipe_trains_and_resumes(babylm, corpus, recipe, changes):
 @pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_a_task_gives_the_cpus_rows(babylm, run, gpt, tmp_path, task):
-    pairs = write(tmp_path / "pairs.csv", "good,bad\nthe dog is big .,the dog are big .\n")
+    pairs = write(
+        tmp_path / "pairs.csv", "sentence_good,sentence_bad\nthe dog is big .,the dog are big .\n"
+    )
     words = write(tmp_path / "words.csv", "word,group\ndog,a\ncat,a\nis,b\nare,b\n")
     flags = FLAGS.get(task, []) or {"embeddings": ["--data", words]}.get(task, [])
     flags = ["--data", pairs] if task in ("zorro", "blimp", "pairs") else flags

@@ -120,6 +120,16 @@ def _study(parser: Parser) -> None:
         help="the first is the reference",
         **many,
     )
+    add(
+        "--vary",
+        nargs="+",
+        metavar=("KEY", "VALUE"),
+        help="a condition for each value; several keys are crossed",
+        **many,
+    )
+    add("--drop", metavar="NAME", help="take a condition out of the plan; its folder stays", **many)
+    add("--retrain", action="store_true", help="train again the cells that other code trained")
+    add("--task-set", metavar="TASK.OPTION=VALUE", help="such as contrasts.per=word", **many)
     add("--seeds", type=at_least(1), metavar="N", help="how many; they count from 0")
     add(
         "--task",

@@ -9,7 +9,7 @@ from babylm.api import IncompleteStudy, study
 from babylm.messages import UserError
 from babylm.settings import parse_assignments
 
-_NOT_ARGUMENTS = ("command", "set", "condition", "limit", "json")  # study takes the rest as it is
+_NOT_ARGUMENTS = ("command", "set", "condition", "limit", "json", "vary", "task_set")
 
 
 def run(args: Namespace) -> int:
@@ -19,6 +19,15 @@ def run(args: Namespace) -> int:
     conditions = {name: parse_assignments(own) for name, *own in args.condition}
     if len(conditions) < len(args.condition):
         raise UserError("Two conditions have one name. Give each its own.")
+    flags["vary"] = {key: values for key, *values in args.vary}
+    if len(flags["vary"]) < len(args.vary):
+        raise UserError("A key is varied twice. Give all its values after one --vary.")
+    flags["task_options"] = {}
+    for key, value in parse_assignments(args.task_set).items():
+        task, _, option = key.rpartition(".")
+        if not task:
+            raise UserError(f"--task-set takes TASK.OPTION=VALUE, as in pairs.by=kind, not {key}.")
+        flags["task_options"].setdefault(task, {})[option] = value
     rows = None
     try:
         with redirect_stdout(sys.stderr if args.json else sys.stdout):

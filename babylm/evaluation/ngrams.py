@@ -8,8 +8,9 @@ occurrences. Below it, it is of the distinct tokens that came before. Below unig
 is equally likely. Each utterance starts after as many <s> as the order needs, and ends with </s>.
 """
 
+import hashlib
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from babylm.evaluation.scoring import Placed
 
 BASELINES = {"unigram": 1, "bigram": 2, "trigram": 3}
 _DISCOUNT = 0.75
+# A study's runs often hear the same text and take the same test. That is then computed once.
+_ANSWERS: dict[tuple, np.ndarray] = {}
+_ANSWERS_KEPT = 24
 
 
 class NGram:
@@ -27,16 +31,24 @@ class NGram:
     transform: str | None = None  # of the text that it heard, which tests must then match
 
     def __init__(self, order: int, heard: Sequences, tokenizer: Tokenizer) -> None:
-        self.order, self.tokenizer, self._base = order, tokenizer, tokenizer.size
-        self._tables = []  # from the highest order down
-        grams = self._grams(heard)
-        for n in range(order, 0, -1):
+        self.order = order
+        self.tokenizer = tokenizer
+        self._heard = heard
+        self._base = tokenizer.size
+
+    @cached_property
+    def _tables(self) -> list[tuple[np.ndarray, ...]]:
+        """For each order, from the highest down: its n-grams' counts, and its contexts'."""
+        tables: list[tuple[np.ndarray, ...]] = []
+        grams = self._grams(self._heard)
+        for n in range(self.order, 0, -1):
             grams, counts = np.unique(grams, return_counts=True)
             contexts, context_of, kinds = np.unique(
                 grams // self._base, return_inverse=True, return_counts=True
             )
-            self._tables.append((grams, counts, contexts, np.bincount(context_of, counts), kinds))
-            grams = grams % self._base ** (n - 1)  # each distinct one, without its first token
+            tables.append((grams, counts, contexts, np.bincount(context_of, counts), kinds))
+            grams = grams % self._base ** (n - 1)  # Each distinct one loses its first token.
+        return tables
 
     def surprisal(self, texts: str | Sequence[str]) -> list[float]:
         texts = [texts] if isinstance(texts, str) else texts
@@ -71,17 +83,30 @@ class NGram:
         return p
 
     def token_surprisals(self, texts: Sequences) -> list[np.ndarray]:
-        values = -np.log(self._probabilities(self._grams(texts)))
+        key = self.order, self._base, self._heard_digest, _digest(texts)
+        if key not in _ANSWERS:
+            if len(_ANSWERS) == _ANSWERS_KEPT:
+                del _ANSWERS[next(iter(_ANSWERS))]
+            _ANSWERS[key] = -np.log(self._probabilities(self._grams(texts)))
+        values = _ANSWERS[key].copy()
         if texts.spellings is not None:
             is_end = positions(texts.lengths + 1) == np.repeat(texts.lengths, texts.lengths + 1)
             values[~is_end] += self.tokenizer.spelling_costs(texts.flat_spellings())
         return np.split(values, (texts.lengths + 1).cumsum())[:-1]
+
+    @cached_property
+    def _heard_digest(self) -> bytes:
+        return _digest(self._heard)
 
     def placed_surprisals(self, texts: Sequences) -> list[Placed]:
         return [Placed(1 + np.arange(len(nats)), nats) for nats in self.token_surprisals(texts)]
 
     def next_logits(self, prefixes: np.ndarray) -> np.ndarray:
         return np.log([self.distribution(prefix[1:].tolist()) for prefix in prefixes])
+
+
+def _digest(texts: Sequences) -> bytes:
+    return hashlib.sha256(texts.flat().tobytes() + texts.lengths.tobytes()).digest()
 
 
 @lru_cache(maxsize=1)

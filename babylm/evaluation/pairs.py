@@ -155,7 +155,7 @@ def final_marks_of(trained: Trained | None, request: Request) -> bool | None:
 
 def _as_shown(suite: Suite, marks: bool | None, transform: str | None) -> tuple[list[str], int]:
     """Each good sentence and then its bad one, as they are scored, and the marks changed."""
-    texts = []
+    texts: list[str] = []
     mended = 0
     for pair in (pair for found in suite.values() for pair in found):
         number = len(texts)

@@ -33,6 +33,7 @@ class Task:
     function: Callable[[Request], Iterator[Result]]
     data: str | None = None  # the data set that it reads without --data
     also_fetches: tuple[str, ...] = ()  # further data sets, which a study fetches ahead
+    chance: float | None = None  # the accuracy of guessing. Such a task is set beside n-grams too.
     kept: bool = True  # Its rows are saved and reported. Answers about a user's texts are not.
     last_stage: bool = False  # Without --stage it tests the last stage, and not every one.
     together: bool = False  # It is given all the stages at once.
@@ -49,11 +50,11 @@ class Task:
 
 # A bare function may stand for a Task with the defaults.
 TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
-    "zorro": Task(zorro, data="zorro"),
-    "blimp": Task(blimp, data="blimp"),
-    "pairs": Task(pairs),
-    "contrasts": Task(contrasts),
-    "balanced": Task(balanced),
+    "zorro": Task(zorro, data="zorro", chance=0.5),
+    "blimp": Task(blimp, data="blimp", chance=0.5),
+    "pairs": Task(pairs, chance=0.5),
+    "contrasts": Task(contrasts, chance=0.5),
+    "balanced": Task(balanced, chance=0.5),
     "perplexity": Task(perplexity),
     "glue": Task(
         glue,

@@ -42,6 +42,7 @@ MOVED = {
     "model.kernels": "legacy.kernels",
     "model.onednn": "legacy.onednn legacy.kernels",
     "model.shapes": "model.batch",
+    "report.page": "report.document",
     "runs.results": "spreadsheets",
     "training.loss": "legacy.kernels model.batch legacy.names",
     "training.objectives": "training.registry training.word_order",

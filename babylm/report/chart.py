@@ -49,6 +49,7 @@ class Chart:
     columns: int = 4  # when wide
     shape: float = 0.75  # a panel's height over its width
     html: str = ""  # shown in place of a figure, if there are no panels
+    points: Sequence[Row] = ()  # the rows that it is drawn from; by default, they are read back
 
 
 def look(index: int, **more: Any) -> dict[str, Any]:

@@ -18,10 +18,15 @@ _MOST_FIGURES = 4  # of a test's parts
 def grammar_charts(task: str, groups: Sequence[Group], fit: bool = False) -> Iterator[Chart]:
     for method, found in results_by_method(groups, task).items():
         shown = [row for _, rows in found for row in rows]
+        if not any(row["metric"] == "accuracy" for row in shown):
+            continue
         scoring, (baselines, about) = shown[0].get("scoring", ""), baselines_for(task, found)
-        untrained = "The first point is the untrained model. " * any(r["stage"] == 0 for r in shown)
-        caption = caption_start(method, found) + f"{untrained}{about}{RANGES}"
-        caption += " The thin curve is a cubic fit, and no measurement." * fit
+        caption = caption_start(method, found)
+        if any(row["stage"] == 0 for row in shown):
+            caption += "The first point is the untrained model. "
+        caption += about + RANGES
+        if fit:
+            caption += " The thin curve is a cubic fit, and no measurement."
         # Published values are for the whole suite, so a part of it has none to compare with.
         whole = all(row["value"] == row["n"] for row in shown if row["metric"] == "paradigms")
         draw = partial(_draw, found, baselines, task, scoring, fit)
@@ -42,7 +47,8 @@ def grammar_charts(task: str, groups: Sequence[Group], fit: bool = False) -> Ite
             ]
             columns = 3 if len(panels) in (3, 5, 6, 9) else 4
             yield Chart(f"{name}-parts", f"{title}: in parts", caption + rest, panels, columns, 0.8)
-        if mistakes := "".join(worst_pairs(group, rows) for group, rows in found[:4]):
+        of_pairs = found[:4] if task in ("zorro", "blimp", "pairs") else []
+        if mistakes := "".join(worst_pairs(group, rows) for group, rows in of_pairs):
             yield Chart(
                 f"{name}-mistakes", f"{title}: the pairs that are most wrong", "", [], html=mistakes
             )

@@ -1,38 +1,16 @@
-"""One self-contained HTML page for one run or many. Each figure is also saved as files."""
+"""The report of one run, or of several side by side."""
 
-import base64
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
 from pathlib import Path
 from typing import Literal
 
-from babylm.data import synthetic
-from babylm.files import atomic_write, write_text
-from babylm.report.acquisition import acquisition_charts
-from babylm.report.chart import Chart, render_with_points
-from babylm.report.children import child_speech_charts, morpheme_charts
-from babylm.report.glue import glue_charts
-from babylm.report.grammar import grammar_charts
-from babylm.report.groups import Group, group_runs
-from babylm.report.inside import attention_charts, embedding_charts
+from babylm.legacy.moved import old_names
+from babylm.report.document import task_sections, write_page
+from babylm.report.groups import group_runs
 from babylm.report.learning import learning_charts
-from babylm.report.method import method_paragraph
-from babylm.report.samples import sample_tables
-from babylm.report.tables import result_tables, runs_table
-from babylm.report.word_order import word_order_charts
+from babylm.report.tables import runs_table
 from babylm.runs.folder import Run
-from babylm.spreadsheets import to_csv
-
-Section = tuple[str, Iterable[Chart], Sequence[str]]  # a heading, its charts, its tables' tasks
-HEAD = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>babylm report</title>"""
-CREDIT = """Where a chart has published values, they are Shah's from his plotting script
-(one run on AO-CHILDES), and BabyBERTa's from Huebner et al. 2021 (10 seeds on AO-CHILDES).
-Your corpus may differ."""
 
 
 @dataclass(frozen=True)
@@ -58,79 +36,4 @@ def write_report(runs: Sequence[Run], path: Path, options: Options | None = None
     return write_page(path, "Grammar by age", [*top, runs_table(groups)], sections, groups)
 
 
-def task_sections(groups: Sequence[Group], fit: bool = False) -> list[Section]:
-    sections: list[Section] = [
-        ("Zorro", grammar_charts("zorro", groups, fit), ["zorro"]),
-        ("Minimal pairs", grammar_charts("pairs", groups, fit), ["pairs"]),
-        ("BLiMP", grammar_charts("blimp", groups, fit), ["blimp"]),
-        ("Samples by age", sample_tables(groups), []),
-        ("Word order", word_order_charts(groups), ["word-order", "function-words"]),
-        ("GLUE", glue_charts(groups), ["glue"]),
-        ("Attention", attention_charts(groups), ["attention"]),
-        ("Embeddings", embedding_charts(groups), ["embeddings"]),
-        ("Word learning", acquisition_charts(groups), ["acquisition"]),
-        ("Morphemes", morpheme_charts(groups), ["morphemes"]),
-        ("The child's speech", child_speech_charts(groups), ["child-speech"]),
-    ]
-    drawn = {task for _, _, tasks in sections for task in tasks}
-    others = sorted({task for group in groups for task in group.results} - drawn)
-    return [*sections, ("Other tasks", [], others)]
-
-
-def write_page(
-    path: Path, title: str, top: list[str], sections: list[Section], groups: Sequence[Group]
-) -> Path:
-    folder, names = path.with_name(f"{path.stem}-figures"), Counter[str]()
-    headed = []
-    for heading, charts, tasks in sections:
-        parts = []
-        for chart in charts:
-            names[chart.name] += 1
-            name = chart.name + (f"-{names[chart.name]}" if names[chart.name] > 1 else "")
-            parts.append(
-                _figure(chart, folder / name)
-                if chart.panels
-                else f"<h3>{escape(chart.title)}</h3>{chart.html}"
-            )
-        headed.append((heading, parts + [t for task in tasks for t in result_tables(task, groups)]))
-    methods = [
-        f"<h3>{escape(g.label)}</h3><p>{escape(method_paragraph(g))}</p>" for g in groups if g.runs
-    ]
-    headed = [(heading, parts) for heading, parts in [*headed, ("Method", methods)] if parts]
-
-    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
-    page = [HEAD, f"<style>{style}</style></head><body><h1>{escape(title)}</h1>"]
-    if any(group.config.data.corpus == synthetic.NAME for group in groups):
-        page.append("<p><b>The built-in corpus is synthetic:</b> it says nothing of children.</p>")
-    links = (f'<a href="#s{index}">{heading}</a>' for index, (heading, _) in enumerate(headed))
-    page += [*top, f"<nav>{' '.join(links)}</nav>"]
-    for index, (heading, parts) in enumerate(headed):
-        page += [f'<h2 id="s{index}">{heading}</h2>', *parts]
-    write_text(path, "\n".join([*page, f"<footer>{CREDIT}</footer></body></html>\n"]))
-    return path
-
-
-def _figure(chart: Chart, file: Path) -> str:
-    """For a paper, one or two panels take a column's width, and more take a page's."""
-    small = len(chart.panels) <= 2
-    wide, points = render_with_points(
-        chart, narrow=False, formats=["svg", "png", *["pdf"] * (not small)]
-    )
-    narrow, _ = render_with_points(chart, narrow=True, formats=["svg", *["pdf"] * small])
-    for kind, content in (
-        wide | (narrow if small else {}) | {"csv": to_csv(points).encode()}
-    ).items():
-        with atomic_write(file.with_name(f"{file.name}.{kind}")) as stream:
-            stream.write(content)
-    title, where = escape(chart.title), escape(f"{file.parent.name}/{file.name}")
-    kind = "one" if len(chart.panels) == 1 else "many"
-    return (
-        f'<figure><h3>{title}</h3><picture><source media="(max-width: 640px)" '
-        f'srcset="{_address(narrow["svg"])}"><img class="{kind}" src="{_address(wide["svg"])}" '
-        f'alt="{title}"></picture><figcaption>{escape(chart.caption)} Files: {where}.pdf, .svg, '
-        ".png and .csv</figcaption></figure>"
-    )
-
-
-def _address(svg: bytes) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+__getattr__ = old_names(__name__)

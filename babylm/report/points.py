@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.container import BarContainer, ErrorbarContainer
+from matplotlib.ticker import FixedFormatter, FuncFormatter
 
 from babylm.runs.results import Row
 
@@ -49,8 +50,9 @@ def drawn_points(title: str, axes: Axes) -> Iterator[Row]:
 
 
 def _names(axis: Any) -> dict[int, str]:
-    """Where ticks were named by hand, at whole numbers."""
-    if type(axis.get_major_locator()).__name__ != "FixedLocator":
+    """An axis of names has one at 0, one at 1, and so on. On any other, a point keeps its value."""
+    places = list(axis.get_ticklocs())
+    named_by_hand = isinstance(axis.get_major_formatter(), FixedFormatter | FuncFormatter)
+    if not named_by_hand or places != list(range(len(places))):
         return {}
-    labels = (label.get_text().replace("\n", " ") for label in axis.get_ticklabels())
-    return dict(zip(map(round, axis.get_ticklocs()), labels, strict=False))
+    return dict(enumerate(label.get_text().replace("\n", " ") for label in axis.get_ticklabels()))

@@ -16,6 +16,7 @@ from babylm.data.masking import next_tokens
 from babylm.data.sequences import IGNORE, Examples, Sequences, enclose, positions
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
+from babylm.files import digest_of
 from babylm.messages import UserError
 from babylm.model.inference import label_surprisals
 from babylm.runs.trained import Trained
@@ -114,6 +115,15 @@ class Validation:
 
     stages: list[Stage]
     limit: int  # utterances of each age
+    COLUMNS = ("perplexity", "perplexity_new", "share_new")
+
+    @cached_property
+    def digest(self) -> str:
+        """With the same weights and the same digest, `measure` gives the same row."""
+        samples = [validation_sample(stage, self.limit)[0] for stage in self.stages]
+        parts = [(s.flat(), s.lengths, s.flat_spellings()) for s in samples]
+        lists = [[array.tolist() for array in part] for part in (*parts, self.new)]
+        return digest_of([], lists, [stage.number for stage in self.stages])
 
     @cached_property
     def new(self) -> list[np.ndarray]:
@@ -121,7 +131,7 @@ class Validation:
         return are_new(samples, self.stages)
 
     def measure(self, trained: Trained) -> dict[str, dict[str, float | None]]:
-        row: dict[str, dict] = {"perplexity": {}, "perplexity_new": {}, "share_new": {}}
+        row: dict[str, dict] = {column: {} for column in self.COLUMNS}
         for stage, new in zip(self.stages, self.new, strict=True):
             texts, rng = validation_sample(stage, self.limit)
             losses = held_out_losses(trained.model, trained.tokenizer, texts, rng, trained.causal)

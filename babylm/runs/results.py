@@ -95,7 +95,7 @@ def save_result(folder: Path, result: Result) -> None:
         result_place(result.stage, method),
     )
     with in_turn(folder / ".store" / "lock"):  # other evaluations may be saving too
-        earlier, whole = _read_summary(summary)
+        earlier, whole = read_summary(summary)
         if not whole:
             raise UserError(
                 f"{summary} has rows that cannot be read, so it is left as it is. Save it as "
@@ -124,10 +124,10 @@ def detail_path(folder: Path, task: str, stage: int | None, method: dict[str, st
 
 
 def read_rows(folder: Path, task: str) -> list[Row]:
-    return _read_summary(folder / f"{task}.csv")[0]
+    return read_summary(folder / f"{task}.csv")[0]
 
 
-def _read_summary(path: Path) -> tuple[list[Row], bool]:
+def read_summary(path: Path) -> tuple[list[Row], bool]:
     """The rows that can be read, and whether that is all of them."""
     found, whole = _read_table(path)
     rows = []

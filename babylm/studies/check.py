@@ -1,9 +1,8 @@
 """Trying a whole plan before anything trains, so that no mistake waits for the last cell."""
 
-import json
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr, suppress
 from dataclasses import replace
 from io import StringIO
 from typing import Any
@@ -14,17 +13,25 @@ from babylm.config import Config, check
 from babylm.data.downloads import locate
 from babylm.data.removal import removal_pattern
 from babylm.data.stages import Stage
+from babylm.evaluation.balanced import BALANCED
 from babylm.evaluation.request import Request
 from babylm.evaluation.runner import require_task, run_task
 from babylm.evaluation.tasks import task_named
-from babylm.hardware import Hardware, choose_precision
 from babylm.messages import UserError, notice
+from babylm.runs.code import outside_code
 from babylm.runs.trained import Trained
-from babylm.settings import flatten
+from babylm.studies.cell import (
+    PLACES,
+    as_planned,
+    file_digest,
+    has_its_stages,
+    heard_by,
+    settings_as_json,
+)
+from babylm.studies.cost import Cost, Stopwatch
 from babylm.studies.plan import Cell, Plan
 from babylm.training.choose import config_for
-from babylm.training.start import Start, start_fresh
-from babylm.training.update import Updater
+from babylm.training.start import Start, registered_parts, start_fresh
 
 
 @contextmanager
@@ -35,47 +42,70 @@ def _in_condition(name: str) -> Iterator[None]:
         raise UserError(f"In the condition {name}: {error}") from None
 
 
-def check_plan(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[str, float]]:
-    """The plan with what each condition comes to, and the seconds that each of its cells trains."""
+def check_plan(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[str, Cost]]:
+    """The plan with what each condition comes to, and what one of its cells will cost."""
     configs = {}
-    for name in plan.conditions:  # what is quick to check comes first
+    for name in plan.conditions:  # What is quick to check comes first.
         with _in_condition(name):
             configs[name] = check(config_for(plan.training_request(Cell(name, 0)), None))
             _require_unchanged(plan, name, {"settings": settings_as_json(configs[name])})
-    for task, _, data in (task.partition("=") for task in plan.tasks):
-        require_task(task)
-        if not task_named(task).kept:
-            raise UserError(
-                f"{task} gives no score to compare. Run it on a cell, with evaluate.py."
-            )
-        if needed := data or task_named(task).data:
-            path = locate(needed)
-            if check_data := task_named(task).check_data:
-                check_data(path)
-        if task_named(task).needs_training and plan.stage == 0:
-            raise UserError(f"{task} follows a run's training. Choose a later --stage.")
+    _check_tasks(plan)
 
-    checked, seconds, notes = {}, {}, dict[str, None]()
+    checked, costs = dict(plan.checked), {}  # A dropped condition keeps its entry, as its folder.
+    notes: dict[str, None] = {}
+    stopwatch = Stopwatch(plan, device)
     for name, config in configs.items():
         with _in_condition(name):
+            began = time.perf_counter()
             start = start_fresh(config)
+            preparing = time.perf_counter() - began
             checked[name] = {
                 "settings": settings_as_json(config),
                 "objectives": list(start.checkpoint.config.training.objectives),
                 "corpus": start.checkpoint.data_digest,
                 "stages": [0, *(stage.number for stage in start.stages)],
             }
+            if config.init_from:
+                checked[name]["init_from"] = file_digest(config.init_from)
             _require_unchanged(plan, name, checked[name])
             if isinstance(plan.stage, int) and plan.stage not in checked[name]["stages"]:
                 raise UserError(f"there is no stage {plan.stage}, only {checked[name]['stages']}.")
             _rehearse(plan, start, device)
-            seconds[name] = _training_seconds(plan, start, device) if timed else 0.0
+            if timed:
+                costs[name] = stopwatch.cost(start, _trained_stages(plan, start), preparing)
             notes |= dict.fromkeys(start.about["notes"])
             if removal_pattern(config.data)[0]:
                 notes |= dict.fromkeys(_about_removal(name, _trained_stages(plan, start)))
     for note in [*notes, *_stray_controls(configs)]:
         notice(note)
-    return replace(plan, checked=checked), seconds
+    return replace(plan, checked=checked), costs
+
+
+def defined_outside(plan: Plan) -> list[str]:
+    """What the plan uses that a script or a notebook has registered, and the package lacks."""
+    parts = [task_named(task.partition("=")[0]).function for task in plan.tasks]
+    for name in plan.conditions:
+        parts += registered_parts(config_for(plan.training_request(Cell(name, 0)), None))
+    return list(outside_code(parts))
+
+
+def _check_tasks(plan: Plan) -> None:
+    """This also fetches their data, so that no two cells fetch it at once."""
+    for task, _, data in (task.partition("=") for task in plan.tasks):
+        require_task(task)
+        if not task_named(task).kept:
+            raise UserError(
+                f"{task} gives no score to compare. Run it on a cell, with evaluate.py."
+            )
+        for name in task_named(task).also_fetches:
+            with suppress(UserError):  # The task goes on without it, and says so.
+                locate(name)
+        if (needed := data or task_named(task).data) and needed != BALANCED:
+            path = locate(needed)
+            if check_data := task_named(task).check_data:
+                check_data(path)
+        if task_named(task).needs_training and plan.stage == 0:
+            raise UserError(f"{task} follows a run's training. Choose a later --stage.")
 
 
 def _trained_stages(plan: Plan, start: Start) -> list[Stage]:
@@ -100,21 +130,27 @@ def _stray_controls(configs: dict[str, Config]) -> Iterator[str]:
             yield f"Warning: {name} is the control for {pattern}, which no condition removes."
 
 
-def settings_as_json(config: Config) -> dict[str, Any]:
-    return json.loads(json.dumps(flatten(config)))
+def changes_to(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    changes = [
+        f"{key} was {value} and is now {now['settings'].get(key)}"
+        for key, value in before["settings"].items()
+        if now["settings"].get(key) != value and key not in PLACES
+    ]
+    names = {"objectives": "objectives", "corpus": "corpus", "init_from": "init_from file"}
+    for key, name in names.items():
+        if key in now and key in before and now[key] != before[key]:
+            changes.append(f"its {name} changed")
+    return changes
 
 
 def _require_unchanged(plan: Plan, name: str, now: dict[str, Any]) -> None:
-    before = plan.checked.get(name, now)
-    changes = [
-        f"{key} was {value} and is now {now['settings'][key]}"
-        for key, value in before["settings"].items()
-        if now["settings"][key] != value and key != "data.corpus"  # its content is compared
-    ]
-    changes += [
-        f"its {k} changed" for k in ("objectives", "corpus") if k in now and now[k] != before[k]
-    ]
-    if changes:
+    """A condition may be mended only while none of its cells has finished training."""
+    if name not in plan.checked:
+        return
+    cells = [Cell(name, seed) for seed in range(plan.seeds or 0)]
+    trained = any(has_its_stages(plan, cell) for cell in cells)
+    tested = any((plan.folder / str(cell) / "results").is_dir() for cell in cells)
+    if (trained or tested) and (changes := changes_to(plan.checked[name], now)):
         raise UserError(
             f"it differs from the one of that name in {plan.folder}: {'; '.join(changes[:4])}. "
             "Give it a new name, or start a study in another folder."
@@ -124,25 +160,12 @@ def _require_unchanged(plan: Plan, name: str, now: dict[str, Any]) -> None:
 def _rehearse(plan: Plan, start: Start, device: torch.device) -> None:
     """Each task on the untrained model, with a few items. The slowest only read their files."""
     untrained = Trained.from_checkpoint(replace(start.checkpoint, finished=True), device)
-    memo: dict[str, Any] = {}
-    for task, _, data in (task.partition("=") for task in plan.tasks):
-        if not task_named(task).check_data:
-            request = replace(
-                Request.of(untrained), data=data or None, scoring=plan.scoring, memo=memo
-            )
+    for task in plan.tasks:
+        kind = task.partition("=")[0]
+        if task_named(kind).needs_transformer:
+            untrained.transformer(kind)
+        if not task_named(kind).check_data:
+            request = as_planned(plan, task, Request.of(untrained))
+            request.memo["heard"] = heard_by(start)
             with redirect_stderr(StringIO()):
-                run_task(task, replace(request, limit=min(2, plan.limit_of(task) or 2)))
-
-
-def _training_seconds(plan: Plan, start: Start, device: torch.device) -> float:
-    """From the quickest of a few real steps."""
-    trained = Trained.from_checkpoint(start.checkpoint, device)
-    hardware = Hardware(device, choose_precision(device, trained.config.training.precision))
-    stage = max(start.stages, key=lambda stage: stage.schedule.steps)
-    updater = Updater(trained.model, trained.config, stage, trained.tokenizer, hardware)
-    times: list[float] = []
-    while len(times) < 8 and sum(times[1:]) < 1:
-        began = time.perf_counter()
-        updater.update(0).tolist()
-        times.append(time.perf_counter() - began)
-    return min(times) * sum(stage.schedule.steps for stage in _trained_stages(plan, start))
+                run_task(kind, replace(request, limit=min(2, request.limit or 2)))

@@ -20,7 +20,7 @@ class Comparison(TypedDict):
     seeds: int  # that both it and the reference have
     mean: float | None
     sd: float | None
-    difference: float | None  # the mean over seeds of the condition less the reference
+    difference: float | None  # the mean over seeds of the condition minus the reference
     low: float | None  # its 95% t interval
     high: float | None
     p: float | None  # of the two-sided paired t-test
@@ -30,18 +30,26 @@ class Comparison(TypedDict):
 def compare(
     rows: Sequence[Mapping[str, Any]], conditions: Sequence[str], by_stage: bool = True
 ) -> list[Comparison]:
-    """From result rows with `condition` and `seed`. Unless `by_stage`, each has only its last."""
+    """From result rows with `condition` and `seed`. Unless `by_stage`, each has only its last.
+
+    Two rows are only compared if they have the same `basis`, such as the text behind a perplexity.
+    """
     values: dict[tuple, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    basis: dict[tuple, Any] = {}
     last = {row["condition"]: row["stage"] for row in rows}
     for row in rows:
         if row["value"] is not None and not row["metric"].endswith(("_low", "_high")):
             key = row["task"], row["subset"], row["metric"], row["stage"] if by_stage else None
             values[key][row["condition"]][row["seed"]] = row["value"]
+            basis[key, row["condition"], row["seed"]] = row.get("basis")
     table, families = [], defaultdict(list)
-    for (task, subset, metric, stage), found in values.items():
+    for key, found in values.items():
+        task, subset, metric, stage = key
         for name in conditions:
             reference = {} if name == conditions[0] else found[conditions[0]]
             seeds = sorted(found[name].keys() & reference.keys())
+            if any(basis[key, name, s] != basis[key, conditions[0], s] for s in seeds):
+                seeds = []
             own = np.array([found[name][seed] for seed in seeds or found[name]], float)
             difference, low, high, p = paired(
                 own[: len(seeds)], [reference[seed] for seed in seeds]

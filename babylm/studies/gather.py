@@ -1,24 +1,30 @@
-"""From the cells' stores to results.csv, comparison.csv and report.html."""
+"""From the cells' rows to results.csv, comparison.csv, effects.csv, items.csv and report.html."""
 
-import hashlib
 from collections import defaultdict
-from dataclasses import dataclass
+from contextlib import redirect_stderr, suppress
+from dataclasses import dataclass, replace
+from io import StringIO
 from itertools import combinations
-from typing import Any
 
 import numpy as np
+import torch
 
+from babylm.evaluation.runner import run_task
 from babylm.evaluation.statistics import spearman
+from babylm.evaluation.tasks import TASKS, task_named
 from babylm.files import write_text
 from babylm.messages import UserError, notice
-from babylm.runs.checkpoint import Checkpoint
-from babylm.runs.folder import Run
-from babylm.runs.results import Row, detail_path, method_of, read_csv
-from babylm.spreadsheets import to_csv
-from babylm.studies.cell import finished_rows
-from babylm.studies.compare import Comparison, compare
+from babylm.runs.results import Row, read_csv
+from babylm.runs.store import Store
+from babylm.spreadsheets import csv_text, to_csv
+from babylm.studies import facts as fact
+from babylm.studies import sentences as say
+from babylm.studies.cell import requests, run_of
+from babylm.studies.compare import Comparison, compare, t_margin
+from babylm.studies.effects import Effect, effects
+from babylm.studies.factors import as_number, is_numeric, label_of
+from babylm.studies.kept import Gathered, gather_rows, item_files, place_of, write_items
 from babylm.studies.plan import Cell, Plan, task_names
-from babylm.studies.sentences import answer_sentences, headline_rows, thin_parts, what_else_differs
 
 
 @dataclass(frozen=True)
@@ -26,44 +32,94 @@ class Answer:
     comparison: list[Comparison]
     sentences: list[str]
     missing: dict[Cell, str]  # and why
+    unwritten: OSError | UserError | None = None  # why there is no report
 
 
 def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
-    rows: list[Row] = []
-    facts: dict[str, list[dict[str, Any]]] = {name: [] for name in plan.conditions}
-    runs: dict[str, list[Run]] = {name: [] for name in plan.conditions}
-    missing, names, compared = {}, task_names(plan), []
-    for cell in plan.cells():
-        by_task = finished_rows(plan, cell)
-        if len(by_task) < len(plan.tasks):
-            missing[cell] = failures.get(cell) or _why_missing(plan, cell)
-        for task, found in by_task.items():
-            place = cell._asdict()  # first in the row, and in place of a task's own `seed`
-            rows += [place | row | place for row in found]
-            compared += [row | place | {"task": names[task]} for row in found]
-        if by_task:
-            facts[cell.condition].append(_facts(plan, cell, by_task))
-            runs[cell.condition].append(Run(plan.folder / str(cell)))
-    write_text(plan.folder / "results.csv", to_csv(rows))
-
+    gathered, names = gather_rows(plan), task_names(plan)
     conditions = list(plan.conditions)
+    results, compared, facts = [], [], {}
+    for cell, by_task in gathered.rows.items():
+        place = place_of(plan, cell)  # It comes first, and takes the place of a task's own `seed`.
+        own = [row for rows in by_task.values() for row in rows]
+        results += [place | row | place for row in [*gathered.others[cell], *own]]
+        with suppress(UserError, OSError, KeyError, ValueError, IndexError):  # Its folder is gone.
+            facts[cell] = fact.facts_of(run_of(plan, cell), plan.stages(cell.condition)[-1], own)
+        for task, rows in by_task.items():
+            for row in rows:
+                basis = fact.basis_of(row, facts[cell], bool(plan.stage)) if cell in facts else ()
+                compared.append(row | place | {"task": names[task], "basis": basis})
+    write_text(plan.folder / "results.csv", to_csv(results))
+    write_items(plan, gathered, names)
+
     at_the_end = [row for row in compared if row["stage"] == plan.stages(row["condition"])[-1]]
+    levels = {name: own for name in conditions if (own := plan.levels(name))}
     final = compare(at_the_end, conditions, by_stage=False)
+    trends = effects(at_the_end, plan.vary, levels, by_stage=False)
     table = compare(compared, conditions) if plan.stage == "all" else final
     write_text(plan.folder / "comparison.csv", to_csv(table))
-    sentences = [f"{cell} is missing: {cause}" for cell, cause in missing.items()]
-    sentences += answer_sentences(final, conditions[0], plan.seeds or 0) + _word_ages(plan, rows)
-    sentences += thin_parts(at_the_end) + what_else_differs(facts, conditions[0])
-    try:
-        from babylm.report.study import write_study  # which needs matplotlib
+    if plan.vary:
+        every = effects(compared, plan.vary, levels) if plan.stage == "all" else trends
+        header = list(Effect.__annotations__)
+        write_text(plan.folder / "effects.csv", csv_text([header, *(e.values() for e in every)]))
 
-        path = write_study(
-            plan.folder, runs, compared, table, final, headline_rows(final), sentences
-        )
-        notice(f"Report: {path}")
+    missing = {
+        cell: failures.get(cell) or _why_missing(plan, cell)
+        for cell, by_task in gathered.rows.items()
+        if len(by_task) < len(plan.tasks) or cell in failures
+    }
+    floors = _floors(plan, final, at_the_end)
+    sentences = list(floors.values()) + _caveats(plan, gathered, missing)
+    sentences += say.answer_sentences(final, conditions[0], plan.seeds or 0, trends, floors)
+    scored = {row["task"] for row in say.headline_rows(final)}
+    for task in dict.fromkeys(row["task"] for row in at_the_end if row["task"] not in scored):
+        sentences.append(f"{task}: no overall score could be computed, so none is compared.")
+    sentences += fact.not_compared(compared, conditions[0])
+    sentences += _word_ages(plan, gathered) + say.thin_parts(at_the_end)
+    sentences += [*fact.same_weights(plan, facts), *fact.what_else_differs(plan, facts)]
+    answer = Answer(table, sentences, missing)
+    try:
+        _write_report(plan, answer, compared, at_the_end, final, trends)
     except (UserError, OSError) as error:
+        return replace(answer, unwritten=error)
+    return answer
+
+
+def _write_report(
+    plan: Plan,
+    answer: Answer,
+    compared: list[Row],
+    at_the_end: list[Row],
+    final: list[Comparison],
+    trends: list[Effect],
+) -> None:
+    try:
+        from babylm.report.study_page import StudyPage, write_study
+    except UserError as error:  # It needs matplotlib, which a study can do without.
         notice(f"No report was written. {error}")
-    return Answer(table, sentences, missing)
+        return
+    runs: dict[str, list] = {name: [] for name in plan.conditions}
+    for cell in dict.fromkeys(Cell(row["condition"], row["seed"]) for row in compared):
+        if run_of(plan, cell).exists():
+            runs[cell.condition].append(run_of(plan, cell))
+    factors = {
+        key: [as_number(v) if is_numeric(values) else label_of(key, v) for v in values]
+        for key, values in plan.vary.items()
+    }
+    page = StudyPage(
+        runs=runs,
+        results=compared,
+        final_results=at_the_end,
+        comparison=answer.comparison,
+        final=final,
+        headlines=say.headline_rows(final),
+        sentences=answer.sentences,
+        factors=factors,
+        in_grid=[name for name in plan.conditions if plan.levels(name)],
+        thresholds=say.thresholds(final, trends),
+        t_margin=t_margin,
+    )
+    notice(f"Report: {write_study(plan.folder, page)}")
 
 
 def _why_missing(plan: Plan, cell: Cell) -> str:
@@ -71,55 +127,67 @@ def _why_missing(plan: Plan, cell: Cell) -> str:
     return failed.read_text(encoding="utf-8") if failed.exists() else "it has not been run in full."
 
 
-def _facts(plan: Plan, cell: Cell, by_task: dict[str, list[Row]]) -> dict[str, Any]:
-    """What may differ between conditions without anyone having meant it to."""
-    run, stage = Run(plan.folder / str(cell)), plan.stages(cell.condition)[-1]
-    saved, meta = Checkpoint.load(run.stage_path(stage)), run.meta()
-    data = saved.config.data
-    return {
-        "steps": saved.step,
-        "words heard": sum(n for s, n in meta["words_heard"].items() if int(s) <= stage),
-        "parameters": sum(tensor.numel() for tensor in saved.weights.values()),
-        "tokenizer": hashlib.sha256(saved.tokenizer.json.encode()).hexdigest(),
-        "scoring": "/".join(
-            dict.fromkeys(rows[0].get("scoring", "-") for rows in by_task.values())
-        ),
-        "precision": meta["launches"][-1]["precision"],
-        "the ages of its stages": repr(data.age_edges),
-        "held-out text": repr(
-            (meta["corpus"], data.min_items, data.train_fractions, data.test_fraction)
-        ),
-    }
+def _caveats(plan: Plan, gathered: Gathered, missing: dict[Cell, str]) -> list[str]:
+    lines = [f"{cell} is missing: {cause}" for cell, cause in missing.items()]
+    for cause in dict.fromkeys(gathered.unchecked.values()):
+        cells = [cell for cell, why in gathered.unchecked.items() if why == cause]
+        lines.append(
+            f"Warning: the results of {len(cells)} cells, such as {cells[0]}, are kept from the "
+            f"last results.csv. They cannot be checked, since {cause}."
+        )
+    if outdated := fact.made_by_other_code(plan):
+        lines.append(fact.other_code_warning(plan, outdated))
+    return lines
 
 
-def _word_ages(plan: Plan, rows: list[Row]) -> list[str]:
+def _floors(plan: Plan, final: list[Comparison], rows: list[Row]) -> dict[str, str]:
+    """For each task on which the reference does no better than guessing or counting, a sentence."""
+    reference, said = next(iter(plan.conditions)), {}
+    for task, name in task_names(plan).items():
+        kind = task.partition("=")[0]
+        chance = task_named(kind).chance if kind in TASKS else None
+        wanted = {"condition": reference, "task": name, "subset": "all", "metric": "accuracy"}
+        own = [row for row in rows if wanted.items() <= row.items()]
+        if chance is None or not own:
+            continue
+        [summary] = (row for row in final if wanted.items() <= row.items())
+        ngrams = _ngram_scores(plan, Cell(reference, own[0]["seed"]), task)
+        if sentence := say.no_better_than(summary, own[0]["n"], chance, ngrams):
+            said[name] = sentence
+    return said
+
+
+def _ngram_scores(plan: Plan, cell: Cell, task: str) -> dict[str, float]:
+    """They are saved with the cell, where the report finds them too."""
+    request = requests(plan, cell, torch.device("cpu"))[task]
+    request = replace(request, stages=request.stages[-1:], scoring=None, brief=True)
+    store, scores = Store.of_baselines(run_of(plan, cell)), {}
+    with suppress(UserError), redirect_stderr(StringIO()):  # The corpus may be elsewhere.
+        for name in ("unigram", "trigram"):
+            rows = run_task(task.partition("=")[0], replace(request, baseline=name), store).rows
+            overall = {row["metric"]: row["value"] for row in rows if row["subset"] == "all"}
+            scores[name] = overall["accuracy"]
+    return scores
+
+
+def _word_ages(plan: Plan, gathered: Gathered) -> list[str]:
     """For `acquisition`: words.csv has each word's mean age, and how well do seeds agree?"""
-    ages: dict[str, dict[int, dict[str, Row]]] = defaultdict(dict)  # by condition, seed and word
-    for row in rows:
-        if (row["task"], row["subset"], row["metric"]) == ("acquisition", "all", "spearman"):
-            own = {key: value for key, value in row.items() if key not in ("condition", "seed")}
-            folder = plan.folder / str(Cell(row["condition"], row["seed"])) / "results"
-            path = detail_path(folder, "acquisition", row["stage"], method_of(own | {"seed": 0}))
-            items = read_csv(path.with_suffix(".csv"))
-            ages[row["condition"]][row["seed"]] = {item["word"]: item for item in items}
+    ages: dict[str, list[dict[str, Row]]] = defaultdict(list)  # by condition, seed and word
+    for cell, by_task in gathered.rows.items():
+        for rows in (rows for rows in by_task.values() if rows[0]["task"] == "acquisition"):
+            for file in item_files(plan, cell, rows).values():
+                ages[cell.condition].append({item["word"]: item for item in read_csv(file)})
     table, sentences = [], []
     for name, seeds in ages.items():
-        first, *others = seeds.values()
-        words = [word for word in first if all(word in other for other in others)]
-        steps = np.array(
-            [[float(seed[word]["model_log10_step"]) for word in words] for seed in seeds.values()]
-        )
+        words = [word for word in seeds[0] if all(word in seed for seed in seeds)]
+        steps = np.array([[float(seed[w]["model_log10_step"]) for w in words] for seed in seeds])
         for word, column in zip(words, steps.T, strict=True):
-            item = {
-                "condition": name,
-                "word": word,
-                "child_months": float(first[word]["child_months"]),
-            }
-            spread = column.std(ddof=1) if others else None
-            table.append(
-                item | {"model_log10_step": column.mean(), "sd": spread, "seeds": len(seeds)}
-            )
-        if others and len(words) > 2:
+            row: Row = {"condition": name, "word": word}
+            row["child_months"] = float(seeds[0][word]["child_months"])
+            row["model_log10_step"] = column.mean()
+            row["sd"] = column.std(ddof=1) if len(seeds) > 1 else None
+            table.append(row | {"seeds": len(seeds)})
+        if len(seeds) > 1 and len(words) > 2:
             agreement = [spearman(a, b) for a, b in combinations(steps, 2)]
             sentences.append(
                 f"acquisition: two seeds of {name} agree on the order of {len(words)} words at a "

@@ -1,19 +1,18 @@
-"""A study's plan, as DIR/study.json keeps it. It can grow, but what is in it cannot change."""
+"""A study's plan, as DIR/study.json keeps it. merge.py adds a command to it."""
 
 import json
-import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from babylm.files import File, write_text
-from babylm.messages import UserError, notice, suggest
-from babylm.settings import require_count
-from babylm.training.choose import PATHS, TrainingRequest, absolute_path
+from babylm.messages import UserError
+from babylm.studies.factors import Factors
+from babylm.training.choose import TrainingRequest
 
-_FORMAT_VERSION = 1
-_OURS = ("logs", "report-figures")  # folders that no condition may be named for
+_FORMAT_VERSION = 2
 
 
 class Cell(NamedTuple):
@@ -37,6 +36,10 @@ class Plan:
     limit: int | None = None
     task_limits: dict[str, int] = field(default_factory=dict)  # by TASK, in place of `limit`
     checked: dict[str, dict[str, Any]] = field(default_factory=dict)  # by condition, from check.py
+    vary: Factors = field(default_factory=dict)
+    task_options: dict[str, dict[str, Any]] = field(default_factory=dict)  # by TASK
+    # What was the default when the study began, where that has since changed.
+    defaults: dict[str, Any] = field(default_factory=dict)
 
     def cells(self) -> list[Cell]:
         """Seed by seed, so that a study that is cut short still has whole pairs."""
@@ -51,14 +54,27 @@ class Plan:
     def limit_of(self, task: str) -> int | None:
         return self.task_limits.get(task.partition("=")[0], self.limit)
 
+    def options_of(self, task: str) -> dict[str, Any]:
+        return self.task_options.get(task.partition("=")[0], {}) | self.task_options.get(task, {})
+
+    def levels(self, condition: str) -> dict[str, Any] | None:
+        """Its value of each key that is varied. None if it is no part of that grid."""
+        own = self.conditions[condition]
+        in_grid = own.keys() == self.vary.keys() and all(own[k] in self.vary[k] for k in own)
+        return own if in_grid and own else None
+
     def training_request(self, cell: Cell, device: str = "auto") -> TrainingRequest:
-        settings: dict[str, Any] = (
-            self.settings | self.conditions[cell.condition] | {"seed": cell.seed}
-        )
+        settings = self.defaults | self.settings | self.conditions[cell.condition]
+        settings["seed"] = cell.seed
         recipe = settings.pop("recipe", self.recipe or "demo")
-        last = self.stage if isinstance(self.stage, int) else None
         return TrainingRequest(
-            recipe, self.folder / str(cell), settings, last, resume=True, device=device
+            recipe,
+            self.folder / str(cell),
+            settings,
+            stage=self.stage if isinstance(self.stage, int) else None,
+            resume=True,
+            device=device,
+            share_in=self.folder / ".shared",
         )
 
     def log_path(self, cell: Cell, suffix: str = ".log") -> Path:
@@ -66,7 +82,7 @@ class Plan:
 
     def save(self) -> None:
         content = {key: value for key, value in asdict(self).items() if key != "folder"}
-        text = json.dumps({"format_version": _FORMAT_VERSION} | content, indent=1, default=_plain)
+        text = json.dumps({"format_version": _FORMAT_VERSION} | content, indent=1, default=plain)
         write_text(self.folder / "study.json", text + "\n")
 
 
@@ -76,106 +92,71 @@ def saved_plan(folder: Path) -> Plan | None:
         return None
     try:
         content = json.loads("\n".join(File.at(path).lines()))
-        if content.pop("format_version") != _FORMAT_VERSION:
+        version = content.pop("format_version")
+        if version not in (1, _FORMAT_VERSION):
             raise UserError(f"{path} is from a later version. Update babylm to open it.")
-        return Plan(folder, **content)
-    except (ValueError, KeyError, TypeError, AttributeError):
+        plan = Plan(folder, **content)
+        problem = wrong_type(plan) or _unchecked(plan)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        problem = str(error)
+    if problem:
         raise UserError(
-            f"{path} is damaged. Remove it, and give the whole command again: finished "
+            f"{path} is damaged ({problem}). Remove it, and give the whole command again: finished "
             "cells are kept."
-        ) from None
-
-
-def merged(saved: Plan | None, asked: Plan) -> Plan:
-    """What is asked for now, added to what was asked for before.
-
-    A whole command, with the seeds, tasks and every condition, also says anew how cells are tested.
-    """
-    require_count("seeds", asked.seeds, 1)
-    old = saved or Plan(asked.folder)
-    if asked.seeds and asked.seeds < (old.seeds or 0):
-        notice(f"The study has {old.seeds} seeds already, and keeps them all.")
-    if asked.seeds and asked.tasks and asked.conditions.keys() >= old.conditions.keys():
-        there = [task for task in old.tasks if not _is_gone(task)]
-        old = replace(old, tasks=there, stage=None, scoring=None, limit=None, task_limits={})
-    given = {
-        k: v for k in ("recipe", "stage", "scoring", "limit") if (v := vars(asked)[k]) is not None
-    }
-    plan = replace(
-        old,
-        settings=old.settings | _portable(asked.settings),
-        conditions=old.conditions
-        | {name: _portable(own) for name, own in asked.conditions.items()},
-        seeds=max(old.seeds or 0, asked.seeds or 0),
-        tasks=list(dict.fromkeys([*old.tasks, *map(_portable_task, asked.tasks)])),
-        task_limits=old.task_limits | asked.task_limits,
-        **given,
-    )
-    needed = {
-        "--condition NAME": plan.conditions,
-        "--seeds N": plan.seeds,
-        "--task TASK": plan.tasks,
-    }
-    if missing := [flag for flag, value in needed.items() if not value]:
-        raise UserError(
-            f"There is no study in {plan.folder} yet. To start one, add {', '.join(missing)}."
         )
-    if (plan.seeds or 0) > 1000:
-        raise UserError(
-            f"seeds is {plan.seeds:,}. Give how many to run, up to 1,000; they count from 0."
-        )
-    _check_names(plan)
-    _check_limits(plan)
-    if isinstance(plan.stage, str) and plan.stage != "all":
-        if not plan.stage.isdecimal():
-            raise UserError(f"--stage is {plan.stage!r}. Give a number, or `all`.")
-        plan = replace(plan, stage=int(plan.stage))
+    return _from_format_1(plan) if version == 1 else plan
+
+
+def _from_format_1(plan: Plan) -> Plan:
+    """Its new cells must be made as its old ones were."""
+    plan.defaults.update({"data.reading_rules": 2, "training.zorro_scoring": None})
+    for settings in (plan.settings, *plan.conditions.values()):
+        for key in ("data.remove", "data.remove_matched"):
+            if settings.get(key) == "none":  # It meant no pattern then.
+                settings[key] = None
     return plan
 
 
-def _check_names(plan: Plan) -> None:
-    folded = [name.lower() for name in plan.conditions]
-    for name, own in plan.conditions.items():
-        taken = name.lower() in _OURS or name.lower().endswith((".csv", ".json", ".html", ".sh"))
-        if not re.fullmatch(r"\w[\w.+-]{0,60}", name) or taken or folded.count(name.lower()) > 1:
-            raise UserError(
-                f"{name!r} cannot name a condition's folder. Start each --condition with a name of "
-                "its own, in letters, digits and hyphens, and then give its settings."
-            )
-        if "seed" in plan.settings | own:
-            raise UserError("A study sets each cell's seed itself. Drop seed=, and use --seeds N.")
+def wrong_type(plan: Plan) -> str | None:
+    """What is wrong with the first field that holds the wrong kind of thing."""
+
+    def is_a_map(value: Any, of: Any = object) -> bool:
+        pairs = value.items() if isinstance(value, Mapping) else [(None, None)]
+        return all(isinstance(key, str) and isinstance(each, of) for key, each in pairs)
+
+    def is_a_count(value: Any) -> bool:
+        return value is None or (isinstance(value, Integral) and not isinstance(value, bool))
+
+    tasks_are_text = isinstance(plan.tasks, list) and all(isinstance(t, str) for t in plan.tasks)
+    rules = {
+        "recipe must be a name": isinstance(plan.recipe, str | None),
+        'settings must be as in {"model.layers": 2}': is_a_map(plan.settings),
+        'conditions must be as in {"age": {}, "b": {...}}': is_a_map(plan.conditions, Mapping),
+        "seeds must be a whole number": is_a_count(plan.seeds),
+        'tasks must be as in ["zorro", "pairs=mine.csv"]': tasks_are_text,
+        "stage must be a number, or `all`": is_a_count(plan.stage) or isinstance(plan.stage, str),
+        "scoring must be a name": isinstance(plan.scoring, str | None),
+        "limit must be a whole number": is_a_count(plan.limit),
+        'task_limits must be as in {"blimp": 30}': is_a_map(plan.task_limits),
+        'vary must be as in {"data.add_count": [0, 10]}': is_a_map(plan.vary, list),
+        'task_options must be as in {"pairs": {"by": "x"}}': is_a_map(plan.task_options, Mapping),
+        "defaults must be settings": is_a_map(plan.defaults),
+        "checked must be left as it was": is_a_map(plan.checked, Mapping),
+    }
+    return next((rule for rule, holds in rules.items() if not holds), None)
 
 
-def _check_limits(plan: Plan) -> None:
-    kinds = [task.partition("=")[0] for task in plan.tasks]
-    require_count("limit", plan.limit, 1)
-    for task, limit in plan.task_limits.items():
-        if task not in kinds:
-            raise UserError(
-                f"{task!r} has a limit, but is not in the study. {suggest(task, kinds)}"
-            )
-        require_count(f"The limit for {task}", limit, 1)
+def _unchecked(plan: Plan) -> str | None:
+    for name, checked in plan.checked.items():
+        kinds = {"settings": dict, "objectives": list, "corpus": str, "stages": list}
+        if not all(isinstance(checked.get(key), kind) for key, kind in kinds.items()):
+            return f"what it has under checked for {name} is not whole"
+    return None
 
 
-def _portable(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """As JSON holds them, with paths that are right from any folder."""
-    paths = {key: absolute_path(str(settings[key])) for key in PATHS if key in settings}
-    return json.loads(json.dumps(dict(settings) | paths, default=_plain))
-
-
-def _plain(value: Any) -> Any:
-    """NumPy's numbers, and paths."""
+def plain(value: Any) -> Any:
+    """For JSON: NumPy's numbers, and paths."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def _portable_task(task: str) -> str:
-    name, equals, data = task.partition("=")
-    return name + equals + absolute_path(data)
-
-
-def _is_gone(task: str) -> bool:
-    data = Path(task.partition("=")[2])
-    return data.is_absolute() and not data.exists()
 
 
 def task_names(plan: Plan) -> dict[str, str]:

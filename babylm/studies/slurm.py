@@ -25,7 +25,16 @@ if [ -n "${{SLURM_ARRAY_TASK_ID:-}}" ]; then
 fi
 cd {logs}
 cells=$(sbatch --parsable "$@" {script})
-sbatch --job-name=babylm-gather --dependency="afterany:${{cells%%;*}}" "$@" --wrap={gather}
+options=(--job-name=babylm-gather --dependency="afterany:${{cells%%;*}}")
+while [ $# -gt 0 ]; do  # The job that gathers runs once, so it gets no --array.
+    case $1 in
+        -a | --array) shift ;;
+        -a* | --array=*) ;;
+        *) options+=("$1") ;;
+    esac
+    shift
+done
+sbatch "${{options[@]}}" --wrap={gather}
 """
 
 

@@ -5,6 +5,7 @@ A worker stops when its stdin closes. So however the study ends, even by a kill,
 
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from queue import Empty, SimpleQueue
 import torch
 
 from babylm.studies.cell import run_cell
+from babylm.studies.check import defined_outside
 from babylm.studies.plan import Cell, Plan, saved_plan
 
 Finished = tuple[Cell, str | None]  # and why it failed, if it did
@@ -59,14 +61,32 @@ def run_side_by_side(
             worker.wait()
 
 
+def workers_know(plan: Plan) -> bool:
+    """Would a new process find all that the plan names, which this one found outside babylm?"""
+    check = (
+        "import pickle, sys; from babylm.studies.check import defined_outside; "
+        "print(defined_outside(pickle.load(sys.stdin.buffer)))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", check],
+        input=pickle.dumps(plan),
+        capture_output=True,
+        env=os.environ | _import_path(),
+    )
+    return done.stdout.decode().strip() == str(defined_outside(plan))
+
+
+def _import_path() -> dict[str, str]:
+    places = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
+    return {"PYTHONPATH": os.pathsep.join(filter(None, places))}
+
+
 def _start(plan: Plan, index: int, jobs: int, device: str) -> subprocess.Popen[str]:
     if device in ("auto", "cuda") and torch.cuda.is_available():
         device = f"cuda:{index % torch.cuda.device_count()}"
-    threads, home = str(max(1, torch.get_num_threads() // jobs)), str(Path(__file__).parents[2])
-    environment = dict.fromkeys(
-        ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], threads
-    )
-    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [home, os.environ.get("PYTHONPATH")]))
+    threads = str(max(1, torch.get_num_threads() // jobs))
+    names = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"]
+    environment = _import_path() | dict.fromkeys(names, threads)
     command = [sys.executable, "-m", __name__, str(plan.folder), device]
     pipe = subprocess.PIPE
     return subprocess.Popen(
@@ -90,7 +110,7 @@ def _work(folder: Path, device: str) -> None:
     def listen() -> None:
         for line in os.fdopen(os.dup(0)):
             cells.put(Cell(*json.loads(line)))
-        os.kill(os.getpid(), signal.SIGTERM)  # a trainer saves first
+        signal.raise_signal(signal.SIGTERM)  # A trainer saves first. os.kill would not, on Windows.
 
     threading.Thread(target=listen, daemon=True).start()
     with suppress(KeyboardInterrupt, BrokenPipeError):

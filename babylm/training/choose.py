@@ -30,6 +30,7 @@ class TrainingRequest:
     resume: bool = False
     device: str = "auto"
     dry_run: bool = False
+    share_in: Path | None = None  # where a study's runs note the stages that they can share
 
     def __post_init__(self) -> None:
         for name in ("stage", "max_steps"):

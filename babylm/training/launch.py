@@ -6,7 +6,7 @@ import platform
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stderr
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 
 import numpy
@@ -24,6 +24,7 @@ from babylm.settings import flatten
 from babylm.training import distributed
 from babylm.training.choose import TrainingRequest, config_for, require_new, run_for
 from babylm.training.loop import Evaluate, Trainer
+from babylm.training.sharing import SharedStages, stage_keys
 from babylm.training.start import Start, start_again, start_fresh, with_todays_code
 from babylm.training.summaries import print_plan
 
@@ -52,7 +53,8 @@ def launch_training(
             return None
         evaluate = scorer(run, start) if scorer and first else None
         hardware = Hardware(device, hardware.precision)
-        trainer = Trainer(run, start.checkpoint, start.stages, hardware, evaluate)
+        shared = _shared_stages(order, run, start, hardware)
+        trainer = Trainer(run, start.checkpoint, start.stages, hardware, evaluate, shared)
         try:
             end = trainer.train(_or_endless(order.stage), _or_endless(order.max_steps))
         except torch.OutOfMemoryError:
@@ -63,6 +65,23 @@ def launch_training(
                 f"with --set training.accumulate={pieces}."
             ) from None
         return Ending(run, start, end, next(iter(trainer.signals), None), first, device)
+
+
+def _shared_stages(
+    order: TrainingRequest, run: Run, start: Start, hardware: Hardware
+) -> SharedStages | None:
+    """A run whose steps were taken by other code, or on other hardware, is like no other."""
+    if order.share_in is None or distributed.processes() > 1 or len(start.checkpoint.code) > 1:
+        return None
+    if len({launch["hardware"] for launch in run.meta()["launches"]}) > 1:
+        return None
+    untrained = start.checkpoint
+    if untrained.step:
+        try:
+            untrained = replace(untrained, weights=Checkpoint.load(run.stage_path(0)).weights)
+        except UserError:
+            return None
+    return SharedStages(order.share_in, stage_keys(untrained, start.stages, hardware))
 
 
 def _or_endless(limit: int | None) -> float:
@@ -121,6 +140,7 @@ def _meta(run: Run, start: Start, hardware: Hardware, order: TrainingRequest) ->
     return {
         "data_digest": start.checkpoint.data_digest,
         "corpus": start.about["audit"],
+        "parameters": sum(tensor.numel() for tensor in start.checkpoint.weights.values()),
         "months": start.about["months"],
         "left_out": dict(start.about["left_out"] + start.left_out),
         "words_heard": start.words_heard(),

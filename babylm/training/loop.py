@@ -19,6 +19,7 @@ from babylm.runs.trained import Trained
 from babylm.training import distributed
 from babylm.training.average import is_averaged, move_average, newest_share
 from babylm.training.estimate import TimeEstimate
+from babylm.training.sharing import Donation, SharedStages
 from babylm.training.signals import stop_requests
 from babylm.training.update import Updater
 
@@ -33,11 +34,13 @@ class Trainer:
         stages: list[Stage],
         hardware: Hardware,
         evaluate: Evaluate | None = None,
+        shared: SharedStages | None = None,  # the stages that other runs of a study have trained
     ) -> None:
         self.run = run
         self.stages = stages
         self.hardware = hardware
         self.evaluate = evaluate
+        self.shared = shared
         self.config = start.config
         self.settings = start.config.training
         self.state = replace(start, metrics=list(start.metrics))  # We keep it current as we go.
@@ -61,9 +64,19 @@ class Trainer:
             self.saved_at = time.time()
             for stage in stages:
                 if not state.has_finished(stage.number) and not self._must_stop():
-                    self._train_stage(stage)
+                    self._train_or_copy(stage)
                     self.estimate.pause()
         return state
+
+    def _train_or_copy(self, stage: Stage) -> None:
+        if self.shared is None:
+            self._train_stage(stage)
+            return
+        with self.shared.turn(stage.number):
+            if donation := self.shared.find(stage.number):
+                self._copy_stage(donation)
+            else:
+                self._train_stage(stage)
 
     def _train_stage(self, stage: Stage) -> None:
         state = self.state
@@ -110,18 +123,43 @@ class Trainer:
         state.unlogged = state.unlogged.to(self.hardware.device)
         return updater
 
-    def _finish_stage(self) -> None:
+    def _copy_stage(self, donation: Donation) -> None:
+        """Become what training the stage would have made us."""
+        state, end = self.state, donation.end
+        earlier = [row for row in state.metrics if row["stage"] < end.stage]
+        logged = [r for r in end.metrics if r["stage"] == end.stage and r["event"] == "train"]
+        for theirs in [*donation.snapshots, end]:
+            state.stage = theirs.stage
+            state.step = theirs.step
+            state.stage_step = theirs.stage_step
+            state.finished = False
+            state.unlogged = theirs.unlogged
+            state.metrics = earlier + [row for row in logged if row["step"] <= theirs.step]
+            self.tested.load_state_dict(theirs.weights)
+            if theirs is not end:
+                self.run.save_snapshot(self._checkpoint())
+        state.optimizer = end.optimizer
+        notice(f"Stage {end.stage} is copied from a run that is the same so far.")
+        same_text = donation.validation == self.validation.digest
+        self._finish_stage(
+            {k: end.metrics[-1][k] for k in Validation.COLUMNS} if same_text else None
+        )
+
+    def _finish_stage(self, validated: dict[str, Any] | None = None) -> None:
         state = self.state
         state.finished = True
         if not self.writer:
             return
         self._require_finite_weights()
         trained = Trained.of_live_model(self.tested, state)
-        row: dict[str, Any] = self.validation.measure(trained)
+        row: dict[str, Any] = validated or self.validation.measure(trained)
         if self.evaluate:
             row |= self.evaluate(trained)
         self._log(event="validation", **row)
-        self.run.save_stage(self._checkpoint(state.optimizer))
+        end = self._checkpoint(state.optimizer)
+        if self.shared and state.stage > 0:  # It comes first, so that no kill can fall between.
+            self.shared.offer(self.run, end, self.validation.digest)
+        self.run.save_stage(end)
         self.saved_at = time.time()
         notice(f"Stage {state.stage} is done, at step {state.step:,}.")
 

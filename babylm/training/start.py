@@ -34,6 +34,7 @@ class Start:
     about: dict[str, Any]  # the corpus's audit and notes
     left_out: Counter[str]  # by the length limits, and by removal
     left_after: dict[str, int] = field(default_factory=dict)  # utterances, after each step
+    data: Prepared | None = None  # that the stages were made from
 
     def words_heard(self) -> dict[int, int]:
         """In each stage's training text, each utterance once."""
@@ -97,7 +98,7 @@ def start_fresh(config: Config) -> Start:
         weights |= {name: t for name, t in source.weights.items() if t.shape == shapes.get(name)}
     checkpoint = Checkpoint(config, data.tokenizer, data.digest(), weights)
     checkpoint = replace(checkpoint, speech=_speech(data), code=[code])
-    return Start(checkpoint, stages, data.about, curriculum.left_out, curriculum.left_after)
+    return Start(checkpoint, stages, data.about, curriculum.left_out, curriculum.left_after, data)
 
 
 def start_again(run: Run, config: Config) -> Start:
@@ -124,7 +125,7 @@ def start_again(run: Run, config: Config) -> Start:
     _require_same_objectives(run, checkpoint, added)
     config = override(config, {"training.objectives": added})
     checkpoint = replace(checkpoint, config=config, speech=_speech(data))
-    return Start(checkpoint, stages, data.about, curriculum.left_out, curriculum.left_after)
+    return Start(checkpoint, stages, data.about, curriculum.left_out, curriculum.left_after, data)
 
 
 def with_todays_code(start: Start, last_stage: int | None) -> Start:

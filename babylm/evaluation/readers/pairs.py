@@ -18,8 +18,8 @@ _BAD = "false bad ungrammatical incorrect no 0 unacceptable wrong invalid"
 _LABELS = dict.fromkeys(_GOOD.split(), True) | dict.fromkeys(_BAD.split(), False)
 _ALSO_SPOKEN = ("yes", "no", "good", "correct", "ok", "wrong")
 _FIX = (
-    f"Make it a table with a header row that has the columns {' and '.join(COLUMNS)}. If its header "
-    "has other names for them, give those: --set good=NAME --set bad=NAME."
+    f"Make it a table with a header row that has the columns {' and '.join(COLUMNS)}. If its "
+    "header has other names for them, give those: --set good=NAME --set bad=NAME."
 )
 
 
