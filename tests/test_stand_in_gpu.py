@@ -6,6 +6,7 @@ import torch
 from helpers import SAMPLES, TINY, settings, write
 from stand_in_gpu import stand_in_gpus
 
+from babylm import api
 from babylm.evaluation.tasks import TASKS
 from babylm.hardware import choose_device, own_random_state
 from babylm.messages import UserError
@@ -16,6 +17,33 @@ pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="test_cuda.py 
 GPU = torch.device("cuda:1")
 SMALL = {key: value for key, value in TINY.items() if key.startswith(("model.", "word_order."))}
 SMALL |= {"data.train_tokens": None, "training.quick_pairs": 0, "training.validation_limit": 5}
+
+FLAGS = {
+    "zorro": ["--data", SAMPLES / "pairs.csv"],
+    "blimp": ["--data", SAMPLES / "pairs.csv"],
+    "contrasts": ["--data", "balanced"],
+    "acquisition": ["--data", SAMPLES / "wordbank.csv", "--set", "min_uses=1"],
+    "score": ["--set", "text=the dog ."],
+    "fill": ["--set", "text=the <mask> ."],
+    "glue": ["--data", SAMPLES / "glue", "--set", "tasks=sst2", "--set", "epochs=1"],
+}
+
+
+@pytest.fixture(scope="module")
+def hybrid(corpus, tmp_path_factory):
+    """A run with every head and objective, on a corpus in which the child speaks too."""
+    home = tmp_path_factory.mktemp("hybrid")
+    lines = corpus.read_text().splitlines()
+    rows = [f"{line},{role}" for line in lines[1:] for role in ("Mother", "Target_Child")]
+    speech = write(home / "speech.csv", "\n".join([f"{lines[0]},role", *rows]))
+    changes = TINY | {"next_token.share": 0.5, "word_order.enabled": True}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BABYLM_DATA", str(home))
+        patch.setattr(api, "try_to_write_report", lambda run: None)
+        api.train(
+            "age-ordered", corpus=speech, run_dir=home / "run", settings=changes, device="cpu"
+        )
+    return home / "run"
 
 
 @pytest.fixture(autouse=True)
@@ -72,24 +100,11 @@ def test_a_recipe_trains_and_resumes(babylm, corpus, recipe, changes):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
-def test_a_task_gives_the_cpus_rows(babylm, run, gpt, tmp_path, task):
-    pairs = write(
-        tmp_path / "pairs.csv", "sentence_good,sentence_bad\nthe dog is big .,the dog are big .\n"
-    )
-    words = write(tmp_path / "words.csv", "word,group\ndog,a\ncat,a\nis,b\nare,b\n")
-    flags = FLAGS.get(task, []) or {"embeddings": ["--data", words]}.get(task, [])
-    flags = ["--data", pairs] if task in ("zorro", "blimp", "pairs") else flags
-    command = ["evaluate", task, "--run-dir", gpt if task == "generate" else run, *flags]
+def test_a_task_gives_the_cpus_rows(babylm, hybrid, task):
+    command = ["evaluate", task, "--run-dir", hybrid, *FLAGS.get(task, [])]
     command += ["--stage", 3, "--limit", 4, "--again", "--json"]
     on_gpu, on_cpu = (babylm(*command, "--device", device).json() for device in (GPU, "cpu"))
     assert len(on_gpu) == len(on_cpu) > 0
     if task != "glue":  # Fine-tuning has dropout, which each device draws in its own way.
         values = [[row.get("value") or 0 for row in rows] for rows in (on_gpu, on_cpu)]
         assert values[0] == pytest.approx(values[1], rel=1e-3, abs=1e-4)
-
-
-FLAGS = {
-    "score": ["--set", "text=the dog ."],
-    "fill": ["--set", "text=the <mask> ."],
-    "glue": ["--data", SAMPLES / "glue", "--set", "tasks=sst2", "--set", "epochs=1"],
-}

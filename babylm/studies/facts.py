@@ -169,8 +169,9 @@ def made_by_other_code(plan: Plan) -> dict[Cell, list[str]]:
 def other_code_warning(plan: Plan, outdated: Mapping[Cell, list[str]]) -> str:
     files = sorted({name for names in outdated.values() for name in names})
     how = f"which differs in {name_files(files)}" if files else "from an earlier release"
+    example = next(iter(outdated))
     return (
-        f"Warning: {len(outdated)} of the {len(plan.cells())} cells, such as {next(iter(outdated))}, "
+        f"Warning: {len(outdated)} of the {len(plan.cells())} cells, such as {example}, "
         f"were trained by different code from today's, {how}. To train them again: "
         f'python -m babylm study "{plan.folder}" --retrain'
     )

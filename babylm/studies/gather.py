@@ -38,7 +38,9 @@ class Answer:
 def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
     gathered, names = gather_rows(plan), task_names(plan)
     conditions = list(plan.conditions)
-    results, compared, facts = [], [], {}
+    results: list[Row] = []
+    compared: list[Row] = []
+    facts: dict[Cell, fact.Facts] = {}
     for cell, by_task in gathered.rows.items():
         place = place_of(plan, cell)  # It comes first, and takes the place of a task's own `seed`.
         own = [row for rows in by_task.values() for row in rows]
@@ -53,7 +55,7 @@ def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
     write_items(plan, gathered, names)
 
     at_the_end = [row for row in compared if row["stage"] == plan.stages(row["condition"])[-1]]
-    levels = {name: own for name in conditions if (own := plan.levels(name))}
+    levels = {name: values for name in conditions if (values := plan.levels(name))}
     final = compare(at_the_end, conditions, by_stage=False)
     trends = effects(at_the_end, plan.vary, levels, by_stage=False)
     table = compare(compared, conditions) if plan.stage == "all" else final

@@ -1,0 +1,145 @@
+"""A test's file is read rightly, or refused. It is never guessed at."""
+
+from pathlib import Path
+
+import pytest
+from helpers import CASES, real, write
+
+import babylm as lab
+from babylm.evaluation.children.brown import MORPHEMES
+from babylm.evaluation.children.errors import error_pairs
+from babylm.evaluation.children.verbs import is_irregular_past
+from babylm.evaluation.readers.pairs import read_suite
+from babylm.evaluation.readers.wordbank import read_words
+from babylm.runs.results import read_csv
+
+PAIRS = [("the dog is big .", "the dog are big ."), ("we see it .", "we sees it .")]
+PAIRS += [("she can jump .", "she can jumping ."), ("i like these cats .", "i like these cat .")]
+LAYOUTS = [
+    *("{n}a. {g}\n{n}b. *{b}", "({n}) a. {g}\n({n}) b. *{b}", "{n} {g}\n{n} {b}", "a) {g}\nb) {b}"),
+    *("TRUE {g}\nFALSE {b}", "OK {g}\nNO {b}", "right {g}\nwrong {b}", "G: {g}\nU: {b}"),
+    *("acceptable,{g}\nunacceptable,{b}", "{g} good\n{b} bad", "{g} (ok)\n{b} (odd)", "{g}\n?{b}"),
+    *("{g},{b}", "{g}, {b}", "{g} {b}", "{g} | {b}", "{g};{b}", '"{g}","{b}"', "{g} / {b}"),
+    *("{g}\n#{b}", "+ {g}\n- {b}", "{n},1,{g}\n{n},0,{b}", "{g}\n*{b}", "1\t{n}\t{g}\n0\t{n}\t{b}"),
+]
+
+
+@pytest.mark.parametrize("marks", [True, False])
+@pytest.mark.parametrize(("name", "first"), [("a.txt", None), ("a.csv", "bad")])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_good_first_layout_is_never_read_backwards(tmp_path, layout, name, first, marks):
+    pairs = [(g, b) if marks else (g[:-2], b[:-2]) for g, b in PAIRS]
+    text = "\n".join(layout.format(n=n, g=g, b=b) for n, (g, b) in enumerate(pairs, 1))
+    try:
+        [found] = read_suite(write(tmp_path / name, text), first).values()
+    except lab.UserError as error:
+        assert "sentence_good" in str(error) or "labels its lines" in str(error)
+    else:
+        assert [(pair.good, pair.bad) for pair in found] == pairs
+
+
+def test_all_the_good_lines_and_then_all_the_bad_ones(tmp_path):
+    path = write(tmp_path / "a.txt", "\n".join(pair[side] for side in (0, 1) for pair in PAIRS))
+    with pytest.raises(lab.UserError, match="not on neighbouring lines"):
+        read_suite(path)
+
+
+@pytest.mark.parametrize(("name", "files"), [("zorro", 23), ("fit-clams-fr", 7)])
+def test_published_bare_lines_are_still_taken(name, files):
+    assert len(read_suite(real(name))) == files
+
+
+def test_the_suggested_fix_works_and_the_first_pair_is_shown(babylm, run):
+    command = ["evaluate", "pairs", "--stage", 0, "--data", CASES / "named-pairs.csv"]
+    for more in ([], ["--set", "first=good"]):
+        assert "--set good=NAME" in babylm(*command, *more, status=2).err
+    said = babylm(*command, "--set", "good=good_sentence", "--set", "bad=bad_sentence").err
+    assert "good: 'The dogs are happy.', bad: 'The dogs is happy.'" in said
+    assert [len(pairs) for pairs in read_suite(CASES / "pairs-space-before-note.csv").values()] == [
+        3
+    ]
+
+
+def test_score_keeps_the_columns_and_can_give_a_row_for_each_word(babylm, run, tmp_path):
+    command = ["evaluate", "score", "--data", CASES / "stimuli.csv"]
+    texts = babylm(*command, "--json").json()
+    assert [(row["condition"], row["text"]) for row in texts] == [
+        ("match", "The dogs are happy."),
+        ("mismatch", "The dogs is happy."),
+    ]
+    babylm(*command, "--set", "per=word", "--out", "words.csv")
+    words = read_csv(Path("words.csv"))[:5]
+    assert (
+        " ".join(row["word"] for row in words) == "the dogs are happy ." and words[4]["item"] == "1"
+    )
+    assert sum(float(row["surprisal"]) for row in words) == pytest.approx(texts[0]["surprisal"])
+    odd = write(tmp_path / "odd.csv", "id,words\n1,the dog .\n")
+    assert "column=NAME" in babylm("evaluate", "score", "--data", odd, status=2).err
+
+
+def test_out_never_overwrites_an_input_or_a_result(babylm, run, corpus):
+    before = corpus.read_bytes()
+    for out in (corpus, run / "results/pairs.csv", run / "config.json"):
+        assert "would overwrite" in babylm("evaluate", "pairs", "--out", out, status=2).err
+    assert corpus.read_bytes() == before
+
+
+def test_a_learners_own_mistakes_are_shown(capsys):
+    class Faulty:
+        def surprisal(self, texts):
+            yield int("its own")
+
+    class Signed:
+        def surprisal(self, texts):
+            return [-len(text) for text in texts]
+
+    with pytest.raises(ValueError, match="its own"):
+        lab.evaluate(Faulty(), "pairs", limit=1)
+    lab.evaluate(Signed(), "pairs", limit=1)
+    assert "log probabilities" in capsys.readouterr().err
+
+
+def test_a_wordbank_item_is_its_word(tmp_path):
+    assert read_words(CASES / "wordbank-endings/wordbank.csv")[0][-1].forms == ("sarto",)
+    assert [w.name for w in read_words(CASES / "wordbank-notes/wordbank.csv")[0]][-2:] == [
+        "鱼",
+        "鸡",
+    ]
+    items = {
+        "gentil/le": "gentil",
+        "heureux/se": "heureux",
+        "soda/pop": "soda/pop",
+        "le/la": "le/la",
+    }
+    path = write(tmp_path / "w.csv", "definition,16\n" + "".join(f"{item},1\n" for item in items))
+    assert [word.name for word in read_words(path)[0]] == list(items.values())
+
+
+@pytest.mark.parametrize(
+    ("line", "kind", "good"),
+    [
+        ("he goed [= went] home .", "overregularised", "he went home ."),
+        ("two foot [= foots] [*] .", "inflection", "two foots ."),
+        ("he walk [* 0ed] home .", "inflection", "he walked home ."),
+        ("she go [* m:03s] there .", "inflection", "she goes there ."),
+    ],
+)
+def test_other_ways_to_mark_an_error(line, kind, good):
+    assert [(found, pair.good) for found, pair in error_pairs(line)] == [(kind, good)]
+    assert not list(error_pairs("i want it [= the ball] ."))
+
+
+def test_only_pasts_are_pasts_and_only_what_cannot_contract_is_uncontractible():
+    twos = ["he bit", "daddy went", "little bit", "it's stuck", "the saw", "all made", "turn left"]
+    assert [is_irregular_past(*two.split()[::-1]) for two in twos] == [True] * 2 + [False] * 5
+    spoiled = MORPHEMES["uncontractible_auxiliary"].spoiled
+    assert not spoiled("what are you doing ?")
+    assert spoiled("are you doing it ?") and spoiled("what were you doing ?")
+
+
+def test_another_child_is_not_taken_for_the_child(babylm, corpus, tmp_path):
+    rows = [line + ",Mother" for line in corpus.read_text().splitlines()[1:]]
+    text = "\n".join(["age_months,transcript,text,role", *rows, "20,x,my dog .,Child"])
+    flags = ["--corpus", write(tmp_path / "c.csv", text), "--set", "training.quick_pairs=0"]
+    babylm("train", *flags, "--stage", 0)
+    assert "may be a brother" in babylm("evaluate", "child-speech", status=2).err
