@@ -11,24 +11,32 @@ if TYPE_CHECKING:
         LanguageModel,
         evaluate,
         load,
+        load_cell,
         load_roberta,
         make_items,
         save_table,
         study,
+        tag,
         train,
+        words_by_stage,
     )
+    from babylm.cli.experiment import experiment_options
 
 __version__ = "0.3.0"
 __all__ = [
     "LanguageModel",
     "UserError",
     "evaluate",
+    "experiment_options",
     "load",
+    "load_cell",
     "load_roberta",
     "make_items",
     "save_table",
     "study",
+    "tag",
     "train",
+    "words_by_stage",
 ]
 keep_old_import_paths()
 
@@ -37,4 +45,5 @@ def __getattr__(name: str) -> Any:
     """The API is imported at first use, so that --help does not wait for torch."""
     if name not in __all__:
         raise AttributeError(f"module 'babylm' has no attribute {name!r}")
-    return getattr(import_module("babylm.api"), name)
+    home = "babylm.cli.experiment" if name == "experiment_options" else "babylm.api"
+    return getattr(import_module(home), name)

@@ -15,7 +15,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from babylm.config import DataConfig
 from babylm.data.normal_form import is_word
+from babylm.data.tagging import tag_corpus
 from babylm.evaluation.attention import attention_weights
 from babylm.evaluation.heard import Heard
 from babylm.evaluation.learner import Learner, Scorer, default_scoring
@@ -38,11 +40,11 @@ from babylm.spreadsheets import to_csv
 from babylm.studies.cell import heard_by
 from babylm.studies.compare import Comparison
 from babylm.studies.conduct import conduct
-from babylm.studies.plan import Plan
-from babylm.training.choose import TrainingRequest
+from babylm.studies.plan import Cell, Plan
+from babylm.training.choose import TrainingRequest, config_for
 from babylm.training.launch import launch_training
 from babylm.training.loop import Evaluate
-from babylm.training.start import Start
+from babylm.training.start import Start, start_fresh
 from babylm.training.summaries import print_next_command, print_scores
 
 
@@ -197,6 +199,21 @@ def evaluate(
     return [item for result in outcome.results for item in result.items] if items else outcome.rows
 
 
+def tag(corpus: str | Path, out: str | Path, model: str = "en_core_web_sm") -> Path:
+    """The corpus as a table with a column `tags`, as `data tag` writes it. It is made only once."""
+    if not Path(out).exists():
+        tag_corpus(DataConfig(str(corpus)), Path(out), model)
+    return Path(out)
+
+
+def words_by_stage(
+    recipe: str, corpus: str | Path, settings: Mapping[str, Any] | None = None
+) -> dict[int, int]:
+    """How many words each stage's training text would have. Nothing is trained or written."""
+    request = TrainingRequest(recipe, settings={**(settings or {}), "data.corpus": corpus})
+    return start_fresh(config_for(request, None)).words_heard()
+
+
 def save_table(rows: Iterable[Row], path: str | Path) -> Path:
     """Write rows, such as those of `make_items`, as a CSV file that a task or a study can read."""
     write_text(Path(path).expanduser(), to_csv(list(rows)))
@@ -295,6 +312,11 @@ def load(
     if model.origin:
         notice_other_code(model.origin.code, "scoring")
     return model
+
+
+def load_cell(folder: str | Path, condition: str, seed: int = 0) -> LanguageModel:
+    """One of a study's models, at its last stage."""
+    return load(Path(folder).expanduser() / str(Cell(condition, seed)))
 
 
 def load_roberta(name: str | Path, device: str = "auto") -> LanguageModel:

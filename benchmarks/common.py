@@ -22,7 +22,7 @@ def rival(trained: Trained) -> tuple[Any, Any]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         export_roberta(trained, Path(folder))
         model: Any = RobertaForMaskedLM.from_pretrained(folder)
-        return model.to(trained.model.device), AutoTokenizer.from_pretrained(folder)
+        return model.to(trained.device), AutoTokenizer.from_pretrained(folder)
 
 
 @torch.no_grad()

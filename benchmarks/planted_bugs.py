@@ -10,8 +10,8 @@ ROOT = Path(__file__).parents[1]
 MODEL, STEP = "model/test_transformer.py", "training/test_step.py"
 BUGS = [  # the file, the right text, the wrong text, and the tests that should notice
     ("model/transformer.py", " / math.sqrt(q.size(-1))", "", "model/test_attention.py"),
-    ("model/transformer.py", "(scores + hidden[:, None])", "scores", "model/test_attention.py"),
-    ("model/transformer.py", "x * cos - y * sin", "x * cos + y * sin", "model/test_attention.py"),
+    ("model/transformer.py", "(scores + penalty[:, None])", "scores", "model/test_attention.py"),
+    ("model/transformer.py", "points * turns", "points / turns", "model/test_attention.py"),
     ("model/transformer.py", "F.silu(gate) * value", "F.silu(value) * gate", MODEL),
     ("model/transformer.py", "F.gelu(self.dense(x))", "self.dense(x)", MODEL),
     ("model/transformer.py", "x + self.positions(", "x - self.positions(", MODEL),
@@ -22,18 +22,23 @@ BUGS = [  # the file, the right text, the wrong text, and the tests that should 
         "0.0",
         "model/test_attention.py",
     ),
-    ("model/batch.py", "mask.tril()", "mask.tril(1)", MODEL),
+    ("model/batch.py", "sentence.tril()", "sentence.tril(1)", MODEL),
     ("model/batch.py", "device, examples.causal)", "device)", "training/test_objectives.py"),
     ("data/masking.py", "np.roll(ids, -1)", "np.roll(ids, 1)", "training/test_objectives.py"),
-    ("data/masking.py", " & ~special[order]", "", "data/test_masking.py"),
+    ("data/masking.py", " & ~special[shuffled]", "", "data/test_masking.py"),
     ("data/masking.py", "< wanted[sequence]", "<= wanted[sequence]", "data/test_masking.py"),
-    ("training/objectives.py", "stage, current_pass, ", "stage, ", "training/test_objectives.py"),
+    ("data/batches.py", "number, current_pass, ", "number, ", "training/test_objectives.py"),
     ("training/step.py", "objective.weight() * loss", "loss", STEP),
     ("training/step.py", " / labelled", " / len(examples.ids)", STEP),
     ("training/optimizer.py", "optimizer.zero_grad()", "pass", "training/test_optimizer.py"),
-    ("training/optimizer.py", "norm > self", "norm < self", "training/test_optimizer.py"),
-    ("evaluation/plain_scoring.py", "place - 1 if", "place if", "evaluation/test_scoring.py"),
-    ("evaluation/plain_scoring.py", "good < bad", "good > bad", "evaluation/test_pairs.py"),
+    (
+        "training/optimizer.py",
+        "self.settings.clip, norm",
+        "1e9, norm",
+        "training/test_optimizer.py",
+    ),
+    ("evaluation/scoring.py", "1), ids[1:]", "1), ids[:-1]", "evaluation/test_scoring.py"),
+    ("evaluation/scoring.py", "good < bad", "good > bad", "evaluation/test_pairs.py"),
 ]
 
 with tempfile.TemporaryDirectory() as folder:

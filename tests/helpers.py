@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 
 from babylm.config import Config
 from babylm.data.sequences import enclose
+from babylm.data.tokenizer import train_tokenizer
 from babylm.model.batch import make_batch
 from babylm.model.transformer import Model
 from babylm.runs.checkpoint import Checkpoint
@@ -136,3 +138,8 @@ def plain_surprisal(model, tokenizer, tokens, scoring):
         logits = model(make_batch(shown, np.array([len(ids)]), asked, CPU, causal))
         total -= logits.log_softmax(dim=-1)[0, ids[place]].item()
     return total
+
+
+@cache
+def small_tokenizer():
+    return train_tokenizer(["a dog is big ."], 280)

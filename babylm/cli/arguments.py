@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from babylm import __version__
+from babylm.exercises.catalogue import EXERCISES
 from babylm.messages import UserError
 from babylm.recipes import RECIPES
 
@@ -44,6 +45,9 @@ def make_parser() -> Parser:
     _data(
         commands.add_parser("data", help="fetch a data set, or inspect, search or export a corpus")
     )
+    exercise = commands.add_parser("exercise", help="copy the project, with one part left to write")
+    exercise.add_argument("name", metavar="NAME", help=", ".join(EXERCISES))
+    exercise.add_argument("folder", metavar="DIR", help="a new folder for the copy")
     return parser
 
 

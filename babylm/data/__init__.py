@@ -1,10 +1,9 @@
-"""From files to examples. Each step has a file of its own, and prepare.py and stages.py chain them.
+"""From files to examples.
 
-read        readers/, corpus.py   files -> transcripts of utterances -> speech.py's table, cached
-select      select.py             by speaker, language, transcript and age
-split       split.py              training, validation and test
-tokenize    tokenizer.py          words -> token ids
-remove      removal.py            a construction, or its matched control
-order       order.py              by age, reversed or shuffled
-examples    masking.py, swaps.py  what an objective shows the model
+read        readers/, corpus.py         files -> transcripts -> speech.py's table, which is cached
+tokenize    prepare.py, vocabulary.py   the chosen speakers and ages, as BPE tokens or as stems
+steps       steps.py                    select, split, filter, budget, remove, mix, add, transform
+stages      stages.py                   each age's text, in order, with its schedule
+batches     batches.py                  what each step hears, with any dose swapped in
+examples    masking.py, swaps.py        what an objective shows the model
 """

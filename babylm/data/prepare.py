@@ -21,6 +21,7 @@ from babylm.data.tokenizer import Tokenizer
 from babylm.data.vocabulary import LEARNED, learn_tokenizer, new_words, open_tokenizer
 from babylm.files import File
 from babylm.legacy.moved import old_names
+from babylm.legacy.reading import with_old_normalizer
 from babylm.messages import UserError
 
 _POOR_FIT = 1.6  # tokens per item. BabyBERTa's tokenizer takes about 1.1 on speech in English.
@@ -66,6 +67,8 @@ def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepare
             tokenizer = _learn([selection, second] if second else [selection], settings)
         else:
             tokenizer = open_tokenizer(settings.tokenizer)
+        if settings.reading_rules < 3:
+            tokenizer = with_old_normalizer(tokenizer)
         if settings.new_words:
             tokenizer = tokenizer.with_new_words(new_words(settings))
     if lacking := [word for word in new_words(settings) if tokenizer.word_id(word) is None]:
@@ -113,7 +116,8 @@ def _read_added(name: str, about: dict[str, Any]) -> list[str]:
         raise UserError(f"data.add is {name}, which is a folder. Give one file of sentences.")
     file = File.at(path)
     if file.suffix in records.SUFFIXES:
-        lines = [row["text"] for _, row in records.read_records(file, ["text"])]
+        column = "sentence" if records.has_columns(file, ["sentence"]) else "text"
+        lines = [row[column] for _, row in records.read_records(file, [column])]
     else:
         lines = list(file.lines())
     if tabbed := [line for line in lines if "\t" in line.strip()]:

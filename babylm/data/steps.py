@@ -32,7 +32,7 @@ from babylm.data.vocabulary import LEARNED
 from babylm.messages import UserError
 from babylm.seeds import generator
 
-_NEARBY = 50  # utterances, among which a budget looks for one that makes it exact
+_NEARBY = 50  # utterances, among which a budget picks its last few
 
 
 def select(utterances: Utterances, context: Context) -> Utterances:
@@ -99,15 +99,16 @@ def budget(utterances: Utterances, context: Context) -> Utterances:
 
 
 def _front_of_queue(words: np.ndarray, wanted: int) -> np.ndarray:
-    """The first places, with `wanted` words in all. The last may be one from a little way back."""
+    """The first places, with `wanted` words in all. The last few are picked to make that exact."""
     totals = np.append(0, words.cumsum())
-    fitting = int(np.searchsorted(totals, wanted, side="right")) - 1
-    if totals[fitting] < wanted:
-        for taken in range(fitting, max(-1, fitting - 3), -1):
-            just_right = np.flatnonzero(words[taken : taken + _NEARBY] == wanted - totals[taken])
-            if len(just_right):
-                return np.append(np.arange(taken), taken + just_right[0])
-    return np.arange(fitting)
+    certain = max(0, int(np.searchsorted(totals, wanted)) - 4)
+    missing = wanted - int(totals[certain])
+    ways: dict[int, list[int]] = {0: []}  # For each number of words, places that add up to it.
+    for place in range(certain, min(len(words), certain + _NEARBY)):
+        for total, places in list(ways.items()):
+            if total + words[place] <= missing:
+                ways.setdefault(total + int(words[place]), [*places, place])
+    return np.array([*range(certain), *ways[max(ways)]], int)
 
 
 def remove(utterances: Utterances, context: Context) -> Utterances:

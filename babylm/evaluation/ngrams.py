@@ -71,15 +71,16 @@ class NGram:
         return grams[place > 0]
 
     def _probabilities(self, asked: np.ndarray) -> np.ndarray:
+        """For each n-gram, the probability of its last token after the others. See the formula."""
         p = np.full(len(asked), 1 / self._base)
         for n, (grams, counts, contexts, totals, kinds) in enumerate(reversed(self._tables), 1):
-            gram = asked % self._base**n
-            count, total = (
-                _look_up(grams, counts, gram),
-                _look_up(contexts, totals, gram // self._base),
-            )
-            spared = _DISCOUNT * _look_up(contexts, kinds, gram // self._base)
-            p = np.where(total > 0, ((count - _DISCOUNT).clip(0) + spared * p) / total.clip(1), p)
+            gram = asked % self._base**n  # its last n tokens
+            context = gram // self._base  # those, without the very last
+            count = _look_up(grams, counts, gram)
+            total = _look_up(contexts, totals, context)
+            spared = _DISCOUNT * _look_up(contexts, kinds, context)
+            interpolated = ((count - _DISCOUNT).clip(min=0) + spared * p) / total.clip(min=1)
+            p = np.where(total > 0, interpolated, p)  # A context never heard changes nothing.
         return p
 
     def token_surprisals(self, texts: Sequences) -> list[np.ndarray]:

@@ -11,10 +11,13 @@ from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
+import tokenizers
+
 from babylm.config import DataConfig
 from babylm.data import normal_form
 from babylm.data.readers.childes_db import COLUMNS, final_mark
 from babylm.data.records import optional, parse_number, read_records
+from babylm.data.tokenizer import Tokenizer
 from babylm.data.transcript import ROLE, LeftOut, Transcript
 from babylm.files import File, find_files
 from babylm.legacy.chat import clean_words, read_chat
@@ -40,6 +43,15 @@ old_normal_form = _normal_form_of(
 )
 NORMAL_FORMS = {1: old_normal_form, 2: _normal_form_of(iter(_RULES_2))}
 UNKNOWN_SUFFIXES = {1: {".train", ".dev", ".test"}, 2: {".dev", ".test"}}
+
+
+def with_old_normalizer(tokenizer: Tokenizer) -> Tokenizer:
+    """For a new run of an old study, which must get the tokenizer that its other runs got."""
+    if tokenizer.rare is not None:
+        return tokenizer
+    inner = tokenizers.Tokenizer.from_str(tokenizer.json)
+    inner.normalizer = normal_form.make_normalizer(_RULES_2)
+    return Tokenizer(inner.to_str())
 
 
 def _was_found(file: File, top: Path) -> bool:

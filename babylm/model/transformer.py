@@ -16,7 +16,7 @@ from babylm.data.tokenizer import Tokenizer
 from babylm.model.batch import Batch, from_grids, to_grids
 from babylm.model.dropout import dropout
 from babylm.model.endings import number_endings
-from babylm.model.sdpa import uses_sdpa
+from babylm.model.sdpa import Formula, uses_sdpa
 from babylm.seeds import derive_seed
 
 
@@ -71,6 +71,10 @@ class Attention(nn.Module):
         self.rotary = Rotary(config) if config.positions == "rotary" else None
         self.output = nn.Linear(config.width, config.width)
 
+    @property
+    def formula(self) -> Formula:
+        return manual_attention
+
     def forward(
         self, x: Tensor, batch: Batch, keep: Tensor | None, maps: list[Tensor] | None
     ) -> Tensor:
@@ -84,10 +88,10 @@ class Attention(nn.Module):
         outputs = []
         for grid, mask in zip(to_grids(qkv, batch), batch.grids, strict=True):
             q, k, v = (part.transpose(1, 2) for part in grid.unbind(2))  # [B, H, L, E] each
-            if maps is None and uses_sdpa(manual_attention, self.config, x.device):
+            if maps is None and uses_sdpa(self.formula, self.config, x.device):
                 y = F.scaled_dot_product_attention(q, k, v, mask[:, None], dropout_p=rate)
             else:
-                y, weights = manual_attention(q, k, v, mask, rate)
+                y, weights = self.formula(q, k, v, mask, rate)
                 if maps is not None:
                     maps.append(weights)
             outputs.append(y.transpose(1, 2))  # [B, L, H, E]

@@ -7,8 +7,9 @@ from babylm.data import synthetic
 from babylm.data.manipulations import describe_manipulations
 from babylm.hardware import Hardware
 from babylm.messages import notice
-from babylm.model import transformer
+from babylm.model.registry import build_model
 from babylm.model.sdpa import uses_sdpa
+from babylm.model.transformer import Attention
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.tables import table
@@ -61,8 +62,7 @@ def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run
     say(f"\n{config.recipe} on the {config.data.corpus} corpus")
     say(f"{parameters:,} parameters, on {hardware}")
     if config.model.kind == "transformer":
-        fused = uses_sdpa(transformer.manual_attention, config.model, hardware.device)
-        say("Attention uses " + ("SDPA, which equals the formula." if fused else "the formula."))
+        say(f"Attention uses {_attention_in_use(start, hardware)}.")
     for sentence in describe_manipulations(config.data):
         say(sentence)
     if config.data.train_tokens:
@@ -75,6 +75,14 @@ def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run
         say(table(["step", "utterances left"], list(start.left_after.items()), left=1) + "\n")
     if rows:
         say(table(list(rows[0]), [list(row.values()) for row in rows]) + "\n")
+
+
+def _attention_in_use(start: Start, hardware: Hardware) -> str:
+    """The model's own attention is asked, since a student may have given it another formula."""
+    model = build_model(start.checkpoint.config, start.checkpoint.tokenizer)
+    layers = [part for part in model.modules() if isinstance(part, Attention)]
+    fused = [uses_sdpa(layer.formula, layer.config, hardware.device) for layer in layers]
+    return "SDPA, which was just checked to equal the formula" if any(fused) else "the formula"
 
 
 def print_scores(run: Run, end: Checkpoint, start: Start) -> None:

@@ -90,6 +90,7 @@ def test_a_run_on_files_that_now_read_differently_resumes_in_mid_stage(babylm, t
 @pytest.mark.parametrize("name", ["quick", "best"])
 def test_a_laptop_recipe_gives_the_same_losses_and_tested_weights(babylm, name):
     pinned = json.loads((HERE / "recipes-0.2.0.json").read_text())[name]
+    del pinned["settings"]["data.reading_rules"]  # A new run reads by today's rules.
     assert pinned["settings"].items() <= json.loads(json.dumps(flatten(get_recipe(name)))).items()
     babylm("train", "--recipe", name, *settings(pinned["changes"]), "--max-steps", 48)
     saved = Checkpoint.load(Path("runs") / name / "last.pt")

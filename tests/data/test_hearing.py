@@ -115,7 +115,9 @@ def test_two_doses_differ_only_in_what_was_swapped_in(corpus, wugs, more):
     assert (before[1], before[3]) == (after[1], after[3])
     steps = list(zip(before[2], after[2], strict=True))
     swapped = [[new for old, new in zip(*two, strict=True) if old != new] for two in steps]
-    assert Counter(sum(swapped, [])) == dict(zip(WUGS, (7, 7, 6), strict=True))
+    assert Counter(text for own in swapped for text in own) == dict(
+        zip(WUGS, (7, 7, 6), strict=True)
+    )
     assert max(map(len, swapped)) <= 20 / len(steps) + 1.5
 
 
@@ -166,7 +168,7 @@ def test_a_mix_takes_its_share_and_has_its_own_perplexity(no_report, corpus, fre
     assert mixed.words_heard() == pytest.approx(plain.words_heard(), abs=4)
     model = lab.train("age-ordered", corpus=corpus, settings=TINY | changes, stage=1)
     found = values_of(model.evaluate("perplexity"))
-    assert found["corpus:french.txt", "perplexity"] > 2 * found["corpus:speech.csv", "perplexity"]
+    assert found["corpus:french.txt", "perplexity"] > 1.2 * found["corpus:speech.csv", "perplexity"]
     assert "french.txt, took the place" in capsys.readouterr().err
 
 

@@ -55,7 +55,7 @@ def test_the_three_orders_see_the_same_utterances_in_the_same_steps(build, corpu
 
 @pytest.mark.parametrize("plenty, short", [(20, 3), (25, 12)])
 def test_only_a_large_corpus_is_thinned(build, tmp_path, monkeypatch, plenty, short):
-    monkeypatch.setattr("babylm.data.stages._PLENTY", plenty)
+    monkeypatch.setattr("babylm.data.filters._LARGE_CORPUS", plenty)
     path = write(tmp_path / "age_0.txt", "a dog\na big dog\n" * 12 + "dog\n" * 3)
     [stage], left_out = build(path, {"data.thin_under": 3})
     assert Counter(stage.train.sequences.lengths.tolist()) == {2: short, 3: 12}

@@ -170,7 +170,7 @@ def test_items_are_distinct_counterbalanced_and_seeded():
 
 
 def test_long_lists_are_never_multiplied_out():
-    words = dict.fromkeys("abcdef", [f"w{n}" for n in range(5000)])
+    words = {slot: [f"w{n}" for n in range(5000)] for slot in "abcdef"}
     assert len(lab.make_items({"only": "{a} {b} {c} {d} {e} {f}"}, words, count=50)) == 50
 
 

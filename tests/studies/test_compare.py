@@ -80,7 +80,7 @@ def test_a_null_at_the_ceiling_is_not_passed_off_as_proof(a, b, flagged):
 def test_parts_are_counted_for_each_condition_that_was_compared(subsets, counted):
     rng = np.random.default_rng(0)
     rows = rows_of({name: rng.random((4, subsets)) for name in "ab"})
-    reference, other, parts = answer_sentences(compare(rows, ["a", "b"]), "a", 4)
+    reference, other, parts, _ = answer_sentences(compare(rows, ["a", "b"]), "a", 4)
     assert "a has" in reference and "b has" in other and parts.strip().startswith(counted)
 
     alone = [row for row in rows if row["condition"] == "b"]

@@ -42,8 +42,9 @@ _PASTS = {past: verb for verb, past in IRREGULAR.items()}
 _AGREEMENT = {"is": "are", "are": "is", "was": "were", "were": "was"}
 _CONTRACTED = {f"{who}'s": f"{who} are" for who in ("he", "she", "it")}
 _CONTRACTED |= {f"{who}'re": f"{who} is" for who in ("you", "we", "they")} | {"i'm": "i is"}
-# `what are` contracts to `what're`. A first word never contracts, and nor does a past.
-_ASKED = rf"(?:^|{_any('what where why who how')} (?=was|were))"
+_WH = _any("what where why who how")
+# `what are` contracts to `what're`. A first word does not, nor a past, nor `is` in `where is it ?`.
+_ASKED = rf"(?:^|{_WH} (?=was|were))"
 _PRONOUN = _any("he she it you we they")
 _INSIDE = _any("kitchen room bedroom bathroom morning afternoon woods basement hospital")
 _UPON = _any("floor phone telephone counter rug")
@@ -70,7 +71,9 @@ MORPHEMES = {
         rf"(?:{_PREPOSITION}|that's|where's) (?:{_OWNED} )?(?P<m>{_OWNER} {_NOT_NOUN}\w+){_END}",
         lambda words: words.replace("'s", "") + "'s",
     ),
-    "uncontractible_copula": _swap(7, _ASKED, _AGREEMENT, f" {_PRONOUN}(?: {_THING}|{_END})"),
+    "uncontractible_copula": _swap(
+        7, rf"(?:{_ASKED}|{_WH} (?=\w+ \w+{_END}))", _AGREEMENT, f" {_PRONOUN}(?: {_THING}|{_END})"
+    ),
     "articles": Morpheme(
         8, rf"(?P<m>(?:the|a|an) \w+){_END}", lambda words: " ".join(words.split()[::-1])
     ),

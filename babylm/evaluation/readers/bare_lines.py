@@ -23,6 +23,11 @@ def likeness(first: str, second: str) -> float:
 
 
 def _has_two_like_halves(line: str) -> bool:
+    words = words_of(line)
+    half = len(words) // 2
+    starts_again = half > 2 and words[0] in words[half : half + 2]
+    if starts_again and likeness(" ".join(words[:half]), " ".join(words[half:])) >= 0.5:
+        return True
     cuts = re.finditer(r"[,;:/~]|  | - | vs\b", line)
     return any(likeness(line[: cut.start()], line[cut.end() :]) >= 1 / 3 for cut in cuts)
 
@@ -76,8 +81,9 @@ def _has_labels(pairs: list[tuple[str, str]], place: int) -> bool:
         first, second = map(words_of, pair)
         if not first or not second or sorted(first) == sorted(second):
             return False
-        ends.add(frozenset([first.pop(place), second.pop(place)]))
-        if first == second:
+        one, other = first.pop(place), second.pop(place)
+        ends.add(frozenset([one, other]))
+        if first == second or one[:2] == other[:2]:  # `le` and `les` are forms of one word.
             return False
     shouted = bool(pairs) and all(re.fullmatch("[A-Z]{2,}", s.split()[place]) for s in pairs[0])
     return [len(words) for words in ends] == [2] and (len(pairs) > 1 or shouted)

@@ -67,7 +67,9 @@ def items_of_rows(rows: Iterable[Mapping[str, Any]], source: str) -> list[Item]:
         own = {
             key: row[key] for key in row if records.column_name(key) not in (*COLUMNS, "predict")
         }
-        item.columns[condition] = own
+        item.columns[condition] = {
+            k: cell_as_typed(v) if isinstance(v, str) else v for k, v in own.items()
+        }
         if predict := cell_as_typed(records.optional(dict(row), "predict")):
             if item.predictions not in ((), (predict,)):
                 raise UserError(f"{source}: item {name} has two predictions. Join them by `and`.")

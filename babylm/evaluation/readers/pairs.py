@@ -13,10 +13,10 @@ from babylm.files import File, find_files
 from babylm.messages import UserError
 
 COLUMNS = ["sentence_good", "sentence_bad"]
-_GOOD = "true good grammatical correct yes 1 acceptable ok valid"
-_BAD = "false bad ungrammatical incorrect no 0 unacceptable wrong invalid"
+_GOOD = "true good grammatical correct yes 1 acceptable"
+_BAD = "false bad ungrammatical incorrect no 0 unacceptable"
 _LABELS = dict.fromkeys(_GOOD.split(), True) | dict.fromkeys(_BAD.split(), False)
-_ALSO_SPOKEN = ("yes", "no", "good", "correct", "ok", "wrong")
+_ALSO_SPOKEN = ("yes", "no", "good", "correct")
 _FIX = (
     f"Make it a table with a header row that has the columns {' and '.join(COLUMNS)}. If its "
     "header has other names for them, give those: --set good=NAME --set bad=NAME."
