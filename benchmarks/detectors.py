@@ -14,7 +14,8 @@ WH = "what|who|whom|whose|which|where|when|why|how"
 PATTERNS = {
     "passive": r"/(aux|nsubj)pass\b",
     "relative clause": r"/relcl\b",
-    "wh-question": rf"\b({WH})/\S+ (?!\S+/mark )(\S+ ){{0,3}}?\S+/(AUX|VERB)/(aux|auxpass|ROOT) .*\?/",
+    "wh-question": rf"\b({WH})/\S+ (?!\S+/mark )"
+    r"(\S+ ){0,3}?\S+/(AUX|VERB)/(aux|auxpass|ROOT) .*\?/",
 }
 
 
@@ -53,5 +54,6 @@ for name, pattern in PATTERNS.items():
     there = [labels[name] for labels in truth.values()]
     both = sum(a and b for a, b in zip(found, there, strict=True))
     print(
-        f"{name}: {sum(there)} gold, recall {both / sum(there):.0%}, precision {both / sum(found):.0%}"
+        f"{name}: {sum(there)} gold, recall {both / sum(there):.0%}, "
+        f"precision {both / sum(found):.0%}"
     )

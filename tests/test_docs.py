@@ -20,9 +20,7 @@ EXTEND = (ROOT / "docs" / "extend.md").read_text(encoding="utf-8")
 CHANGES = re.findall(r"```python\n# (\S+)\n([^\0]*?)```\n\n(?:    python (.*?)\n)?", EXTEND)
 
 
-def follow(file, *flags):
-    """Paste a block into a copy of the project, and run the command under it."""
-    [(path, code, command)] = [change for change in CHANGES if change[0] == file]
+def copy_project():
     if not Path("babylm").exists():
         shutil.copytree(ROOT / "babylm", "babylm")
         for name in (
@@ -34,9 +32,19 @@ def follow(file, *flags):
         ):
             write(Path(name), (ROOT / name).read_bytes())
         write(Path("babylm/report/page.py"), "def write_report(runs, path): return path")  # is slow
+
+
+def follow(file, *flags):
+    """Paste a block into a copy of the project, and run the command under it."""
+    [(path, code, command)] = [change for change in CHANGES if change[0] == file]
+    copy_project()
     write(
         Path(path), (Path(path).read_text("utf-8") if Path(path).exists() else "") + "\n\n" + code
     )
+    return python(command, *flags)
+
+
+def python(command, *flags):
     arguments = [sys.executable, *shlex.split(command), *map(str, flags)]
     done = subprocess.run(arguments, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stdout + done.stderr
@@ -55,6 +63,36 @@ def small(corpus):
 def test_the_tours_values_are_true():
     outcome = doctest.testfile(str(ROOT / "docs/tour.md"), module_relative=False, encoding="utf-8")
     assert outcome.attempted > 30 and not outcome.failed
+
+
+def test_alibi_from_the_edit_to_a_study(small):
+    pytest.importorskip("scipy")
+    copy_project()
+    for path, diff in re.findall(r"```diff\n# (\S+)\n(.*?)```", EXTEND, re.DOTALL):
+        lines, source = diff.splitlines(keepends=True), Path(path).read_text("utf-8")
+        before, after = ("".join(line[1:] for line in lines if line[0] != sign) for sign in "+-")
+        assert source.count(before) == 1
+        write(Path(path), source.replace(before, after))
+    command = re.search("python (-m babylm study studies/alibi .*)", EXTEND)[1]
+    rows = json.loads(python(command, *small, "--limit", 5, "--json"))
+    [row] = (r for r in rows if r["p"] and (r["subset"], r["metric"]) == ("all", "perplexity"))
+    assert row["condition"] == "alibi-true" and row["difference"] != 0
+
+
+@pytest.mark.parametrize(
+    ("file", "folder"),
+    [
+        ("babylm/model/registry.py", "bigram"),
+        ("babylm/data/masking.py", "second"),
+        ("babylm/data/transforms.py", "swap-ends"),
+    ],
+)
+def test_a_new_entry_in_a_registry_changes_the_losses(babylm, small, file, folder):
+    follow(file, *small)
+    objective = ["--set", "next_token.share=1"] if folder == "bigram" else []
+    babylm("train", *small, *objective, "--run-dir=usual", "--stage=1")
+    own, usual = first_losses(f"runs/{folder}"), first_losses("usual")
+    assert own.keys() == usual.keys() and own != usual
 
 
 def test_a_new_objective(small):
@@ -103,6 +141,15 @@ def test_links_lead_to_files():
     for page in PAGES:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_links_lead_to_headings():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)", page.read_text("utf-8")):
+            text = (page.parent / target if target else page).read_text("utf-8")
+            headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            assert anchor in anchors, (page.name, target, anchor)
 
 
 def test_the_python_example(run, capsys):

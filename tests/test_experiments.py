@@ -23,7 +23,7 @@ def experiment(speech, tmp_path, monkeypatch, capsys):
         flags = ["--corpus", corpus, "--seeds", 1, "--limit", 3, "--words", 0, *settings(SMALL)]
         monkeypatch.setattr(sys, "argv", [f"{name}.py", *map(str, [*flags, *more])])
         monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # The script replaces it.
-        runpy.run_path(ROOT / "experiments" / f"{name}.py")
+        runpy.run_path(str(ROOT / "experiments" / f"{name}.py"))
         return capsys.readouterr().out
 
     return run

@@ -45,7 +45,7 @@ EXERCISES = {
     "step": Exercise(
         "training/step.py",
         "train_step",
-        "For each objective, get examples(step, rngs[name]). If it has negatives, pass them through "
+        "For each objective, get examples(step, rngs[name]). If it has negatives, pass them to "
         "draw_candidates. Cut them with pieces(name, examples), or make one labelled_batch. For "
         "each batch, take weigh_candidates(objective.logits(model, batch), examples), and their "
         "cross-entropy, as a mean over all the labels of the examples, and not of that piece. Give "

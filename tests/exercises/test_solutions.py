@@ -1,5 +1,7 @@
 """Each exercise's tests accept another correct solution, and refuse two plausible wrong ones."""
 
+# ruff: noqa: E501
+
 import ast
 import runpy
 import subprocess
