@@ -47,7 +47,7 @@ def age_agnostic() -> Config:
 
 
 def fast() -> Config:
-    """Shah's question on a laptop. Every number is ours; docs/recipes.md gives the evidence."""
+    """Shah's question on a laptop. Every number is ours."""
     return Config(
         data=DataConfig(min_items=5, distinct=True, train_fractions=(0.97,)),
         model=ModelConfig(
@@ -78,7 +78,7 @@ def fast() -> Config:
 
 
 def quick() -> Config:
-    """For studies: a quarter of `fast`'s cost. docs/recipes.md gives the evidence.
+    """A masked model at a quarter of `fast`'s cost.
 
     It hears utterances of every length, and at a level rate, so late ages teach as early ones do.
     """
@@ -128,25 +128,26 @@ def best() -> Config:
 
 
 def lab() -> Config:
-    """For studies: next tokens, stems and endings, and one pass at a constant rate."""
+    """For studies: next tokens, from stems and endings, in one pass at a constant rate."""
     return Config(
         data=DataConfig(
-            tokenizer="stems", vocab_size=2500, min_items=5, distinct=True, train_fractions=(0.97,)
+            tokenizer="stems", vocab_size=4000, min_items=5, distinct=True, train_fractions=(0.97,)
         ),
         model=ModelConfig(
-            layers=3,
-            width=128,
-            heads=4,
+            layers=4,
+            width=96,
+            heads=3,
             feed_forward=192,
             dropout=0.0,
             norm="pre",
             positions="rotary",
             activation="swiglu",
+            neighbours=True,
             head_layer=False,
             init_std=0.05,
         ),
         next_token=NextTokenConfig(share=1.0),
-        word_order=WordOrderConfig(layer=2, head_width=128, batch_size=64),
+        word_order=WordOrderConfig(layer=3, head_width=96, batch_size=64),
         training=TrainingConfig(
             batch_tokens=2048,
             passes=1,
@@ -157,6 +158,7 @@ def lab() -> Config:
             decay=False,
             weight_decay=0.05,
             average_steps=24,
+            negatives=256,
             validation_limit=1000,
             order_head_rate=0.05,
         ),
