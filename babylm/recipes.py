@@ -152,7 +152,7 @@ def lab() -> Config:
             batch_tokens=2048,
             passes=1,
             optimizer="muon",
-            learning_rate=6e-3,
+            learning_rate=4e-3,
             warmup=(20,),
             restart=False,
             decay=False,
