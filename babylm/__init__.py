@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     )
     from babylm.cli.experiment import experiment_options
 
-__version__ = "0.3.0"
+__version__ = "0.2.0"
 __all__ = [
     "LanguageModel",
     "UserError",

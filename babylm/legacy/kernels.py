@@ -1,4 +1,4 @@
-"""Kernels that releases up to 0.2 put in the place of torch's. Nothing in the package uses them."""
+"""Kernels that earlier releases put in the place of torch's. Nothing in the package uses them."""
 
 from collections.abc import Callable
 from typing import Any

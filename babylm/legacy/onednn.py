@@ -1,4 +1,4 @@
-"""Matrix products through oneDNN, as releases up to 0.2 offered them."""
+"""Matrix products through oneDNN, as earlier releases offered them."""
 
 from collections.abc import Mapping
 from functools import cache

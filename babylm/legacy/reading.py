@@ -1,4 +1,4 @@
-"""How version 0.1 found, read and normalised a corpus (rules 1), and how 0.2 normalised it (2).
+"""How a corpus was found and read under data.reading_rules=1, and normalised under 1 and 2.
 
 A run can only resume, or be tested on its held-out text, if its corpus gives the text that it gave
 then. So nothing here may be mended. These readers drop excluded speakers themselves.

@@ -7,7 +7,7 @@ import torch
 from babylm.data import synthetic
 from babylm.data.manipulations import describe_manipulations
 from babylm.messages import UserError
-from babylm.report.groups import Group, words_by_stage
+from babylm.report.groups import Group, first_age, words_by_stage
 from babylm.runs.results import Row
 
 _CORPORA = {
@@ -44,8 +44,10 @@ def method_paragraph(group: Group) -> str:
     launches = [launch for run in group.runs for launch in run.meta().get("launches", [])]
     versions = sorted({launch["versions"]["babylm"] for launch in launches})
     seeds = [str(seed) for seed in sorted(run.config().seed for run in group.runs)]
+    digests = sorted({launch["code"] for launch in launches if "code" in launch})
+    code = f" (code {', '.join(digests)})" if digests else ""
     used = (
-        f"We used babylm {' and '.join(versions)}, after Shah's age-ordered BabyBERTa "
+        f"We used babylm {' and '.join(versions)}{code}, after Shah's age-ordered BabyBERTa "
         "(Huebner et al. 2021)."
     )
     runs = (
@@ -94,10 +96,12 @@ def _ages_heard(group: Group, last_stage: int) -> str:
     """The ages that the transcripts really span, where the run has recorded them."""
     meta, edges = group.runs[0].meta(), group.config.data.age_edges
     spans = [span for n, span in meta.get("months", {}).items() if int(n) <= last_stage]
-    if spans:
-        return f"{min(map(min, spans)):.0f} to {max(map(max, spans)):.0f} months"
     first = min((row["stage"] for row in meta.get("corpus", [])), default=1)
-    return f"between {edges[first - 1]:g} and {edges[last_stage]:g} years"
+    youngest = max(edges[first - 1], first_age(group.runs[0]))
+    text = f"{youngest:g} to {edges[last_stage]:g} years"
+    if spans:
+        text += f" (recorded at {min(map(min, spans)):.0f} to {max(map(max, spans)):.0f} months)"
+    return text
 
 
 def _model(group: Group) -> str:

@@ -70,7 +70,7 @@ class Checkpoint:
         _check_version(content.pop("format_version"), path)
         content["config"] = config_from_json(content["config"], path)
         content["tokenizer"] = restore_tokenizer(content["tokenizer"])
-        content.setdefault("code", [{}])  # Releases up to 0.2 kept no record of their code.
+        content.setdefault("code", [{}])  # The first two releases kept no record of their code.
         return cls(**content)
 
 

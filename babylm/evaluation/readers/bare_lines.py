@@ -69,7 +69,7 @@ def layout_of_pairs(lines: Sequence[str]) -> str | None:
 
     as_neighbours, half = alike(lines[::2], lines[1::2]), len(lines) // 2
     out_of_step = max(alike(lines[1::2], lines[2::2]), alike(lines[:half], lines[half:]))
-    if out_of_step > as_neighbours + 0.2:
+    if as_neighbours < 0.3 and as_neighbours + 0.2 < out_of_step < 1:
         return f"pairs that are not on neighbouring lines, such as {lines[0][:60]!r}"
     return None
 
