@@ -272,7 +272,10 @@ def study(
         vary=_with_values(vary, _as_list),
         task_options=_with_values(task_options, lambda own: own),
     )
-    answer = conduct(plan, jobs, cell, dry_run, gather, str(device), _listed(drop), retrain)
+    dropped = _as_list([drop] if isinstance(drop, str) else drop or [])
+    if not isinstance(dropped, list):
+        raise UserError(f"drop is {drop!r}. Give the names of conditions.")
+    answer = conduct(plan, jobs, cell, dry_run, gather, str(device), dropped, retrain)
     if answer is None:
         return []
     print("\n" + "\n".join(answer.sentences))

@@ -82,7 +82,7 @@ class ModelConfig:
 
 @dataclass(frozen=True)
 class MaskingConfig:
-    rate: float = 0.15  # [BabyBERTa] share of tokens selected, and at least one per utterance
+    rate: float = 0.15  # [BabyBERTa] share of tokens selected
     random: float = 0.1  # [BabyBERTa] share of those that become another token
     unchanged: float = 0.0  # [Shah] share left as they are (RoBERTa: 0.1); the rest become <mask>
     rule: str = "tokens"  # [BabyBERTa] a key of MASKING_RULES in data/masking.py

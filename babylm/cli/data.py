@@ -12,7 +12,7 @@ from babylm.data.export import export, require_new_table
 from babylm.data.search import search
 from babylm.data.select import select
 from babylm.data.tagging import tag_corpus
-from babylm.files import is_inside, write_text
+from babylm.files import write_text
 from babylm.messages import UserError, notice
 from babylm.recipes import get_recipe
 from babylm.settings import flatten, override, parse_assignments, require_text
@@ -107,8 +107,6 @@ def _heard(run_dir: Path, out: Path) -> None:
     if saved is None:
         raise UserError(f"{run.path} has no checkpoint. Train it, if only with --stage 0.")
     require_new_table(config.data, out)
-    if is_inside(out, run.path / "results"):
-        raise UserError(f"{out} is among the run's results. Choose another place.")
     heard = Heard.prepare_again(config, saved.tokenizer, saved.data_digest)
     rows = [
         (stage.number, text, times)

@@ -16,6 +16,7 @@ from babylm.files import is_inside, write_text
 from babylm.hardware import choose_device
 from babylm.legacy.moved import old_names
 from babylm.messages import UserError, notice
+from babylm.outputs import require_not_kept
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
@@ -24,9 +25,6 @@ from babylm.runs.store import Store
 from babylm.runs.trained import Trained
 from babylm.settings import override, parse_assignments
 from babylm.spreadsheets import to_csv
-
-_RUNS_OWN = ("results", "code", "config.json", "meta.json", "tokenizer.json")
-_STUDYS_OWN = ("study.json", "results.csv", "comparison.csv", "effects.csv", "items.csv")
 
 
 def run(args: Namespace) -> int:
@@ -77,11 +75,7 @@ def _require_free(out: Path, args: Namespace, runs: list[Run]) -> None:
                 raise UserError(
                     f"--out would overwrite the input, {out}, or join it. Choose another."
                 )
-    for folder in out.resolve().parents:
-        first = out.resolve().relative_to(folder).parts[0]
-        of_run = first in _RUNS_OWN and Run(folder).exists()
-        if of_run or (first in _STUDYS_OWN and (folder / "study.json").exists()):
-            raise UserError(f"--out would overwrite what {folder} keeps, at {out}. Choose another.")
+    require_not_kept(out)
 
 
 def _requests(args: Namespace, runs: list[Run]) -> Iterator[Request]:

@@ -16,6 +16,7 @@ from babylm.data.select import ages_in_months, choose_rows
 from babylm.data.transcript import EVERY_COLUMN
 from babylm.files import atomic_write, is_inside
 from babylm.messages import UserError, notice
+from babylm.outputs import require_not_kept
 from babylm.spreadsheets import csv_text
 
 _COLUMNS = "transcript", "age_months", "role", "language", "text"
@@ -61,6 +62,7 @@ def require_new_table(settings: DataConfig, path: Path) -> None:
     """A table that we write must not replace, or join, any text that the settings read."""
     if path.suffix.lower() != ".csv" or path.is_dir():
         raise UserError(f"The export is a table, and {path} is no .csv file. Choose another name.")
+    require_not_kept(path)
     for name in (settings.corpus, settings.mix, settings.add):
         if name not in (None, synthetic.NAME) and is_inside(path, locate(str(name))):
             raise UserError(

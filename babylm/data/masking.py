@@ -40,7 +40,7 @@ def mask_words(
     """Hide each word whole, with probability `settings.rate`, so no piece gives another away."""
     ids, lengths = enclose(sequences, tokenizer)
     word = tokenizer.starts_item[ids].cumsum()  # [T] which word a token is part of
-    chosen_words = rng.random(word[-1] + 1) < settings.rate
+    chosen_words = rng.random(word.max(initial=0) + 1) < settings.rate
     special = np.isin(ids, [tokenizer.bos, tokenizer.eos, tokenizer.unk])
     selected = np.flatnonzero(chosen_words[word] & ~special)
     return hide(ids, lengths, selected, tokenizer, settings, rng)

@@ -85,9 +85,17 @@ def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepare
         )
     if second:
         about["notes"] += second.notes
+        if settings.remove:
+            about["notes"].append("Warning: data.remove leaves the text of data.mix as it is.")
         data = replace(data, second=as_prepared(second, tokenizer, {}))
     if settings.add:
-        data = replace(data, added=tokenizer.encode(_read_added(settings.add, about)))
+        added = tokenizer.encode(_read_added(settings.add, about))
+        if rare := list(dict.fromkeys(filter(None, added.flat_spellings()))):
+            about["notes"].append(
+                f"Warning: the model hears these added words only as <rare>: {', '.join(rare[:12])}. "
+                "To give each a token of its own, list them in data.new_words."
+            )
+        data = replace(data, added=added)
     return data
 
 

@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice, tee
 from typing import Any
@@ -80,6 +80,13 @@ def parse_number(text: str, where: str) -> float | None:
     if not 0 <= number < math.inf:
         raise UserError(f"{where} is {text[:40]!r}. Write a number such as 14.5, or nothing.")
     return number
+
+
+def cell_of(row: Any, column: str) -> str:
+    """A cell of a row that was made in Python. It is empty if it is None, NaN or not there."""
+    value = row.get(column) if isinstance(row, Mapping) else None
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return "" if is_nan else _text(value).strip()
 
 
 def _text(value: Any) -> str:

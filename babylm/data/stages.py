@@ -81,7 +81,10 @@ def make_curriculum(data: Prepared, config: Config) -> Curriculum:
         scheduled = _training_splits(without, context)
     numbers = [number for number in train if number in scheduled]
     if not numbers:
-        raise UserError("Nothing is left to train on. Use a narrower data.remove, or more speech.")
+        raise UserError(
+            "Nothing is left to train on. "
+            "Use a narrower data.remove, a larger budget, or more speech."
+        )
     plan = _schedules({number: scheduled[number].sequences for number in numbers}, config)
 
     order = config.data.order

@@ -1,6 +1,7 @@
 """Impossible languages (Kallini et al. 2024): the same utterances, with their words moved.
 
 A transform takes an utterance's words, without its final mark, and returns them in a new order.
+It may also drop or add words, though the languages then differ in their steps.
 To add one, put its function in TRANSFORMS, and --set data.transform=NAME.
 """
 

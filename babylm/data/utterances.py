@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, fields
 import numpy as np
 
 from babylm.config import Config
+from babylm.data.normal_form import is_word
 from babylm.data.prepare import Prepared
 from babylm.data.sequences import Sequences
+from babylm.data.tokenizer import Tokenizer
 
 TRAIN, VALIDATION, TEST, DOSE = range(4)  # what an utterance is for
 CORPUS, MIX, ADDED = range(3)  # where it comes from
@@ -70,11 +72,23 @@ class Context:
 
     def words(self, utterances: Utterances) -> np.ndarray:
         """How many words each utterance has, without its punctuation."""
-        return count_tokens(utterances.text, self.data.tokenizer.starts_word)
+        return count_words_of(utterances.text, self.data.tokenizer)
+
+
+def count_words_of(text: Sequences, tokenizer: Tokenizer) -> np.ndarray:
+    starts_word = tokenizer.starts_word[text.ids]
+    if text.spellings is not None:  # A rare mark is <rare> too, and is no word.
+        rare = np.flatnonzero(text.ids == tokenizer.rare)
+        starts_word[rare] = [is_word(stem or "rare") for stem in text.spellings[rare]]
+    return _count(text, starts_word)
 
 
 def count_tokens(text: Sequences, counted: np.ndarray) -> np.ndarray:
     """In each sequence, how many tokens are of a kind. `counted` has a truth value for each id."""
+    return _count(text, counted[text.ids])
+
+
+def _count(text: Sequences, chosen: np.ndarray) -> np.ndarray:
     before = np.zeros(len(text.ids) + 1, np.int32)
-    np.cumsum(counted[text.ids], out=before[1:])
+    np.cumsum(chosen, out=before[1:])
     return before[text.ends] - before[text.starts]

@@ -90,6 +90,7 @@ def contrasts(request: Request, task: str = "contrasts") -> Iterator[Result]:
     for subject in request.subjects(task):
         trials = _trials(request.memo["design"], options, request.limit)
         groups = groups_by(options.by, [_columns_of(trial.item) for trial in trials])
+        _warn_of_uneven_regions(trials, request)
         _score(trials, subject, request, options)
         result = Result(task, subject.stage, subject.method | method)
         _summarise(result, trials)
@@ -114,11 +115,12 @@ def _trials(design: Design, options: Options, limit: int | None) -> list[Trial]:
     trials = []
     for subset, items in design.items():
         conditions = tuple(dict.fromkeys(name for item in items for name in item.regions))
-        for item in items[:limit]:
+        for number, item in enumerate(items):  # All are checked, whatever the limit.
             texts = [options.predict] if options.predict else item.predictions
             trial = Trial(subset, item, [parse(text, conditions) for text in texts])
             _require_parts(trial)
-            trials.append(trial)
+            if limit is None or number < limit:
+                trials.append(trial)
     without = [trial for trial in trials if not trial.predictions]
     if 0 < len(without) < len(trials):
         where = f"Item {without[0].item.name} of {without[0].subset}"
@@ -138,6 +140,19 @@ def _require_parts(trial: Trial) -> None:
             raise UserError(
                 f"{where} has regions 1 to {len(regions[name])} in {name}, but the prediction asks "
                 f"for {name}[{region}]. A | in a sentence ends a region."
+            )
+
+
+def _warn_of_uneven_regions(trials: list[Trial], request: Request) -> None:
+    """A | that was left out makes `a[2]` and `b[2]` different parts of their sentences."""
+    for trial in trials:
+        parts = [part for own in trial.predictions for each in own for part in each.margin.signs]
+        counts = {len(trial.item.regions[name]) for name, region in parts if region is not None}
+        if len(counts) > 1 and not request.memo.get("told of regions"):
+            request.memo["told of regions"] = True
+            notice(
+                f"Warning: the conditions of item {trial.item.name} of {trial.subset} have "
+                "different numbers of regions. Check that no | is missing."
             )
 
 
@@ -218,6 +233,9 @@ def _summarise(result: Result, trials: list[Trial]) -> None:
         result.add_means(lambda metric: True)
     else:
         _add_scores(result, "", scored)
+        subsets = dict.fromkeys(trial.subset for trial in scored)
+        for subset in subsets if len(subsets) > 1 else ():
+            _add_scores(result, subset, [trial for trial in scored if trial.subset == subset])
     result.add("all", "ties", sum(trial.tied for trial in scored), len(scored))
     result.add("all", "too_long", len(trials) - len(scored), len(trials))
     if len(scored) < len(trials):
@@ -236,7 +254,8 @@ def _add_scores(result: Result, subset: str, trials: Iterable[Trial]) -> None:
             wins[name] += 1 / len(chosen)  # Conditions that tie share the item.
     for name, count in wins.items():
         label = f"chosen:{name}, {subset}" if subset else f"chosen:{name}"
-        result.add(label, "share", count / len(trials), len(trials))
+        offered = sum(name in trial.item.regions for trial in trials)
+        result.add(label, "share", count / offered, offered)
 
 
 def _item_rows(trial: Trial) -> Iterator[Row]:

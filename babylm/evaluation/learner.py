@@ -1,5 +1,6 @@
 """A learner is anything that says how surprising texts are. Tests of pairs ask for nothing more."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
@@ -11,6 +12,7 @@ from babylm.evaluation.scoring import (
     Placed,
     placed_surprisals,
     require_trained_for,
+    text_surprisals,
     token_surprisals,
 )
 from babylm.messages import UserError, notice
@@ -36,8 +38,8 @@ class Scorer:
         require_trained_for(self.trained, self.scoring)
 
     def surprisal(self, texts: Sequence[str]) -> list[float | None]:
-        values = self.token_surprisals(self.trained.tokenizer.encode(texts))
-        return [None if v is None else float(v.sum(dtype=np.float64)) for v in values]
+        values = text_surprisals(self.trained, texts, self.scoring).tolist()
+        return [None if math.isnan(value) else value for value in values]
 
     def token_surprisals(self, texts: Sequences) -> Sequence[np.ndarray | None]:
         return token_surprisals(self.trained, texts, self.scoring)

@@ -10,6 +10,7 @@ import numpy as np
 from babylm.data import synthetic
 from babylm.data.downloads import locate
 from babylm.data.normal_form import is_word, normal_form
+from babylm.data.records import cell_of
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.transforms import transform_items
 from babylm.evaluation.artefacts import add_flag, were_heard
@@ -49,7 +50,9 @@ def blimp(request: Request) -> Iterator[Result]:
 
 
 def pairs(request: Request) -> Iterator[Result]:
-    suite = _suite("pairs", request) if request.data or request.rows else built_in_suite()
+    suite = (
+        _suite("pairs", request) if request.data or request.rows is not None else built_in_suite()
+    )
     return evaluate_suite("pairs", suite, request)
 
 
@@ -58,19 +61,17 @@ def built_in_suite() -> Suite:
 
 
 def _suite(task: str, request: Request) -> Suite:
+    options = request.options(Options())
+    if bool(options.good) != bool(options.bad) or (options.good and options.good == options.bad):
+        raise UserError("Name two columns: --set good=NAME --set bad=NAME.")
+    columns = [options.good, options.bad] if options.good and options.bad else None
     if request.rows is not None:
-        return _suite_of_rows(request.rows)
+        return _suite_of_rows(request.rows, columns or COLUMNS)
     if not request.data and request.learner is None:
         fix = f"Give your own to `pairs --data FILE`, or to test it anyway, add --data {task}."
         require_english(request.load(request.stages[0]), task, fix)
     key = f"suite {request.data or task} {request.settings}"
     if key not in request.memo:
-        options = request.options(Options())
-        if bool(options.good) != bool(options.bad) or (
-            options.good and options.good == options.bad
-        ):
-            raise UserError("Name two columns: --set good=NAME --set bad=NAME.")
-        columns = [options.good, options.bad] if options.good and options.bad else None
         request.memo[key] = read_suite(locate(request.data or task), options.first, columns)
         if own_path(request.data):
             pair = next(iter(request.memo[key].values()))[0]
@@ -78,14 +79,14 @@ def _suite(task: str, request: Request) -> Suite:
     return request.memo[key]
 
 
-def _suite_of_rows(rows: Sequence[Row]) -> Suite:
-    if not rows or not all(row.keys() >= {*COLUMNS} for row in rows):
+def _suite_of_rows(rows: Sequence[Row], columns: list[str]) -> Suite:
+    goods, bads = ([cell_of(row, column) for row in rows] for column in columns)
+    if not (rows and all(goods) and all(bads)):
         raise UserError(
-            f"Each row needs {' and '.join(COLUMNS)}. For the rows of make_items, use the task "
-            "contrasts."
+            f"Each row must be a dictionary with a sentence under {' and '.join(columns)}. For the "
+            "rows of make_items, use the task contrasts."
         )
-    others = [{key: row[key] for key in row if key not in COLUMNS} for row in rows]
-    goods, bads = ([str(row[column]) for row in rows] for column in COLUMNS)
+    others = [{key: row[key] for key in row if key not in columns} for row in rows]
     return {"rows": list(map(Pair, goods, bads, others))}
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from babylm.config import DataConfig
 from babylm.data.sequences import Sequences
 from babylm.data.stages import Stage
-from babylm.data.utterances import count_tokens
+from babylm.data.utterances import count_words_of
 from babylm.evaluation.ngrams import NGram
 from babylm.evaluation.request import Request
 from babylm.messages import UserError
@@ -65,7 +65,7 @@ def perplexity(request: Request) -> Iterator[Result]:
             first, second = _corpus_names(trained.config.data)
             subsets[first] = np.arange(len(texts)) < from_first
             subsets[second] = ~subsets[first]
-        words = count_tokens(texts, trained.tokenizer.starts_word)
+        words = count_words_of(texts, trained.tokenizer)
         for subset, among in subsets.items():
             for metric, which in (("perplexity", among), ("perplexity_new", among & new)):
                 result.add(subset, metric, losses.perplexity(which) or np.nan, which.sum())

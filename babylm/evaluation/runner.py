@@ -5,9 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from babylm.config import Config
 from babylm.data.downloads import TERMS
+from babylm.data.transforms import TRANSFORMS
 from babylm.evaluation.inputs import content_digest, own_path
 from babylm.evaluation.request import Request
 from babylm.evaluation.scoring import QUESTIONS
@@ -114,7 +116,7 @@ class _Part:
         models = [request.load(stage) for stage in request.stages]
         origins = [model.origin for model in models if model.origin]
         trained_on = [(o.data_digest, o.stage, _as_saved(o.config)) for o in origins]
-        registered = [task.function, MODELS[models[0].config.model.kind]]
+        registered = [task.function, *_registered_for(models[0].config)]
         registered += [QUESTIONS[name] for name in QUESTIONS if name == request.scoring]
         source = code.testing_code() | code.outside_code(registered)
         asked = request.data_name(), request.scoring, request.limit, request.seed, request.baseline
@@ -141,8 +143,16 @@ def _parts(task: str, request: Request, store: Store | None) -> Iterator[_Part]:
             if traits.needs_real_order and trained.config.data.transform:
                 raise UserError(f"{task} needs words in their real order, not a data.transform.")
             if trained.origin:
-                code.notice_other_code(trained.origin.code, "scoring")
+                code.notice_other_code(
+                    trained.origin.code, "scoring", _registered_for(trained.config)
+                )
         yield _Part(task, replace(request, stages=stages), weights, data)
+
+
+def _registered_for(config: Config) -> list[Any]:
+    """What a run chose by name, and what its tests therefore use too."""
+    chosen = MODELS.get(config.model.kind), TRANSFORMS.get(config.data.transform or "")
+    return [part for part in chosen if part]
 
 
 def _as_saved(config: Config) -> Config:

@@ -23,6 +23,7 @@ from babylm.evaluation.readers.wordbank import read_wordbank
 from babylm.evaluation.request import Request
 from babylm.evaluation.texts import fill, score
 from babylm.evaluation.word_order import word_order
+from babylm.messages import UserError, suggest
 from babylm.runs.results import Result
 
 
@@ -87,5 +88,7 @@ TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
 
 
 def task_named(task: str) -> Task:
+    if task not in TASKS:
+        raise UserError(f"There is no task {task!r}. {suggest(task, TASKS)}")
     entry = TASKS[task]
     return entry if isinstance(entry, Task) else Task(entry)

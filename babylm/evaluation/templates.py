@@ -1,6 +1,7 @@
 """Making a test's items from templates and lists of words."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -12,7 +13,8 @@ from babylm.seeds import generator
 from babylm.settings import require_count
 
 Value = str | Mapping[str, str]  # a word, or its forms by name
-Filling = tuple[int, ...]  # for each slot, a number that stands for its value
+Options = list[tuple[str, Value]]  # a slot's values, each with its identity
+Filling = tuple[int, ...]  # for each slot, the place of its value among its options
 _SLOT = re.compile(r"\{(\w+)(?:\[([^\[\]{}]+)\])?\}")
 
 
@@ -28,21 +30,12 @@ def make_items(
     An item fills a slot in the same way in all its conditions, and never gives two slots the same
     value. Each slot's values are used about equally often.
     """
-    require_count("count", count, 1)
+    require_count("count", count or 0, 1)
     slots = _slots(templates, words)
-    values: dict[str, Value] = {}  # every distinct value, so that equal ones get one number
-    options = []
-    for slot in slots:
-        own = {_identity(value): value for value in _listed(slot, words[slot])}
-        values |= own
-        options.append(list(own))
-    number_of = {identity: number for number, identity in enumerate(values)}
-    choices = [[number_of[identity] for identity in own] for own in options]
-    by_number = list(values.values())
-
+    options = [list(_distinct(slot, words[slot]).items()) for slot in slots]
     rows = []
-    for item, filling in enumerate(_choose(choices, count, generator(seed, "items")), 1):
-        filled = {slot: by_number[number] for slot, number in zip(slots, filling, strict=True)}
+    for item, filling in enumerate(_choose(options, count, generator(seed, "items")), 1):
+        filled = {slot: own[n][1] for slot, own, n in zip(slots, options, filling, strict=True)}
         columns = {slot: _first_form(value) for slot, value in filled.items()}
         for condition, template in templates.items():
             sentence = _fill(template, filled)
@@ -51,7 +44,8 @@ def make_items(
 
 
 def _slots(templates: Mapping[str, str], words: Mapping[str, Any]) -> list[str]:
-    if not isinstance(templates, Mapping) or not templates:
+    texts = list(templates.values()) if isinstance(templates, Mapping) else []
+    if not texts or not all(isinstance(text, str) for text in texts):
         raise UserError('Give a template for each condition, as in {"good": "the {noun} is ."}.')
     for template in templates.values():
         if re.search("[{}]", _SLOT.sub("", template)):
@@ -65,14 +59,21 @@ def _slots(templates: Mapping[str, str], words: Mapping[str, Any]) -> list[str]:
     return slots
 
 
-def _listed(slot: str, values: Iterable[Value]) -> list[Value]:
-    if isinstance(values, str):
-        raise UserError(f"The words for {slot} are one string. Give a list, as from .split().")
-    return sorted(values, key=str) if isinstance(values, set | frozenset) else list(values)
-
-
-def _identity(value: Value) -> str:
-    return repr(sorted(value.items())) if isinstance(value, Mapping) else str(value)
+def _distinct(slot: str, values: Iterable[Value]) -> dict[str, Value]:
+    """Each value under its identity. A word's forms are the same value as its first form alone."""
+    is_counts = isinstance(values, Mapping) and all(isinstance(n, int) for n in values.values())
+    if isinstance(values, str) or (isinstance(values, Mapping) and not is_counts):
+        raise UserError(f"The words for {slot} are one value. Give a list of them.")
+    listed = sorted(values, key=str) if isinstance(values, set | frozenset) else list(values)
+    for value in listed:
+        if not isinstance(value, str | int | Mapping):
+            raise UserError(f"{slot} has {value!r}. Give a word, or a dictionary of its forms.")
+    firsts = Counter(str(_first_form(value)) for value in {repr(v): v for v in listed}.values())
+    # Values that begin alike, such as {"aux": "is", ...} twice, are told apart by all their forms.
+    return {
+        str(_first_form(value)) if firsts[str(_first_form(value))] == 1 else repr(value): value
+        for value in listed
+    }
 
 
 def _first_form(value: Value) -> str:
@@ -91,10 +92,11 @@ def _fill(template: str, filled: Mapping[str, Value]) -> str:
     return _SLOT.sub(word, template)
 
 
-def _choose(choices: list[list[int]], count: int, rng: np.random.Generator) -> list[Filling]:
+def _choose(options: list[Options], count: int, rng: np.random.Generator) -> list[Filling]:
     """Fillings are only listed until there are clearly enough to draw from."""
+    identities = [[identity for identity, _ in own] for own in options]
     enough = 2 * count + 10
-    listed = list(islice(_every_filling(choices, ()), enough))
+    listed = list(islice(_every_filling(identities, {}), enough))
     if len(listed) < count:
         raise UserError(
             f"These words can make only {len(listed):,} distinct items, and count is {count:,}. "
@@ -102,25 +104,32 @@ def _choose(choices: list[list[int]], count: int, rng: np.random.Generator) -> l
         )
     if len(listed) < enough:
         return [listed[place] for place in rng.permutation(len(listed))[:count]]
-    decks = [_deal(own, rng) for own in choices]
+    decks = [_deal(list(range(len(own))), rng) for own in identities]
     chosen: dict[Filling, None] = {}
     while len(chosen) < count:
-        filling: Filling = ()
-        for deck, own in zip(decks, choices, strict=True):
+        filling, taken = [], set()
+        for deck, own in zip(decks, identities, strict=True):
             # Two rounds of the deck show every value. If all are taken, this filling is given up.
-            filling += tuple(islice((v for v in islice(deck, 2 * len(own)) if v not in filling), 1))
-        if len(filling) == len(choices):
-            chosen[filling] = None
+            place = next((n for n in islice(deck, 2 * len(own)) if own[n] not in taken), None)
+            if place is not None:
+                filling.append(place)
+                taken.add(own[place])
+        if len(filling) == len(options):
+            chosen[tuple(filling)] = None
     return list(chosen)
 
 
-def _every_filling(choices: list[list[int]], start: Filling) -> Iterator[Filling]:
-    if len(start) == len(choices):
-        yield start
-    elif all(choices):
-        for value in choices[len(start)]:
-            if value not in start:
-                yield from _every_filling(choices, (*start, value))
+def _every_filling(identities: list[list[str]], places: dict[int, int]) -> Iterator[Filling]:
+    """The slot with the fewest values is filled first, so that a dead end shows early."""
+    empty = [slot for slot in range(len(identities)) if slot not in places]
+    if not empty:
+        yield tuple(places[slot] for slot in range(len(identities)))
+        return
+    slot = min(empty, key=lambda slot: len(identities[slot]))
+    taken = {identities[other][place] for other, place in places.items()}
+    for place, identity in enumerate(identities[slot]):
+        if identity not in taken:
+            yield from _every_filling(identities, places | {slot: place})
 
 
 def _deal(values: list[int], rng: np.random.Generator) -> Iterator[int]:

@@ -3,6 +3,9 @@
 Read from the top: attention, a block, the stack of blocks, the heads, and `Model`, which joins
 them. Training and scoring both call `Model.forward`, so an edit here changes both. Pre-norm, rotary
 positions, SwiGLU, endings and neighbours are switches, which are off in the papers' recipes.
+
+Shapes: T tokens in the batch, K of them kept for an answer, D the width, V the vocabulary, H heads
+of width E. Attention works on a grid of B rows with L slots each, which batch.py draws.
 """
 
 import math
@@ -275,6 +278,7 @@ class Model(nn.Module):
             self.order_head = None
             if config.word_order.enabled:
                 self.order_head = order_head(config.model.width, config.word_order.head_width)
+        # This overwrites every Linear and Embedding. Give a layer other starting values after it.
         initialise(self, config.model.init_std, derive_seed(config.seed, "weights"))
 
     def forward(self, batch: Batch) -> Tensor:
@@ -284,6 +288,7 @@ class Model(nn.Module):
         return self.word_head(x, table, candidates=batch.candidates)
 
     def word_logits(self, batch: Batch) -> Tensor:
+        """An older name for `forward`. Nothing here calls it, so make your edits above."""
         return self(batch)
 
     def order_logits(self, batch: Batch) -> Tensor:
@@ -302,5 +307,5 @@ def initialise(model: nn.Module, std: float, seed: int) -> None:
     for module in model.modules():
         if isinstance(module, nn.Linear | nn.Embedding | TokenTable):
             nn.init.normal_(module.weight, std=std, generator=rng)
-        if isinstance(module, nn.Linear):
+        if isinstance(module, nn.Linear) and module.bias is not None:
             nn.init.zeros_(module.bias)

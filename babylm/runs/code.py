@@ -7,10 +7,12 @@ The source is read when babylm is imported, since that is the code that this pro
 import ast
 import hashlib
 import inspect
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from babylm.messages import notice
@@ -28,7 +30,7 @@ _ONLY_FOR_SHOW = ("cli/", "report/", "studies/", "exercises/", "__main__.py", "m
 _NO_PART_IN_WEIGHTS = (
     *_ONLY_FOR_SHOW,
     *("evaluation/", "runs/", "training/summaries.py", "api.py", "recipes.py"),
-    *("tables.py", "spreadsheets.py", "__init__.py"),
+    *("outputs.py", "tables.py", "spreadsheets.py", "__init__.py"),
 )
 
 
@@ -72,24 +74,52 @@ def outside_code(things: Iterable[Any]) -> Code:
     """Digests of the functions and classes that a script or a notebook has registered."""
     code = {}
     for thing in things:
-        thing = getattr(thing, "func", thing)  # This opens a functools.partial.
-        name = getattr(thing, "__qualname__", type(thing).__qualname__)
-        if thing.__module__.partition(".")[0] == "babylm":
-            continue
-        try:
-            code[name] = source_digest(Path(inspect.getfile(thing)).read_bytes())
-        except (OSError, TypeError):  # A notebook's cell has no file, but its bytecode will do.
-            code[name] = hashlib.sha256(repr(_bytecode(thing)).encode()).hexdigest()[:12]
+        function = getattr(thing, "func", thing)  # This opens a functools.partial.
+        if function is not thing or _is_users(function):
+            name = getattr(function, "__qualname__", type(function).__qualname__)
+            code[name] = hashlib.sha256(repr(_behaviour(thing, set())).encode()).hexdigest()[:12]
     return code
 
 
-def _bytecode(thing: Any) -> Any:
-    if inspect.isclass(thing):
-        return [_bytecode(part) for part in vars(thing).values() if inspect.isfunction(part)]
-    code = getattr(thing, "__code__", thing)
-    if inspect.iscode(code):
-        return code.co_code, code.co_names, [_bytecode(constant) for constant in code.co_consts]
-    return sorted(map(repr, thing)) if isinstance(thing, frozenset) else thing
+def _is_users(thing: Any) -> bool:
+    """Was it defined outside babylm, Python and the installed libraries?"""
+    module = thing if inspect.ismodule(thing) else sys.modules.get(getattr(thing, "__module__", ""))
+    name = getattr(module, "__name__", "").partition(".")[0]
+    installed = "-packages" in (getattr(module, "__file__", None) or "")
+    return name == "__main__" or not (name in ("babylm", *sys.stdlib_module_names) or installed)
+
+
+def _behaviour(thing: Any, seen: set[int]) -> Any:
+    """A function's bytecode, with the constants and the user's own helpers that it refers to.
+
+    A notebook's cell has no file to read. Lists and the like are left out, since they may change
+    while the function runs.
+    """
+    if isinstance(thing, str | int | float | None):
+        return thing
+    if isinstance(thing, tuple):
+        return [_behaviour(part, seen) for part in thing]
+    if inspect.iscode(thing):
+        return thing.co_code, thing.co_names, _behaviour(thing.co_consts, seen)
+    if isinstance(thing, partial):
+        return _behaviour((thing.func, thing.args, *sorted(thing.keywords.items())), seen)
+    if id(thing) in seen or not _is_users(thing):
+        return getattr(thing, "__qualname__", None)
+    seen.add(id(thing))
+    if inspect.isfunction(thing):
+        used = [thing.__globals__.get(name) for name in _names_in(thing.__code__)]
+        defaults = thing.__defaults__, *(thing.__kwdefaults__ or {}).values()
+        enclosed = [cell.cell_contents for cell in thing.__closure__ or ()]
+        return _behaviour((thing.__code__, *used, *defaults, *enclosed), seen)
+    if inspect.isclass(thing) or inspect.ismodule(thing):
+        parts = [part for name, part in vars(thing).items() if callable(part) or name[0] != "_"]
+        return _behaviour((*getattr(thing, "__bases__", ()), *parts), seen)
+    return _behaviour(type(thing), seen) if callable(thing) else None
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = [name for part in code.co_consts if inspect.iscode(part) for name in _names_in(part)]
+    return [*code.co_names, *inner]
 
 
 def digest_of_code(code: Code) -> str:
@@ -105,12 +135,13 @@ def name_files(names: list[str]) -> str:
     return ", ".join(names[:8]) + more
 
 
-def notice_other_code(made_by: list[Code], doing: str) -> None:
+def notice_other_code(made_by: list[Code], doing: str, registered: Iterable[Any] = ()) -> None:
     """`made_by` has an entry for each version that took steps. It is empty for one unrecorded."""
-    now = training_code()
+    now = training_code() | outside_code(registered)
     changed: set[str] = set()
     for code in filter(None, made_by):
-        changed.update(name for name in changed_files(code, now) if name.endswith(".py"))
+        in_use = {name for name in code if name.endswith(".py")} | now.keys()
+        changed |= in_use.intersection(changed_files(code, now))
     if changed:
         _say_once(
             f"Warning: these weights were made by other code than is now {doing} them. It differs "
@@ -146,6 +177,6 @@ def keep_copy(run_folder: Path, code: Code) -> None:
     for name, source in SOURCES.items():
         if not (home / name).exists():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
-            partial = home / f"{name}.part"  # A kill must not leave half a file under its name.
-            partial.write_bytes(source)
-            partial.replace(home / name)
+            unfinished = home / f"{name}.part"  # A kill must not leave half a file under its name.
+            unfinished.write_bytes(source)
+            unfinished.replace(home / name)

@@ -4,7 +4,6 @@ import json
 import traceback
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from babylm.evaluation.request import Request
 from babylm.evaluation.runner import run_task, saved_rows
 from babylm.files import File, digest_of, write_text
 from babylm.hardware import choose_device
-from babylm.messages import Stopped, UserError, notice
+from babylm.messages import Stopped, UserError
 from babylm.runs.folder import Run
 from babylm.runs.lock import in_turn
 from babylm.runs.results import Row
@@ -124,16 +123,6 @@ def finished_rows(plan: Plan, cell: Cell) -> dict[str, list[Row]]:
             if rows is not None:
                 found[task] = rows
     return found
-
-
-def set_aside(plan: Plan, cell: Cell) -> None:
-    """Make room to train a cell anew. Its old folder is kept."""
-    if run_of(plan, cell).path.exists():
-        home = plan.folder / "set-aside"
-        home.mkdir(exist_ok=True)
-        places = (home / f"{cell.condition}-seed-{cell.seed}-{number}" for number in count(1))
-        moved = run_of(plan, cell).path.rename(next(p for p in places if not p.exists()))
-        notice(f"{cell} will be trained again. Its old run is now {moved}.")
 
 
 def settings_as_json(config: Config) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from babylm.studies.cell import (
     settings_as_json,
 )
 from babylm.studies.cost import Cost, Stopwatch
+from babylm.studies.kept import has_results
 from babylm.studies.plan import Cell, Plan
 from babylm.training.choose import config_for
 from babylm.training.start import Start, registered_parts, start_fresh
@@ -150,6 +151,7 @@ def _require_unchanged(plan: Plan, name: str, now: dict[str, Any]) -> None:
     cells = [Cell(name, seed) for seed in range(plan.seeds or 0)]
     trained = any(has_its_stages(plan, cell) for cell in cells)
     tested = any((plan.folder / str(cell) / "results").is_dir() for cell in cells)
+    tested = tested or has_results(plan, name)
     if (trained or tested) and (changes := changes_to(plan.checked[name], now)):
         raise UserError(
             f"it differs from the one of that name in {plan.folder}: {'; '.join(changes[:4])}. "

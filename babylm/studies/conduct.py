@@ -3,24 +3,28 @@
 import time
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from pathlib import Path
 
 import torch
 
 from babylm.hardware import choose_device
 from babylm.messages import UserError, duration, import_extra, notice
+from babylm.outputs import STUDYS_FILES
 from babylm.runs.code import notice_edits_since_import
 from babylm.runs.lock import in_turn
 from babylm.settings import require_count
-from babylm.studies.cell import finished_rows, has_its_stages, run_cell, set_aside
+from babylm.studies.cell import finished_rows, has_its_stages, run_cell, run_of
 from babylm.studies.check import changes_to, check_plan, defined_outside
 from babylm.studies.cost import Cost
 from babylm.studies.facts import made_by_other_code, other_code_warning
 from babylm.studies.gather import Answer, gather_study
+from babylm.studies.kept import gather_rows, set_aside
 from babylm.studies.merge import merged
 from babylm.studies.plan import Cell, Plan, saved_plan
 from babylm.studies.slurm import write_script
 from babylm.studies.workers import Finished, run_side_by_side, workers_know
 from babylm.tables import table
+from babylm.training.choose import PATHS
 
 
 def conduct(
@@ -52,8 +56,7 @@ def conduct(
             set_aside(plan, each)
         if outdated and not retrain:
             notice(other_code_warning(plan, outdated))
-        to_do = {c: set(plan.tasks) - finished_rows(plan, c).keys() for c in plan.cells()}
-        to_do = {c: tasks for c, tasks in to_do.items() if tasks}
+        to_do = _tasks_to_do(plan)
         jobs = min(jobs, len(to_do))
         _show(plan, to_do, costs, jobs, dry_run)
         if dry_run:
@@ -72,17 +75,30 @@ def conduct(
         return gather_study(plan, failures)
 
 
+def _tasks_to_do(plan: Plan) -> dict[Cell, set[str]]:
+    """A finished cell whose checkpoints were deleted to save room has nothing left to do."""
+    gathered = gather_rows(plan)
+    to_do = {}
+    for cell, rows in gathered.rows.items():
+        is_emptied = run_of(plan, cell).exists() and not any(run_of(plan, cell).path.glob("*.pt"))
+        done = rows if is_emptied or cell not in gathered.unchecked else finished_rows(plan, cell)
+        if tasks := set(plan.tasks) - done.keys():
+            to_do[cell] = tasks
+    return to_do
+
+
 def _settle(
     asked: Plan, drop: Sequence[str], device: torch.device, whole: bool, elsewhere: bool
 ) -> tuple[Plan, dict[str, Cost]]:
     """The plan, checked and saved. One that is refused leaves nothing behind."""
     saved = saved_plan(asked.folder)
     if saved is None:
-        ours = ("results.csv", "comparison.csv", "effects.csv", "items.csv", "report.html")
-        clash = [name for name in (*ours, "config.json") if (asked.folder / name).exists()]
-        if clash and not (asked.folder / "logs").is_dir():
+        clash = [name for name in (*STUDYS_FILES, "config.json") if (asked.folder / name).exists()]
+        has_lost_its_plan = any(asked.folder.glob("logs/*-seed-*.log"))
+        if clash and not has_lost_its_plan:
             raise UserError(f"{asked.folder} has a {clash[0]} of its own. Choose another folder.")
     plan = merged(saved, asked, drop)
+    _require_inputs_elsewhere(plan)
     costs: dict[str, Cost] = {}
     unchanged = saved is not None and plan == merged(saved, Plan(asked.folder), drop)
     if whole or not (unchanged and plan.conditions.keys() <= plan.checked.keys()):
@@ -103,6 +119,19 @@ def _settle(
             plan.save()
             return plan, costs
     return _settle(asked, drop, device, whole, elsewhere)  # Another command changed the plan.
+
+
+def _require_inputs_elsewhere(plan: Plan) -> None:
+    ours = {(plan.folder / name).resolve() for name in STUDYS_FILES}
+    named = [task.partition("=")[2] for task in plan.tasks]
+    named += [
+        str(own.get(key)) for own in (plan.settings, *plan.conditions.values()) for key in PATHS
+    ]
+    for name in named:
+        if Path(name).resolve() in ours:
+            raise UserError(
+                f"The study would write its own {Path(name).name} over {name}. Move it."
+            )
 
 
 def _run_one(plan: Plan, number: int, device: str) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
@@ -42,14 +42,20 @@ def condition_name(settings: Mapping[str, Any], taken: Sequence[str]) -> str:
     return next(n for n in names if n.lower() not in map(str.lower, taken))
 
 
-def label_of(key: str, value: Any) -> str:
+def label_of(key: str, value: Any, among: Sequence[Any] = ()) -> str:
+    """A file goes by its name, unless another of the values has that name too."""
     if isinstance(value, list):
         return ",".join(label_of(key, part) for part in value)
     if isinstance(value, float):
         return f"{value:.12g}"
     if value is None or isinstance(value, bool):
         return str(value).lower()
-    return Path(value).name if key in PATHS else str(value)
+    if key not in PATHS:
+        return str(value)
+    others = [Path(other).parts for other in among if other and other != value]
+    parts = Path(value).parts
+    needed = next(n for n in count(1) if all(other[-n:] != parts[-n:] for other in others))
+    return "/".join(parts[-needed:])
 
 
 def as_number(value: Any) -> float | None:

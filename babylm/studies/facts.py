@@ -112,9 +112,9 @@ def what_else_differs(plan: Plan, facts: Mapping[Cell, Facts]) -> Iterator[str]:
                     f"out, use {'training.steps' if has_budget else ways}."
                 )
             yield sentence
-    if the_same and plan.vary:
-        yield f"Apart from what is varied, {', '.join(the_same)} had the training of {reference}."
-    elif the_same:
+    if in_grid := [name for name in the_same if plan.levels(name)]:
+        yield f"Apart from what is varied, {', '.join(in_grid)} had the training of {reference}."
+    if the_same := [name for name in the_same if name not in in_grid]:
         names = f"{', '.join(the_same)} and {reference}"
         yield f"{names} have the same steps, words heard, tokenizer and scoring."
 

@@ -5,6 +5,7 @@ from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass, replace
 from io import StringIO
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from babylm.runs.store import Store
 from babylm.spreadsheets import csv_text, to_csv
 from babylm.studies import facts as fact
 from babylm.studies import sentences as say
-from babylm.studies.cell import requests, run_of
+from babylm.studies.cell import has_its_stages, requests, run_of
 from babylm.studies.compare import Comparison, compare, t_margin
 from babylm.studies.effects import Effect, effects
 from babylm.studies.factors import as_number, is_numeric, label_of
@@ -40,30 +41,33 @@ def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
     conditions = list(plan.conditions)
     results: list[Row] = []
     compared: list[Row] = []
-    facts: dict[Cell, fact.Facts] = {}
+    facts = _facts(plan, gathered)
     for cell, by_task in gathered.rows.items():
         place = place_of(plan, cell)  # It comes first, and takes the place of a task's own `seed`.
         own = [row for rows in by_task.values() for row in rows]
+        # A cell whose folder is gone was made as the other seeds of its condition were.
+        known = facts.get(cell) or next((facts[c] for c in facts if c[0] == cell.condition), None)
         results += [place | row | place for row in [*gathered.others[cell], *own]]
-        with suppress(UserError, OSError, KeyError, ValueError, IndexError):  # Its folder is gone.
-            facts[cell] = fact.facts_of(run_of(plan, cell), plan.stages(cell.condition)[-1], own)
         for task, rows in by_task.items():
             for row in rows:
-                basis = fact.basis_of(row, facts[cell], bool(plan.stage)) if cell in facts else ()
+                basis = fact.basis_of(row, known, bool(plan.stage)) if known else ()
                 compared.append(row | place | {"task": names[task], "basis": basis})
     write_text(plan.folder / "results.csv", to_csv(results))
-    write_items(plan, gathered, names)
+    is_whole = all(len(by_task) == len(plan.tasks) for by_task in gathered.rows.values())
+    if is_whole or not (plan.folder / "items.csv").exists():
+        write_items(plan, gathered, names)
 
     at_the_end = [row for row in compared if row["stage"] == plan.stages(row["condition"])[-1]]
     levels = {name: values for name in conditions if (values := plan.levels(name))}
     final = compare(at_the_end, conditions, by_stage=False)
     trends = effects(at_the_end, plan.vary, levels, by_stage=False)
     table = compare(compared, conditions) if plan.stage == "all" else final
-    write_text(plan.folder / "comparison.csv", to_csv(table))
+    _write_table(plan.folder / "comparison.csv", to_csv(table), is_whole)
     if plan.vary:
         every = effects(compared, plan.vary, levels) if plan.stage == "all" else trends
         header = list(Effect.__annotations__)
-        write_text(plan.folder / "effects.csv", csv_text([header, *(e.values() for e in every)]))
+        text = csv_text([header, *(effect.values() for effect in every)])
+        _write_table(plan.folder / "effects.csv", text, is_whole)
 
     missing = {
         cell: failures.get(cell) or _why_missing(plan, cell)
@@ -87,6 +91,23 @@ def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
     return answer
 
 
+def _facts(plan: Plan, gathered: Gathered) -> dict[Cell, fact.Facts]:
+    facts = {}
+    for cell, by_task in gathered.rows.items():
+        rows = [row for own in by_task.values() for row in own]
+        with suppress(UserError, OSError, KeyError, ValueError, IndexError):  # Its files are gone.
+            facts[cell] = fact.facts_of(run_of(plan, cell), plan.stages(cell.condition)[-1], rows)
+    return facts
+
+
+def _write_table(path: Path, text: str, is_whole: bool) -> None:
+    """While cells are missing, a table that an earlier command finished is not made smaller."""
+    if not is_whole and path.exists() and path.read_bytes().count(b"\n") > text.count("\n"):
+        notice(f"{path} is left as it was, since it has more than the cells that are done give.")
+    else:
+        write_text(path, text)
+
+
 def _write_report(
     plan: Plan,
     answer: Answer,
@@ -105,7 +126,7 @@ def _write_report(
         if run_of(plan, cell).exists():
             runs[cell.condition].append(run_of(plan, cell))
     factors = {
-        key: [as_number(v) if is_numeric(values) else label_of(key, v) for v in values]
+        key: [as_number(v) if is_numeric(values) else label_of(key, v, values) for v in values]
         for key, values in plan.vary.items()
     }
     page = StudyPage(
@@ -161,6 +182,8 @@ def _floors(plan: Plan, final: list[Comparison], rows: list[Row]) -> dict[str, s
 
 def _ngram_scores(plan: Plan, cell: Cell, task: str) -> dict[str, float]:
     """They are saved with the cell, where the report finds them too."""
+    if not has_its_stages(plan, cell):
+        return {}
     request = requests(plan, cell, torch.device("cpu"))[task]
     request = replace(request, stages=request.stages[-1:], scoring=None, brief=True)
     store, scores = Store.of_baselines(run_of(plan, cell)), {}

@@ -6,17 +6,20 @@ code. Where that is no longer possible, they come from the study's last results.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
-from babylm.files import atomic_write
+from babylm.data import synthetic
+from babylm.files import atomic_write, write_text
 from babylm.messages import UserError, notice
 from babylm.runs.results import Row, detail_path, method_of, read_csv, read_summary
-from babylm.spreadsheets import csv_text
+from babylm.spreadsheets import csv_text, to_csv
 from babylm.studies.cell import finished_rows, has_its_stages, run_of
 from babylm.studies.factors import as_number, label_of
 from babylm.studies.plan import Cell, Plan
 
+_ITEM_KEYS = (("paradigm", "pair"), ("subset", "item"), ("word",))
 _METHOD = ("limit", "options", "data_digest")  # Rows are only pooled if they agree in these.
 
 
@@ -65,20 +68,42 @@ def _earlier_rows(plan: Plan) -> dict[Cell, list[Row]]:
     return by_cell
 
 
+def has_results(plan: Plan, condition: str) -> bool:
+    return any(cell.condition == condition for cell in _earlier_rows(plan))
+
+
+def set_aside(plan: Plan, cell: Cell) -> None:
+    """Make room to train a cell anew. Its old folder is kept, and its old rows go with it."""
+    places = (
+        plan.folder / "set-aside" / f"{cell.condition}-seed-{cell.seed}-{n}" for n in count(1)
+    )
+    place = next(place for place in places if not place.exists())
+    if run_of(plan, cell).path.exists():
+        place.parent.mkdir(exist_ok=True)
+        run_of(plan, cell).path.rename(place)
+        notice(f"{cell} will be trained again. Its old run is now {place}.")
+    if cell in _earlier_rows(plan):
+        rows = read_summary(plan.folder / "results.csv")[0]
+        is_own = [Cell(row["condition"], int(row["seed"])) == cell for row in rows]
+        write_text(place / "rows-in-study.csv", to_csv(list(compress(rows, is_own))))
+        others = [row for row, own in zip(rows, is_own, strict=True) if not own]
+        write_text(plan.folder / "results.csv", to_csv(others))
+
+
 def _method(rows: list[Row]) -> tuple[str, ...]:
     return tuple(str(rows[0].get(key) or "") for key in _METHOD)
 
 
 def _is_of(plan: Plan, task: str, row: Row) -> bool:
+    """By the name of its data. Two files of one name are told apart by their folders."""
     kind, _, data = task.partition("=")
-    rivals = [t.partition("=")[2] for t in plan.tasks if t != task and t.partition("=")[0] == kind]
-
-    def names(path: str) -> bool:
-        return bool(path) and Path(path).parts[-2:] == Path(row.get("data") or "").parts[-2:]
-
-    return row["task"] == kind and (
-        names(data) or not rivals or not (data or any(map(names, rivals)))
-    )
+    if row["task"] != kind or not data:
+        return row["task"] == kind and row.get("data") in (None, kind, synthetic.NAME)
+    namesakes = [
+        other for other in plan.tasks if Path(other.partition("=")[2]).name == Path(data).name
+    ]
+    parts = 2 if len(namesakes) > 1 else 1
+    return Path(data).parts[-parts:] == Path(row.get("data") or "").parts[-parts:]
 
 
 def _why_unchecked(plan: Plan, cell: Cell, task: str) -> str:
@@ -95,7 +120,9 @@ def place_of(plan: Plan, cell: Cell) -> dict[str, Any]:
     place: dict[str, Any] = {"condition": cell.condition, "seed": cell.seed}
     for key in plan.vary:
         value = plan.checked[cell.condition]["settings"][key]
-        place[key] = label_of(key, value) if as_number(value) is None else as_number(value)
+        place[key] = (
+            label_of(key, value, plan.vary[key]) if as_number(value) is None else as_number(value)
+        )
     return place
 
 
@@ -140,7 +167,8 @@ def write_items(plan: Plan, gathered: Gathered, names: Mapping[str, str]) -> Non
 
 def _items(place: dict[str, Any], file: Path) -> Iterator[Row]:
     for number, item in enumerate(read_csv(file), 1):
-        name = [item[key] for key in ("paradigm", "subset", "pair", "item", "word") if key in item]
+        keys = next((keys for keys in _ITEM_KEYS if item.keys() >= set(keys)), ())
+        name = [item[key] for key in keys]
         row = place | {"item_id": ":".join([place["task"], *(name or [str(number)])])}
         for key, value in item.items():
             row[f"item_{key}" if key in place else key] = _as_number(value)

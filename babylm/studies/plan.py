@@ -7,8 +7,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from babylm.config import Config
 from babylm.files import File, write_text
 from babylm.messages import UserError
+from babylm.settings import flatten
 from babylm.studies.factors import Factors
 from babylm.training.choose import TrainingRequest
 
@@ -147,6 +149,8 @@ def wrong_type(plan: Plan) -> str | None:
 
 
 def _unchecked(plan: Plan) -> str | None:
+    for key in plan.vary.keys() - flatten(Config()).keys():
+        return f"it varies {key}, which is no setting"
     for name, checked in plan.checked.items():
         kinds = {"settings": dict, "objectives": list, "corpus": str, "stages": list}
         if not all(isinstance(checked.get(key), kind) for key, kind in kinds.items()):

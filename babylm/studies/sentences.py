@@ -5,6 +5,7 @@ shared out among them (Bonferroni): half to the overall scores and their effects
 parts. With no true effect anywhere, at most one study in twenty then claims anything.
 """
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -31,7 +32,7 @@ def headline_rows(table: Sequence[Comparison]) -> list[Comparison]:
     summaries = [
         row
         for row in table
-        if row["subset"] in _SUMMARIES or row["subset"].startswith(("chosen:", "corpus:"))
+        if row["subset"] in _SUMMARIES or re.fullmatch("(chosen|corpus):[^,]*", row["subset"])
     ]
     known = {row["task"] for row in summaries if row["metric"] in _MAIN}
     summaries = [row for row in summaries if row["metric"] not in _BOOKKEEPING]

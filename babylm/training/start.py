@@ -14,6 +14,7 @@ from babylm.data.stages import Stage, make_curriculum
 from babylm.data.steps import STEPS
 from babylm.data.swaps import CORRUPTIONS
 from babylm.data.transforms import TRANSFORMS
+from babylm.data.utterances import count_words_of
 from babylm.data.vocabulary import open_tokenizer
 from babylm.messages import UserError, suggest
 from babylm.model.registry import MODELS, build_model, require_known_kind
@@ -38,9 +39,12 @@ class Start:
 
     def words_heard(self) -> dict[int, int]:
         """In each stage's training text, each utterance once."""
-        is_word = self.checkpoint.tokenizer.starts_word
+        tokenizer = self.checkpoint.tokenizer
         texts = {stage.number: text_heard(stage, self.checkpoint.config) for stage in self.stages}
-        return {number: int(is_word[text.flat()].sum()) for number, text in texts.items()}
+        return {
+            number: int(count_words_of(text.regrouped(text.lengths), tokenizer).sum())
+            for number, text in texts.items()
+        }
 
     def passes(self) -> dict[int, float]:
         """How often each stage goes through its text."""
@@ -131,7 +135,7 @@ def start_again(run: Run, config: Config) -> Start:
 def with_todays_code(start: Start, last_stage: int | None) -> Start:
     """Say so if the code has changed, and record today's if it is going to take any step."""
     checkpoint = start.checkpoint
-    notice_other_code(checkpoint.code, "resuming")
+    notice_other_code(checkpoint.code, "resuming", registered_parts(checkpoint.config))
     code = todays_code(checkpoint.config)
     numbers = [stage.number for stage in start.stages]
     wanted = [number for number in numbers if last_stage is None or number <= last_stage]

@@ -34,14 +34,15 @@ def train_step(
     losses = torch.zeros(len(objectives), device=device)
     for index, (name, objective) in enumerate(objectives.items()):
         examples = objective.examples(step, rngs[name])
-        if objective.negatives:
+        if objective.negatives:  # Only a recipe with a sampled softmax has any: see sampled.py.
             vocab_size = objective.tokenizer.size
             examples = draw_candidates(examples, vocab_size, objective.negatives, rngs[name])
         labelled = max(1, int((examples.labels != IGNORE).sum()))
 
         batches = pieces(name, examples) if pieces else [labelled_batch(examples, device)]
         for batch, targets in batches:
-            logits = weigh_candidates(objective.logits(model, batch), examples)  # [K, V]
+            logits = objective.logits(model, batch)  # [K, V]
+            logits = weigh_candidates(logits, examples)  # This too is only for a sampled softmax.
             loss = F.cross_entropy(logits, targets, reduction="sum") / labelled
             optimizer.backward(objective.weight() * loss)  # Gradients add up until the update.
             losses[index] += loss.detach()

@@ -203,3 +203,14 @@ def test_the_figure_of_regions_is_its_items_means(babylm, run):
         )
     assert len(points) == 12
     assert (run / "report-figures/perplexity.svg").exists()  # It has no chart of its own.
+
+
+def test_words_and_rows_of_the_wrong_kind_are_refused():
+    for words in ({"one": "dog", "many": "dogs"}, [("dog", "dogs")], "dog cat"):
+        with pytest.raises(lab.UserError, match="Give a"):
+            lab.make_items({"a": "{x}"}, {"x": words}, 1)
+    with pytest.raises(lab.UserError, match="only 0 distinct"):
+        lab.make_items({"a": "{x} {y[one]}"}, {"x": ["dog"], "y": [{"one": "dog"}]}, 1)
+    for rows in ([], [("a", "b")], [{"sentence_good": "a", "sentence_bad": float("nan")}]):
+        with pytest.raises(lab.UserError, match="Each row must"):
+            lab.evaluate(Letters(), "pairs", rows)

@@ -16,6 +16,13 @@ from babylm.runs.results import read_csv
 PAIRS = [("the dog is big .", "the dog are big ."), ("we see it .", "we sees it .")]
 PAIRS += [("she can jump .", "she can jumping ."), ("i like these cats .", "i like these cat .")]
 LAYOUTS = [
+    *(
+        "agr\t{g}\tTrue\nagr\t{b}\tFalse",
+        "OK {g}\n{b}",
+        "s{n}a {g}\ns{n}b {b}",
+        "{g}\n{b}\n{b} too\n",
+    ),
+    "Part {n}\n{g}\n{b}",
     *("{n}a. {g}\n{n}b. *{b}", "({n}) a. {g}\n({n}) b. *{b}", "{n} {g}\n{n} {b}", "a) {g}\nb) {b}"),
     *("TRUE {g}\nFALSE {b}", "OK {g}\nNO {b}", "right {g}\nwrong {b}", "G: {g}\nU: {b}"),
     *("acceptable,{g}\nunacceptable,{b}", "{g} good\n{b} bad", "{g} (ok)\n{b} (odd)", "{g}\n?{b}"),
@@ -36,6 +43,19 @@ def test_a_good_first_layout_is_never_read_backwards(tmp_path, layout, name, fir
         assert "sentence_good" in str(error) or "labels its lines" in str(error)
     else:
         assert [(pair.good, pair.bad) for pair in found] == pairs
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sentence,violation\n{g},no\n{b},yes",
+        "has_error\ttext\nFALSE\t{g}\nTRUE\t{b}",
+        "good\nbad\n{g}\n{b}",
+    ],
+)
+def test_a_header_that_turns_the_labels_round_is_not_passed_over(tmp_path, text):
+    with pytest.raises(lab.UserError, match="sentence_good"):
+        read_suite(write(tmp_path / "a.txt", text.format(g=PAIRS[0][0], b=PAIRS[0][1])))
 
 
 def test_all_the_good_lines_and_then_all_the_bad_ones(tmp_path):

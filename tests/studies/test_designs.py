@@ -276,3 +276,32 @@ def test_the_job_that_gathers_gets_no_array(babylm, corpus, tmp_path):
     subprocess.run(command, env=os.environ | path, check=True, capture_output=True)
     cells, gather = (tmp_path / "calls").read_text().splitlines()
     assert "--array=0" in cells and "afterany:7 --time=5 --wrap" in gather
+
+
+@pytest.mark.slow
+def test_later_commands_neither_empty_nor_mislabel_what_was_found(babylm, study, corpus, tmp_path):
+    tables = {name: Path("s", name).read_bytes() for name in ("comparison.csv", "items.csv")}
+    babylm("study", "s", "--stage", 2, "--gather", status=2)
+    assert tables == {name: Path("s", name).read_bytes() for name in tables}
+    mine = write(tmp_path / "mine.csv", "sentence_good,sentence_bad\nthe dog .,dog the .\n")
+    babylm("study", "s", "--stage", 1, "--task", f"pairs={mine}", "--gather", status=2)
+    assert {row["data"] for row in read_csv(Path("s/results.csv"))} == {"synthetic"}
+    for command in (["data", "export", corpus], ["data", "heard", "s/a/seed-0"]):
+        assert "would overwrite" in babylm(*command, "s/results.csv", status=2).err
+    assert "Move it" in babylm("study", "s", "--task", "contrasts=s/items.csv", status=2).err
+    for path in Path("s").rglob("*.pt"):
+        path.unlink()
+    shutil.rmtree("s/b")
+    changed = babylm("study", "s", "--condition", "b", "model.layers=1", "--gather", status=2)
+    assert "differs from the one of that name" in changed.err
+
+
+def test_a_notebooks_code_is_known_by_its_helpers_and_defaults():
+    def digest(helper="words", default=3, comment=""):
+        cell = f"def h(words): return {helper}\ndef f(words, rng, n={default}): {comment}\n  return h(words)"
+        names = {"__name__": "__main__"}
+        exec(cell, names)
+        return code.outside_code([names["f"]])["f"]
+
+    assert digest() == digest(comment="# A note.")
+    assert len({digest(), digest(helper="words[::-1]"), digest(default=4)}) == 3

@@ -6,6 +6,7 @@ fine and is wrong. So lines are only taken as they stand when they show no sign 
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import groupby
 
 from babylm.data.normal_form import is_word, normal_form
 
@@ -34,7 +35,9 @@ def _has_two_like_halves(line: str) -> bool:
 
 # One line may show such a sign by chance. A layout shows it in line after line.
 _SIGNS: dict[str, Callable[[str], object]] = {
-    "a number or a mark before the sentence": re.compile(r"[^\w\s\"'“‘«¿¡]|[\d_]|\w[.):]\s").match,
+    "a number or a mark before the sentence": re.compile(
+        r"[^\w\s\"'“‘«¿¡]|\w*[\d_]|\w[.):]\s"
+    ).match,
     "columns": re.compile(r"[,;](?![\s\d\"”])|^\S+[:;]\s|[,;]\s*\d+$").search,
     "more after the sentence's end": re.compile(r"(?<![A-Z])(?<![A-Z]\w)(?<!Mrs)[.?!]\W*\w").search,
     "a note in brackets": re.compile(r"[(\[].*[)\]]").search,
@@ -60,7 +63,8 @@ def layout_of_pairs(lines: Sequence[str]) -> str | None:
     if layout := layout_of_lines(lines):
         return layout
     pairs = list(zip(lines[:400:2], lines[1:400:2], strict=False))
-    if _has_labels(pairs, 0) or _has_labels(pairs, -1):
+    is_a_header = {line.lower() for line in lines[:2]} == {"good", "bad"}
+    if is_a_header or _has_labels(pairs, 0) or _has_labels(pairs, -1) or _marks_one_side(pairs):
         return f"labels that are not known, as in {lines[0][:60]!r}"
 
     def alike(firsts: Sequence[str], seconds: Sequence[str]) -> float:
@@ -71,7 +75,27 @@ def layout_of_pairs(lines: Sequence[str]) -> str | None:
     out_of_step = max(alike(lines[1::2], lines[2::2]), alike(lines[:half], lines[half:]))
     if as_neighbours < 0.3 and as_neighbours + 0.2 < out_of_step < 1:
         return f"pairs that are not on neighbouring lines, such as {lines[0][:60]!r}"
+    for first, second, third in zip(lines[::2], lines[1::2], lines[2::2], strict=False):
+        has_slipped = likeness(first, second) < 0.2 and 0.5 <= likeness(second, third) < 1
+        if has_slipped and len(second.split()) > 2:
+            return f"a line that belongs to no pair, {first[:60]!r}"
     return None
+
+
+def odd_groups(lines: Sequence[str]) -> str | None:
+    """Blank lines may set the pairs apart, but groups of three are something else."""
+    groups = groupby(lines, key=lambda line: bool(line.strip(" \t,;")))
+    sizes = [len(list(group)) for filled, group in groups if filled]
+    is_odd = len(sizes) > 1 and len(set(sizes)) == 1 and sizes[0] in (3, 5)
+    return f"groups of {sizes[0]} lines" if is_odd else None
+
+
+def _marks_one_side(pairs: list[tuple[str, str]]) -> bool:
+    """Does one sentence of every pair begin with the same word in capitals, as in `OK we ran`?"""
+    marks = [
+        {line.split()[0] for line in pair if re.match("[A-Z]{2,} .*[a-z]", line)} for pair in pairs
+    ]
+    return bool(marks) and len(marks[0]) == 1 and all(own == marks[0] for own in marks)
 
 
 def _has_labels(pairs: list[tuple[str, str]], place: int) -> bool:

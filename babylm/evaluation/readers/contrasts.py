@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from babylm.data import records
 from babylm.files import File, find_files
@@ -54,10 +55,8 @@ def read_design(path: Path) -> Design:
 def items_of_rows(rows: Iterable[Mapping[str, Any]], source: str) -> list[Item]:
     items: dict[str, Item] = {}
     for number, row in enumerate(rows, 1):
-        cells = [row.get(column) if isinstance(row, Mapping) else None for column in COLUMNS]
-        name, condition, sentence = (
-            "" if c is None else cell_as_typed(str(c)).strip() for c in cells
-        )
+        name, condition, sentence = (cell_as_typed(records.cell_of(row, c)) for c in COLUMNS)
+        name, condition = normalize("NFC", name), normalize("NFC", condition)
         if not (name and condition and sentence.strip("| ")):
             raise UserError(f"{source}, row {number} needs an item, a condition and a sentence.")
         item = items.setdefault(name, Item(name))
@@ -70,7 +69,8 @@ def items_of_rows(rows: Iterable[Mapping[str, Any]], source: str) -> list[Item]:
         item.columns[condition] = {
             k: cell_as_typed(v) if isinstance(v, str) else v for k, v in own.items()
         }
-        if predict := cell_as_typed(records.optional(dict(row), "predict")):
+        named = next((key for key in row if records.column_name(key) == "predict"), "predict")
+        if predict := cell_as_typed(records.cell_of(row, named)):
             if item.predictions not in ((), (predict,)):
                 raise UserError(f"{source}: item {name} has two predictions. Join them by `and`.")
             item.predictions = (predict,)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from babylm.data import records
-from babylm.evaluation.readers.bare_lines import layout_of_lines, layout_of_pairs
+from babylm.evaluation.readers.bare_lines import layout_of_lines, layout_of_pairs, odd_groups
 from babylm.files import File, find_files
 from babylm.messages import UserError
 
@@ -16,6 +16,8 @@ COLUMNS = ["sentence_good", "sentence_bad"]
 _GOOD = "true good grammatical correct yes 1 acceptable"
 _BAD = "false bad ungrammatical incorrect no 0 unacceptable"
 _LABELS = dict.fromkeys(_GOOD.split(), True) | dict.fromkeys(_BAD.split(), False)
+_PLAIN_HEADER = {*_GOOD.split(), "label", "is", "grammaticality", "acceptability", "judgement"}
+_PLAIN_HEADER |= {"judgment", "sentence", "sentences", "text"}
 _ALSO_SPOKEN = ("yes", "no", "good", "correct")
 _FIX = (
     f"Make it a table with a header row that has the columns {' and '.join(COLUMNS)}. If its "
@@ -70,7 +72,9 @@ def _label_of(line: str) -> tuple[bool | None, str]:
         for label, cells in ((first, rest), (rest[-1], [first, *rest[:-1]])) if rest else ():
             spoken = separator == "," and label.strip().lower() in _ALSO_SPOKEN
             if label.strip().lower() in _LABELS and not (spoken and ", " in line):  # `no, he runs`
-                text = cells[0] if separator == "\t" else separator.join(cells)
+                sentences = [cell for cell in cells if " " in cell.strip()]
+                is_plain = separator == "\t" and len(sentences) == 1
+                text = sentences[0] if is_plain else separator.join(cells)
                 return _LABELS[label.strip().lower()], text.strip()
     word, _, text = line.partition(" ")
     return (word[0] == "T", text) if word in ("True", "False", "TRUE", "FALSE") else (None, line)
@@ -95,12 +99,18 @@ def _line_pairs(file: File, first: str | None) -> list[Pair]:
 
     lines = _lines(file)
     if labelled := _labels(lines):
-        labelled = labelled[1:] if labelled[0][0] is None else labelled  # a header
+        if labelled[0][0] is None:  # It is a header, which may say that True means an error.
+            if not set(re.findall("[a-z]+", lines[0].lower())) <= _PLAIN_HEADER:
+                raise UserError(
+                    f"{file.name} has labels under the header {lines[0][:60]!r}. {_FIX}"
+                )
+            labelled = labelled[1:]
         if layout := layout_of_lines([text for label, text in labelled if label is not None]):
             raise UserError(f"{file.name} has labels, but also {layout}. {_FIX}")
         return _by_labels(file, labelled)
     lines = list(map(plain, lines))
-    if layout := (layout_of_lines if len(lines) % 2 else layout_of_pairs)(lines):
+    layout = layout_of_lines(lines) if len(lines) % 2 else layout_of_pairs(lines)
+    if layout := layout or odd_groups(list(file.lines())):
         raise UserError(f"{file.name} has {layout}, and no header that is known. {_FIX}")
     if file.suffix != ".txt" and not first:
         raise UserError(
