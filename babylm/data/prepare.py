@@ -92,7 +92,7 @@ def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepare
         added = tokenizer.encode(_read_added(settings.add, about))
         if rare := list(dict.fromkeys(filter(None, added.flat_spellings()))):
             about["notes"].append(
-                f"Warning: the model hears these added words only as <rare>: {', '.join(rare[:12])}. "
+                f"Warning: these added words are heard only as <rare>: {', '.join(rare[:12])}. "
                 "To give each a token of its own, list them in data.new_words."
             )
         data = replace(data, added=added)

@@ -17,11 +17,12 @@ from babylm.runs.results import Row, detail_path, method_of, read_csv
 _MOST_PANELS = 12
 
 
-def contrast_charts(task: str, groups: Sequence[Group]) -> Iterator[Chart]:
-    yield from grammar_charts(task, groups)
+def contrast_charts(task: str, groups: Sequence[Group], curves: Sequence[Group]) -> Iterator[Chart]:
+    """Surprisal by region for `groups`, and scores by age for `curves`."""
+    yield from grammar_charts(task, curves)
     choices = [
         replace(g, results={task: [r for r in g.results.get(task, []) if r["metric"] == "share"]})
-        for g in groups
+        for g in curves
     ]
     yield from plain_charts([task], choices, subsets="chosen:")
     for method, found in results_by_method(groups, task).items():

@@ -33,13 +33,15 @@ CREDIT = """Where a chart has published values, they are Shah's from his plottin
 Your corpus may differ."""
 
 
-def task_sections(groups: Sequence[Group], fit: bool = False) -> list[Section]:
+def task_sections(groups: Sequence[Group], fit: bool = False, by_age: bool = True) -> list[Section]:
+    """Without `by_age`, tests of grammar get their tables, but no curves over the stages."""
+    curves = groups if by_age else []
     sections: list[Section] = [
-        ("Zorro", grammar_charts("zorro", groups, fit), ["zorro"]),
-        ("Minimal pairs", grammar_charts("pairs", groups, fit), ["pairs"]),
-        ("BLiMP", grammar_charts("blimp", groups, fit), ["blimp"]),
-        ("Contrasts", contrast_charts("contrasts", groups), ["contrasts"]),
-        ("Balanced", contrast_charts("balanced", groups), ["balanced"]),
+        ("Zorro", grammar_charts("zorro", curves, fit), ["zorro"]),
+        ("Minimal pairs", grammar_charts("pairs", curves, fit), ["pairs"]),
+        ("BLiMP", grammar_charts("blimp", curves, fit), ["blimp"]),
+        ("Contrasts", contrast_charts("contrasts", groups, curves), ["contrasts"]),
+        ("Balanced", contrast_charts("balanced", groups, curves), ["balanced"]),
         ("Samples by age", sample_tables(groups), []),
         ("Word order", word_order_charts(groups), ["word-order", "function-words"]),
         ("GLUE", glue_charts(groups), ["glue"]),
@@ -51,7 +53,7 @@ def task_sections(groups: Sequence[Group], fit: bool = False) -> list[Section]:
     ]
     drawn = {task for _, _, tasks in sections for task in tasks}
     others = sorted({task for group in groups for task in group.results} - drawn)
-    return [*sections, ("Other tasks", plain_charts(others, groups), others)]
+    return [*sections, ("Other tasks", plain_charts(others, curves), others)]
 
 
 def write_page(

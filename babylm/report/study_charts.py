@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
 
 from babylm.report.chart import Chart, look, printable
 from babylm.runs.results import Row, is_share
@@ -88,8 +89,11 @@ def _draw_curve(measure: Measure, along: str, xs: list[Any], points: Rows, axes:
     for index, series in enumerate(dict.fromkeys(point["series"] for point in points)):
         own = [point for point in points if point["series"] == series]
         seeds = [point for point in own if point["name"] != "mean"]
-        style = look(index, linestyle="none", markersize=2.5, alpha=0.4, markeredgewidth=0)
-        axes.plot([place[p["x"]] for p in seeds], [p["y"] for p in seeds], **style)
+        style = look(index, linestyle="none", markersize=3, alpha=0.5, markeredgewidth=0)
+        # The seeds stand a little to the right of their mean, so that its whiskers hide none.
+        [dots] = axes.plot([place[p["x"]] for p in seeds], [p["y"] for p in seeds], **style)
+        aside = ScaledTranslation((4 + 3 * index) / 72, 0, axes.figure.dpi_scale_trans)
+        dots.set_transform(axes.transData + aside)
         means = [point for point in own if point["name"] == "mean"]
         y, low, high = (np.array([p.get(k, p["y"]) for p in means]) for k in ("y", "low", "high"))
         if measure.scale == 100:  # A share cannot lie outside 0 to 100.
@@ -147,7 +151,7 @@ def differences(
     measure: Measure, names: list[str], rows: Rows, thresholds: tuple[float, float]
 ) -> Chart:
     subsets = sorted(dict.fromkeys(r["subset"] for r in rows), key=lambda s: s != "all")
-    subsets = subsets[:_MOST_PARTS]
+    subsets = subsets[: 1 if len(subsets) == 2 else _MOST_PARTS]  # A lone part is the whole.
     points = []
     for row in (row for row in rows if row["subset"] in subsets):
         point = {"series": row["condition"], "x": measure.scale * row["difference"]}

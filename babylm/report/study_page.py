@@ -42,8 +42,13 @@ def write_study(folder: Path, page: StudyPage) -> Path:
         f'<p class="{"part" if sentence[0] == " " else "answer"}">{escape(sentence)}</p>'
         for sentence in page.sentences
     ]
+    # With one stage and many conditions, a chart by age would only pile them on one spot.
+    by_age = not page.factors or len(page.results) > len(page.final_results)
     table = Chart("comparison", "Every comparison", "", [], html=_table(page.comparison))
-    sections = [("Differences", [*_charts(page), table], list[str]()), *task_sections(groups)]
+    sections = [
+        ("Differences", [*_charts(page), table], list[str]()),
+        *task_sections(groups, by_age=by_age),
+    ]
     title = f"Study: {folder.resolve().name}"
     return write_page(folder / "report.html", title, top, sections, groups)
 

@@ -298,7 +298,8 @@ def test_later_commands_neither_empty_nor_mislabel_what_was_found(babylm, study,
 
 def test_a_notebooks_code_is_known_by_its_helpers_and_defaults():
     def digest(helper="words", default=3, comment=""):
-        cell = f"def h(words): return {helper}\ndef f(words, rng, n={default}): {comment}\n  return h(words)"
+        cell = f"def h(words): return {helper}\n"
+        cell += f"def f(words, rng, n={default}): {comment}\n  return h(words)"
         names = {"__name__": "__main__"}
         exec(cell, names)
         return code.outside_code([names["f"]])["f"]
