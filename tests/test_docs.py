@@ -60,11 +60,13 @@ def small(corpus):
     return ["--corpus", corpus, "--device=cpu", *settings(TINY)]
 
 
+@pytest.mark.slow
 def test_the_tours_values_are_true():
     outcome = doctest.testfile(str(ROOT / "docs/tour.md"), module_relative=False, encoding="utf-8")
     assert outcome.attempted > 30 and not outcome.failed
 
 
+@pytest.mark.slow
 def test_alibi_from_the_edit_to_a_study(small):
     pytest.importorskip("scipy")
     copy_project()
@@ -87,6 +89,7 @@ def test_alibi_from_the_edit_to_a_study(small):
         ("babylm/data/transforms.py", "swap-ends"),
     ],
 )
+@pytest.mark.slow
 def test_a_new_entry_in_a_registry_changes_the_losses(babylm, small, file, folder):
     follow(file, *small)
     objective = ["--set", "next_token.share=1"] if folder == "bigram" else []
@@ -95,17 +98,20 @@ def test_a_new_entry_in_a_registry_changes_the_losses(babylm, small, file, folde
     assert own.keys() == usual.keys() and own != usual
 
 
+@pytest.mark.slow
 def test_a_new_objective(small):
     follow("babylm/training/registry.py", *small)
     assert first_losses("runs/last-word")["last_word"] > 1
     assert "1 passed" in follow("tests/test_last_word.py")
 
 
+@pytest.mark.slow
 def test_a_new_learner():
     assert float(follow("lstm.py").split()[-1]) > 0.85
     assert "1 passed" in follow("tests/test_lstm.py")
 
 
+@pytest.mark.slow
 def test_a_new_task(run):
     untrained, *_, last = json.loads(follow("babylm/evaluation/tasks.py", "--json"))
     assert last["value"] > abs(untrained["value"])
@@ -113,6 +119,7 @@ def test_a_new_task(run):
     assert "1 passed" in follow("tests/test_backwards.py")
 
 
+@pytest.mark.slow
 def test_a_new_corruption(babylm, small):
     small += settings({"model.init_std": 0.3})  # so that the first losses depend on the texts
     follow("babylm/data/swaps.py", *small)

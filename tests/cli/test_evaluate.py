@@ -6,6 +6,7 @@ from helpers import write
 from babylm.runs.results import read_csv
 
 
+@pytest.mark.slow
 def test_json_rows_follow_the_contract(babylm, run):
     rows = babylm("evaluate", "pairs", "--limit", 2, "--json").json()
     assert list(rows[0])[:6] == ["stage", "task", "subset", "metric", "value", "n"]

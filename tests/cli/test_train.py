@@ -27,6 +27,7 @@ from babylm.training.update import Updater
         (["--init-from", "empty.txt"], "not a checkpoint"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_gets_a_short_message_and_touches_no_run(babylm, run, tmp_path, flags, cause):
     write(tmp_path / "latin.txt", "café".encode("latin-1"))
     write(tmp_path / "empty.txt", "")

@@ -56,6 +56,7 @@ def test_an_old_reader_still_gives_bare_texts_without_the_child():
 
 
 @pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.slow
 def test_a_recipe_keeps_its_settings_and_gives_the_same_weights(name):
     settings = json.loads(json.dumps(flatten(get_recipe(name))))
     assert RECIPES[name]["settings"].items() <= settings.items()
@@ -109,6 +110,7 @@ def test_a_run_of_quick_under_reading_rules_2_resumes_in_mid_stage(babylm, tmp_p
     assert perplexities == pytest.approx([17.90314, 19.74641, 2660.945], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_saved_study_opens_and_grows(babylm, tmp_path):
     pytest.importorskip("scipy")
     shutil.copytree(HERE / "rules-2-corpus", tmp_path / "data-home/rules-2-corpus")

@@ -56,6 +56,7 @@ def test_one_unreadable_file_among_many_is_named_and_skipped(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["Snow", "Sachs"])
+@pytest.mark.slow
 def test_real_chat_and_childes_db_agree_on_word_counts(name):
     sources = real("childes") / name, real("aochildes-partial") / f"{name}.csv"
     audits = [read_corpus(DataConfig(corpus=str(path))).audit() for path in sources]

@@ -152,6 +152,7 @@ def test_another_language_gets_no_english_score(babylm, tokenizer, tmp_path):
         assert "is for English" in babylm("evaluate", task, status=2).err
 
 
+@pytest.mark.slow
 def test_real_corpora_that_were_misread():
     assert sum(row["words"] for row in read(real("childes") / "Bloom73").audit()) > 5000
     french = " ".join(

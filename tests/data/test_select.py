@@ -64,6 +64,7 @@ def test_search(babylm, families):
 
 
 @pytest.mark.parametrize("source", ["synthetic", "mixed", CASES / "childes.train"])
+@pytest.mark.slow
 def test_an_export_reads_back_with_nothing_changed(babylm, families, tmp_path, source):
     shutil.copy(CASES / "thousands.csv", shutil.copytree(families, "mixed"))
     write(

@@ -10,6 +10,7 @@ import babylm as package
 from babylm.messages import UserError
 
 
+@pytest.mark.slow
 def test_babble_turns_into_sentences(babylm, gpt):
     rows = babylm(
         "evaluate", "generate", "--run-dir", gpt, "--stage", "all", "--set", "count=20", "--json"

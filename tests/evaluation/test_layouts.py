@@ -22,6 +22,7 @@ LAYOUTS = [
         "s{n}a {g}\ns{n}b {b}",
         "{g}\n{b}\n{b} too\n",
     ),
+    "True\tagr\t{g}\nFalse\tagr\t{b}",
     "Part {n}\n{g}\n{b}",
     *("{n}a. {g}\n{n}b. *{b}", "({n}) a. {g}\n({n}) b. *{b}", "{n} {g}\n{n} {b}", "a) {g}\nb) {b}"),
     *("TRUE {g}\nFALSE {b}", "OK {g}\nNO {b}", "right {g}\nwrong {b}", "G: {g}\nU: {b}"),

@@ -89,6 +89,7 @@ def test_the_per_item_file_gives_the_summary_and_keeps_the_users_columns(babylm,
     assert [item["note"] for item in items] == ["verb", "noun", "modal", ""]
 
 
+@pytest.mark.slow
 def test_the_real_suites_are_whole():
     zorro, blimp = read_suite(real("zorro")), read_suite(real("blimp"))
     assert [len(pairs) for pairs in zorro.values()] == [2000] * 23

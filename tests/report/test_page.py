@@ -160,3 +160,6 @@ def test_the_method_claims_only_what_was_heard(babylm, corpus, tmp_path, order, 
     flags = tiny_flags(corpus, {"data.age_edges": "0,1,2,3"})
     babylm("train", *flags, "--order", order, "--run-dir", "r", "--stage", 1)
     assert said in method_paragraph(*group_runs([Run(tmp_path / "r")]))
+
+
+pytestmark = pytest.mark.slow

@@ -34,6 +34,7 @@ def test_a_later_format_asks_for_an_update(tmp_path):
         Checkpoint.load(tmp_path / "a.pt")
 
 
+@pytest.mark.slow
 def test_a_stored_run_of_format_version_1_opens_and_resumes(babylm, tmp_path):
     """Never make this folder again: it stands for the runs that users already have."""
     run = Run(shutil.copytree(Path(__file__).parent / "version-1", tmp_path / "old"))

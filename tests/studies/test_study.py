@@ -30,6 +30,7 @@ def overall(rows):
     return {r["condition"]: r for r in rows if (r["subset"], r["metric"]) == ("all", "accuracy")}
 
 
+@pytest.mark.slow
 def test_a_removed_construction_is_found_and_no_other(no_report, capsys):
     """The demo's first four years as one stage, without reflexives, against the control."""
     short = {"data.age_edges": "0,4", "training.passes": 3, "training.validation_limit": 10}
@@ -44,6 +45,7 @@ def test_a_removed_construction_is_found_and_no_other(no_report, capsys):
     assert "these differ: age_4-reflexive, -" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_same_settings_differ_by_exactly_nothing(babylm, small):
     printed = babylm(
         "study",
@@ -92,6 +94,7 @@ def test_a_mistake_anywhere_is_refused_before_anything_is_written(babylm, small,
     assert not Path("s").exists()
 
 
+@pytest.mark.slow
 def test_it_grows_reuses_what_is_done_and_refuses_a_change(babylm, small, corpus):
     babylm("study", "s", *small, "--seeds", 1, *TWO)
     babylm("train", *tiny_flags(corpus), "--run-dir", "alone")
@@ -109,12 +112,14 @@ def test_it_grows_reuses_what_is_done_and_refuses_a_change(babylm, small, corpus
     assert "data.order was shuffled and is now reversed" in changed.err
 
 
+@pytest.mark.slow
 def test_a_new_task_on_trained_cells_is_estimated_to_need_no_training(babylm, small, no_report):
     babylm("study", "s", *small, "--seeds", 1, "--condition", "age")
     printed = babylm("study", "s", "--task", "perplexity", "--dry-run")
     assert "1 of 1 cells are to do: about 0 s of training" in printed.err
 
 
+@pytest.mark.slow
 def test_a_task_can_have_a_limit_of_its_own(babylm, small):
     def limits():
         return {(row["task"], row["limit"]) for row in read_csv(Path("s/results.csv"))}
@@ -132,6 +137,7 @@ def test_a_task_can_have_a_limit_of_its_own(babylm, small):
     assert limits() == {("pairs", "4"), ("perplexity", "4")}
 
 
+@pytest.mark.slow
 def test_a_tasks_own_seed_and_unlike_stages_do_not_confuse_the_pairing(babylm, corpus):
     flags = [*tiny_flags(corpus), "--seeds", 2, "--task", "function-words", "--condition", "a"]
     flags += ["--condition", "b", "data.age_edges=0,2,3"]
@@ -159,6 +165,7 @@ def test_a_failed_cell_is_named_and_the_others_go_on(babylm, small, monkeypatch)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_stopped_study_leaves_no_process_and_then_ends_the_same(babylm, small, number):
     flags = [*small, "--set", "training.passes=6", "--seeds", 1, *TWO, "--device=cpu"]
     study = launch("-m", "babylm", "study", "s", *flags, "--jobs", 2)
@@ -183,6 +190,7 @@ def test_a_stopped_study_leaves_no_process_and_then_ends_the_same(babylm, small,
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the script is for bash")
+@pytest.mark.slow
 def test_the_slurm_scripts_cells_run_together_and_are_gathered(babylm, small):
     assert "shuffled" in babylm("study", "my study", *small, "--seeds", 1, *TWO, "--dry-run").out
     assert (

@@ -23,6 +23,7 @@ def assert_same_update(first, second):
 
 
 @pytest.mark.parametrize("pieces", [3, 9])
+@pytest.mark.slow
 def test_accumulation(babylm, corpus, tmp_path, pieces):
     for name, count in (("whole", 1), ("pieces", pieces)):
         flags = tiny_flags(corpus, EXACT | {"training.accumulate": count})
@@ -30,6 +31,7 @@ def test_accumulation(babylm, corpus, tmp_path, pieces):
     assert_same_update(tmp_path / "whole", tmp_path / "pieces")
 
 
+@pytest.mark.slow
 def test_a_run_moves_from_one_process_to_two_and_back(babylm, corpus, tmp_path, monkeypatch):
     flags = [*tiny_flags(corpus, EXACT), "--resume", "--device", "cpu"]
     babylm("train", *flags, "--run-dir", "one", "--max-steps", 7)

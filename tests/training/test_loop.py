@@ -9,6 +9,7 @@ from babylm.runs.folder import Run
 from babylm.training.update import Updater
 
 
+@pytest.mark.slow
 def test_the_demo_learns_a_construction_at_its_age_and_not_before(babylm):
     babylm("train", "--stage", 2, "--resume")
     rows = babylm("evaluate", "pairs", "--json").json()
@@ -37,6 +38,7 @@ def test_what_carries_over_from_a_stage(babylm, corpus, tmp_path, restart, steps
     assert adamw["param_groups"][0]["lr"] == pytest.approx(0.01 * rate)
 
 
+@pytest.mark.slow
 def test_evaluating_on_the_way_changes_no_weight(babylm, corpus, tmp_path):
     write(tmp_path / "data-home/zorro/one.txt", "a dogs\na dog\n")
     for pairs in (0, 5):

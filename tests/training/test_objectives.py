@@ -106,6 +106,7 @@ def test_a_hybrid_shares_out_each_batch(corpus):
     assert (masked.weight(), following.weight()) == (0.9, 0.1)
 
 
+@pytest.mark.slow
 def test_the_order_head_learns_and_calls_a_swap_an_error(babylm, corpus):
     changes = {"word_order.enabled": True, "word_order.batch_size": 64, "word_order.layer": 2}
     changes |= {"training.passes": 30, "model.dropout": 0, "model.init_std": 0.2, "model.width": 32}

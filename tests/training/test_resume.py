@@ -21,6 +21,7 @@ def stopped(babylm, unbroken, tmp_path):
     return tmp_path / "r"
 
 
+@pytest.mark.slow
 def test_after_max_steps_a_stage_boundary_and_a_move(babylm, unbroken, stopped):
     assert Run(stopped).metrics()[-1]["step"] == 16
     shutil.move(stopped, "runs/moved")
@@ -31,6 +32,7 @@ def test_after_max_steps_a_stage_boundary_and_a_move(babylm, unbroken, stopped):
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.slow
 def test_with_muon_and_one_schedule(babylm, corpus, precision):
     changes = {"training.optimizer": "muon", "training.restart": False}
     flags = tiny_flags(corpus, MODERN | changes | {"training.precision": precision})
@@ -41,6 +43,7 @@ def test_with_muon_and_one_schedule(babylm, corpus, precision):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_after_a_signal(babylm, unbroken, monkeypatch, tmp_path, number):
     update = Updater.update
 
@@ -57,6 +60,7 @@ def test_after_a_signal(babylm, unbroken, monkeypatch, tmp_path, number):
     assert_same_run("r", unbroken.path)
 
 
+@pytest.mark.slow
 def test_a_second_trainer_is_refused_and_a_killed_one_leaves_no_lock(babylm, corpus, tmp_path):
     flags = tiny_flags(corpus, {"training.passes": 4, "training.save_every": 0})
     hang_inside_the_ninth_save = """if True:
@@ -89,6 +93,7 @@ def test_a_second_trainer_is_refused_and_a_killed_one_leaves_no_lock(babylm, cor
 
 
 @pytest.mark.parametrize("damage", ["cut", "missing", "flipped", "both"])
+@pytest.mark.slow
 def test_a_damaged_checkpoint_costs_only_steps(babylm, unbroken, stopped, damage):
     saved = (stopped / "last.pt").read_bytes()
     write(stopped / "last.pt", saved[: len(saved) // 2])
@@ -103,6 +108,7 @@ def test_a_damaged_checkpoint_costs_only_steps(babylm, unbroken, stopped, damage
     assert_same_run(stopped, unbroken.path)
 
 
+@pytest.mark.slow
 def test_a_full_disk_costs_only_steps(babylm, unbroken, stopped, monkeypatch):
     def full(descriptor):
         if os.fstat(descriptor).st_size > 50_000:
@@ -156,6 +162,7 @@ def test_with_every_checkpoint_gone_it_does_not_start_over(babylm, stopped):
     assert contents(stopped) == before
 
 
+@pytest.mark.slow
 def test_with_averaged_weights_a_sampled_softmax_and_a_hybrid(babylm, corpus):
     changes = {"training.average": 2, "training.negatives": 20, "next_token.share": 0.3}
     flags = tiny_flags(corpus, changes | {"training.restart": False, "training.decay": False})

@@ -72,9 +72,8 @@ def _label_of(line: str) -> tuple[bool | None, str]:
         for label, cells in ((first, rest), (rest[-1], [first, *rest[:-1]])) if rest else ():
             spoken = separator == "," and label.strip().lower() in _ALSO_SPOKEN
             if label.strip().lower() in _LABELS and not (spoken and ", " in line):  # `no, he runs`
-                sentences = [cell for cell in cells if " " in cell.strip()]
-                is_plain = separator == "\t" and len(sentences) == 1
-                text = sentences[0] if is_plain else separator.join(cells)
+                has_notes_after = separator == "\t" and label is first
+                text = cells[0] if has_notes_after else separator.join(cells)
                 return _LABELS[label.strip().lower()], text.strip()
     word, _, text = line.partition(" ")
     return (word[0] == "T", text) if word in ("True", "False", "TRUE", "FALSE") else (None, line)
@@ -107,7 +106,10 @@ def _line_pairs(file: File, first: str | None) -> list[Pair]:
             labelled = labelled[1:]
         if layout := layout_of_lines([text for label, text in labelled if label is not None]):
             raise UserError(f"{file.name} has labels, but also {layout}. {_FIX}")
-        return _by_labels(file, labelled)
+        pairs = _by_labels(file, labelled)
+        if 2 * sum(pair.good == pair.bad for pair in pairs) > len(pairs):
+            raise UserError(f"{file.name} has {pairs[0].good!r} where a sentence should be. {_FIX}")
+        return pairs
     lines = list(map(plain, lines))
     layout = layout_of_lines(lines) if len(lines) % 2 else layout_of_pairs(lines)
     if layout := layout or odd_groups(list(file.lines())):
