@@ -6,10 +6,12 @@ fine and is wrong. So lines are only taken as they stand when they show no sign 
 
 import re
 from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
 from itertools import groupby
 
 from babylm.data.normal_form import is_word, normal_form
 
+_A_PAIR = 0.75  # The two sentences of a minimal pair share at least this much of their spelling.
 _NEVER_IN_SPEECH = re.compile(r"[\t*#|{}<>=\\✓✔✗✘]")
 
 
@@ -67,19 +69,25 @@ def layout_of_pairs(lines: Sequence[str]) -> str | None:
     if is_a_header or _has_labels(pairs, 0) or _has_labels(pairs, -1) or _marks_one_side(pairs):
         return f"labels that are not known, as in {lines[0][:60]!r}"
 
-    def alike(firsts: Sequence[str], seconds: Sequence[str]) -> float:
-        found = list(map(likeness, firsts[:200], seconds[:200]))
-        return sum(found) / max(1, len(found))
-
-    as_neighbours, half = alike(lines[::2], lines[1::2]), len(lines) // 2
-    out_of_step = max(alike(lines[1::2], lines[2::2]), alike(lines[:half], lines[half:]))
-    if as_neighbours < 0.3 and as_neighbours + 0.2 < out_of_step < 1:
+    half = len(lines) // 2
+    as_neighbours = _mean_spelled_alike(lines[::2], lines[1::2])
+    as_halves = _mean_spelled_alike(lines[:half], lines[half:])
+    if as_neighbours < _A_PAIR < as_halves < 1:
         return f"pairs that are not on neighbouring lines, such as {lines[0][:60]!r}"
-    for first, second, third in zip(lines[::2], lines[1::2], lines[2::2], strict=False):
-        has_slipped = likeness(first, second) < 0.2 and 0.5 <= likeness(second, third) < 1
-        if has_slipped and len(second.split()) > 2:
+    for first, second, third in zip(lines[:400:2], lines[1::2], lines[2::2], strict=False):
+        is_alone = _spelled_alike(first, second) < 0.5 and len(second.split()) > 2
+        if is_alone and _A_PAIR < _spelled_alike(second, third) < 1:
             return f"a line that belongs to no pair, {first[:60]!r}"
     return None
+
+
+def _spelled_alike(first: str, second: str) -> float:
+    return SequenceMatcher(None, first[:200], second[:200]).ratio()
+
+
+def _mean_spelled_alike(firsts: Sequence[str], seconds: Sequence[str]) -> float:
+    ratios = list(map(_spelled_alike, firsts[:100], seconds[:100]))
+    return sum(ratios) / max(1, len(ratios))
 
 
 def odd_groups(lines: Sequence[str]) -> str | None:
