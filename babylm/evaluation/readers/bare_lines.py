@@ -52,7 +52,7 @@ def layout_of_lines(lines: Sequence[str]) -> str | None:
     for line in filter(_NEVER_IN_SPEECH.search, lines):
         what = "columns" if "\t" in line else "marks that are no part of a sentence"
         return f"{what}, as in {line[:60]!r}"
-    sample = lines[:400]
+    sample = lines[:100]
     for what, shows in _SIGNS.items():
         showing = list(filter(shows, sample))
         if len(showing) >= 0.4 * max(1, len(sample)):
@@ -64,7 +64,7 @@ def layout_of_pairs(lines: Sequence[str]) -> str | None:
     """The same, for lines that are to be taken two at a time."""
     if layout := layout_of_lines(lines):
         return layout
-    pairs = list(zip(lines[:400:2], lines[1:400:2], strict=False))
+    pairs = list(zip(lines[:200:2], lines[1:200:2], strict=False))
     is_a_header = {line.lower() for line in lines[:2]} == {"good", "bad"}
     if is_a_header or _has_labels(pairs, 0) or _has_labels(pairs, -1) or _marks_one_side(pairs):
         return f"labels that are not known, as in {lines[0][:60]!r}"
