@@ -91,7 +91,9 @@ def _complete(items: list[Item], source: str) -> list[Item]:
 def _syntaxgym(file: File) -> list[Item]:
     try:
         suite = json.loads("\n".join(file.lines()))
-        predictions = tuple(prediction["formula"] for prediction in suite["predictions"])
+        # An item passes only if all of its suite's predictions hold.
+        joined = " & ".join(prediction["formula"] for prediction in suite["predictions"])
+        predictions = (joined,) if joined else ()
         items = []
         for entry in suite["items"]:
             item = Item(str(entry["item_number"]), predictions=predictions)
