@@ -133,7 +133,9 @@ def ask(model: nn.Module, questions: Sequence[Question]) -> list[np.ndarray]:
     for number, question in enumerate(questions):
         asked_of[question.causal, tuple(question.shown)].append(number)
 
-    results = [np.zeros(0, np.float32)] * len(questions)
+    # Room for the answers is made first. Small arrays made between batches would keep the
+    # memory of those batches from being used again.
+    results = [np.zeros(len(question.places), np.float32) for question in questions]
     for is_causal in (False, True):
         inputs = [shown for kind, shown in asked_of if kind == is_causal]
         lengths = np.array([len(shown) for shown in inputs], int)
@@ -153,7 +155,7 @@ def ask(model: nn.Module, questions: Sequence[Question]) -> list[np.ndarray]:
             values = surprisals(model, *arrays, is_causal)
             _require_finite(values)
             for number, span in spans.items():
-                results[number] = values[span]
+                results[number][:] = values[span]
     return results
 
 
