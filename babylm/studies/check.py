@@ -155,7 +155,7 @@ def _require_unchanged(plan: Plan, name: str, now: dict[str, Any]) -> None:
     if (trained or tested) and (changes := changes_to(plan.checked[name], now)):
         raise UserError(
             f"it differs from the one of that name in {plan.folder}: {'; '.join(changes[:4])}. "
-            "Give it a new name, or start a study in another folder."
+            "Give it a new name, or start a study in another folder (for a script, --folder)."
         )
 
 
