@@ -1,9 +1,11 @@
-"""Two ways in which a test can score well, or badly, for a reason that is not grammar."""
+"""Ways in which a test can score well, or badly, for a reason that is not grammar."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from babylm.data.normal_form import is_word, normal_form
 from babylm.evaluation.request import Request, Subject, stage_heard
 from babylm.messages import notice
 from babylm.runs.results import Result
@@ -20,6 +22,22 @@ def were_heard(request: Request, subject: Subject, texts: Sequence[str]) -> np.n
     if heard is None or subject.trained is None:
         return None
     return np.array(heard.has_heard(texts, stage_heard(subject.trained)), bool)
+
+
+def warn_of_unheard_words(request: Request, subject: Subject, texts: Sequence[str]) -> None:
+    """Name, once, the test's words that are nowhere in the run's training text, at any age."""
+    heard = request.heard_if_at_hand(subject.trained)
+    if heard is None or request.memo.get("told of words"):
+        return
+    request.memo["told of words"] = True
+    counts = heard.word_counts(heard.stages[-1].number)
+    words = Counter(item for text in texts for item in normal_form(text).split() if is_word(item))
+    unheard = [word for word, _ in words.most_common() if not counts[word]]
+    if unheard:
+        notice(
+            f"Warning: the run never hears {len(unheard):,} of the test's {len(words):,} words, "
+            f"such as: {', '.join(unheard[:8])}."
+        )
 
 
 def add_flag(result: Result, request: Request, name: str, flags: np.ndarray) -> None:

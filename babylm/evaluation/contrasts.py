@@ -14,7 +14,7 @@ import numpy as np
 
 from babylm.data.downloads import locate
 from babylm.data.normal_form import count_words, normal_form
-from babylm.evaluation.artefacts import add_flag, were_heard
+from babylm.evaluation.artefacts import add_flag, warn_of_unheard_words, were_heard
 from babylm.evaluation.balanced import BALANCED, balanced_design
 from babylm.evaluation.breakdown import groups_by
 from babylm.evaluation.pairs import final_marks_of, require_english
@@ -176,7 +176,9 @@ def _score(trials: list[Trial], subject: Subject, request: Request, options: Opt
     lengths = heard = None
     if not request.brief:
         lengths = piece_lengths(subject.tokenizer, sentences) if subject.tokenizer else None
-        heard = were_heard(request, subject, [sentence.text for sentence in sentences])
+        texts = [sentence.text for sentence in sentences]
+        heard = were_heard(request, subject, texts)
+        warn_of_unheard_words(request, subject, texts)
 
     start = 0
     for trial in trials:

@@ -61,7 +61,7 @@ def _tagged_text(trained: Trained, request: Request) -> list[Tagged]:
         )
     options = request.options(Options())
     chunks = request.held_out(trained, request.data, options.format, halve=False).test.sequences
-    texts = (trained.tokenizer.decode(chunks[index]) for index in range(len(chunks)))
+    texts = trained.tokenizer.texts(chunks)
     return [[(word, FUNCTION_WORDS.get(word, "_")) for word in text.split()] for text in texts]
 
 

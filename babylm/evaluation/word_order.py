@@ -129,9 +129,8 @@ def head_log_odds(trained: Trained, texts: Sequence[str]) -> np.ndarray:
 
 
 def _by_length(trained: Trained, sentences: Sequences) -> dict[int, list[str]]:
-    texts = (trained.tokenizer.decode(sentences[index]) for index in range(len(sentences)))
     by_length: dict[int, list[str]] = {}
-    for text in dict.fromkeys(texts):
+    for text in dict.fromkeys(trained.tokenizer.texts(sentences)):
         by_length.setdefault(count_words(text), []).append(text)
     return by_length
 

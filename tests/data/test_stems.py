@@ -1,10 +1,11 @@
 import math
 import pickle
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import tiny_flags, values_of
+from helpers import TINY, tiny_flags, values_of, write
 
 import babylm as lab
 from babylm.data.sequences import Sequences
@@ -93,3 +94,25 @@ def test_everything_takes_the_stems_tokenizer(babylm, corpus, share):
     assert lab.evaluate(model, "pairs", limit=2, baseline="trigram")
     babylm("train", *flags, "--run-dir", "again", "--tokenizer", "r", "--stage", 0)
     assert lab.load("again").tokenizer.json == model.tokenizer.json
+
+
+@pytest.mark.slow
+def test_tests_made_from_held_out_speech_keep_its_rare_words(no_report):
+    nouns = [a + b + "op" for a in "bdfgklmn" for b in "aeiu"]
+    lines = [
+        f"{who} saw the {noun} by a {other} ."
+        for noun in nouns
+        for other in nouns[:4]
+        for who in ("we", "i")
+    ]
+    write(Path("speech.txt"), "\n".join(lines[::2] + lines[1::2]))
+    changes = (
+        TINY | STEMS | {"data.vocab_size": 8, "data.corpus": "speech.txt", "training.passes": 1}
+    )
+    model = lab.train("demo", run_dir="r", settings=changes | {"data.train_fractions": 0.6})
+    assert model.tokenizer.word_id(nouns[-1]) is None
+
+    swaps = lab.evaluate(model, "word-order", lengths=7, items=True)
+    assert swaps and {item["original"] for item in swaps} <= set(lines)
+    guesses = lab.evaluate(model, "function-words", items=True)
+    assert {item["before"].split()[-2] for item in guesses if item["word"] == "by"} == {"the"}

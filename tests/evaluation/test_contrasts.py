@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -121,6 +122,7 @@ def test_a_file_keeps_its_columns_and_gets_its_flags(babylm, gpt, speech):
     assert found["all", "in_training"] == found["all", "unequal_tokens"] == 0.5
     assert {("kind:old", "accuracy"), ("n:1", "effect"), ("kind:old, n:1", "accuracy")} <= {*found}
     assert "50% of the items have a sentence that the model trained on" in printed.err
+    assert re.search(r"never hears 1 of the test's \d+ words, such as: zigzag\.", printed.err)
     [path] = (gpt / "results/contrasts").glob("*.csv")
     items = [(i["item"], i["region"], i["kind"], i["in_training"]) for i in read_csv(path)]
     assert items[0] == ("1", "1", "old", "1") and items[-1] == ("2", "2", "=new", "0")

@@ -64,7 +64,7 @@ def morpheme_pairs(heard: Heard, seed: int = 0) -> Suite:
     new = [
         part.take(which) for part, which in zip(parts, are_new(parts, heard.stages), strict=True)
     ]
-    texts = list(dict.fromkeys(tokenizer.decode(part[n]) for part in new for n in range(len(part))))
+    texts = list(dict.fromkeys(text for part in new for text in tokenizer.texts(part)))
     texts = [texts[index] for index in generator(seed, "morphemes").permutation(len(texts))]
 
     def is_fair(good: str, bad: str) -> bool:
