@@ -28,6 +28,7 @@ class Group:
     results: dict[str, list[Row]] = field(default_factory=dict)  # by task; `run` is a Run
     places: dict[int, float] = field(default_factory=dict)  # of each stage, on the x axis
     axis: str = "stage"
+    last_tested: int | None = None  # A study may test an earlier stage than its runs have reached.
 
     def best(self, task: str, **method: str) -> list[Row]:
         """Of the results that match, those of the one method with most stages, then most items."""

@@ -8,6 +8,7 @@ from babylm.data import synthetic
 from babylm.data.manipulations import describe_manipulations
 from babylm.messages import UserError
 from babylm.report.groups import Group, first_age, words_by_stage
+from babylm.runs.folder import Run
 from babylm.runs.results import Row
 
 _CORPORA = {
@@ -58,9 +59,19 @@ def method_paragraph(group: Group) -> str:
     return " ".join(filter(None, [used, _corpus(group), _model(group), runs, _tests(group)]))
 
 
+def _last_stage(group: Group) -> tuple[int, int]:
+    """The stage that the paragraph is about, and the steps up to its end.
+
+    They are taken from the log, which stays when the checkpoints are deleted.
+    """
+    ends = {r["stage"]: r["step"] for r in group.runs[0].metrics() if r["event"] == "validation"}
+    stage = max(ends, default=0) if group.last_tested is None else group.last_tested
+    return stage, ends.get(stage, 0)
+
+
 def _corpus(group: Group) -> str:
     run, data = group.runs[0], group.config.data
-    meta, stage = run.meta(), max(run.stages(), default=0)
+    meta, (stage, _) = run.meta(), _last_stage(group)
     name = _CORPORA.get(data.corpus) or Path(data.corpus).name
     if data.corpus not in _CORPORA and "childes" in name.lower():
         name += " (CHILDES; MacWhinney 2000)"
@@ -75,7 +86,8 @@ def _corpus(group: Group) -> str:
     if left_out := meta.get("left_out"):
         counts = "; ".join(f"{n:,} ({_REASONS.get(why, why)})" for why, n in left_out.items())
         text += f" Over all of its ages, these many utterances were left out: {counts}."
-    text = " ".join([text, *describe_manipulations(data)])
+    dose_stage = data.add_stage or max(words_by_stage(run), default=0)
+    text = " ".join([text, *describe_manipulations(data, stage >= dose_stage)])
     heard = sum(n for s, n in words_by_stage(run).items() if s <= stage)
     order = {
         "age": "in order of age",
@@ -107,11 +119,7 @@ def _ages_heard(group: Group, last_stage: int) -> str:
 def _model(group: Group) -> str:
     config, run = group.config, group.runs[0]
     model, training, share = config.model, config.training, config.next_token.share
-    try:
-        trained = run.load(max(run.stages(), default=0), torch.device("cpu"))
-    except UserError:
-        return ""
-    size = sum(parameter.numel() for parameter in trained.model.parameters())
+    stage, steps = _last_stage(group)
     masked = (
         f"masked tokens ({config.masking.rate:.0%} selected, {config.masking.unchanged:.0%} "
         f"of them unchanged and {config.masking.random:.0%} made random)"
@@ -127,20 +135,18 @@ def _model(group: Group) -> str:
     aims += training.objectives
     optimizer = "AdamW" if training.optimizer == "adamw" else "Muon (Jordan et al. 2024) and AdamW"
     kind = _KINDS.get(model.kind, f"a model of the kind {model.kind}")
-    tokens = "byte-level BPE" if trained.tokenizer.rare is None else "stem and ending vocabulary"
     batch = f"{training.batch_size} sequences"
     if training.batch_tokens:
         batch = f"about {training.batch_tokens:,} tokens"
     sentences = [
         f"The model (recipe {config.recipe}) was {kind} of {model.layers} layers and width "
-        f"{model.width}, with {size:,} parameters and a {tokens} of {trained.tokenizer.size:,} "
-        "tokens."
+        f"{model.width}{_sizes(run, stage)}."
     ]
     if config.init_from:
         start = "/".join(Path(config.init_from).parts[-2:])
         sentences.append(f"It started from the weights and tokenizer of another run, {start}.")
     sentences.append(
-        f"It was trained on {' and '.join(aims)}, for {trained.step:,} steps of {batch}, by "
+        f"It was trained on {' and '.join(aims)}, for {steps:,} steps of {batch}, by "
         f"{optimizer} at a peak rate of {training.learning_rate:g}."
     )
     if passes := sorted(
@@ -152,6 +158,16 @@ def _model(group: Group) -> str:
     if training.average or training.average_steps:
         sentences.append("A running average of its weights was tested.")
     return " ".join(sentences)
+
+
+def _sizes(run: Run, stage: int) -> str:
+    try:
+        trained = run.load(stage, torch.device("cpu"))
+    except UserError:
+        return ""
+    size = sum(parameter.numel() for parameter in trained.model.parameters())
+    tokens = "byte-level BPE" if trained.tokenizer.rare is None else "stem and ending vocabulary"
+    return f", with {size:,} parameters and a {tokens} of {trained.tokenizer.size:,} tokens"
 
 
 def _tests(group: Group) -> str:

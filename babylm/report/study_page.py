@@ -58,6 +58,8 @@ def _group(index: int, name: str, runs: list[Run], page: StudyPage) -> Group:
     group = Group(index, name, runs[0].config())
     for run in runs:
         group.add_run(run)
+    stages = (row["stage"] for row in page.final_results if row["condition"] == name)
+    group.last_tested = max(stages, default=None)
     not_method = ("run", "condition", "seed", "basis", *page.factors)
 
     def key(row: Row) -> tuple:

@@ -63,7 +63,16 @@ def _package_code(without: tuple[str, ...]) -> Code:
 
 
 def training_code() -> Code:
-    return _package_code(without=_NO_PART_IN_WEIGHTS)
+    return _package_code(without=_NO_PART_IN_WEIGHTS) | outside_code(_put_into_the_model())
+
+
+def _put_into_the_model() -> list[Any]:
+    """What a notebook has assigned, as in `babylm.model.transformer.rotate = my_rotate`."""
+    modules = [sys.modules[name] for name in list(sys.modules) if name.startswith("babylm.model.")]
+    things = [thing for module in modules for thing in vars(module).values()]
+    classes = [thing for thing in things if inspect.isclass(thing) and not _is_users(thing)]
+    things += [method for each in classes for method in vars(each).values()]
+    return [thing for thing in things if inspect.isfunction(thing) or inspect.isclass(thing)]
 
 
 def testing_code() -> Code:

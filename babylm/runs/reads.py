@@ -48,9 +48,10 @@ def digests(paths: set[str], *ignored: Path) -> Inputs:
     """Of the paths that are data. A file inside a folder that is listed needs no entry."""
     libraries = [*sysconfig.get_paths().values(), site.getusersitepackages()]
     not_data = {Path(path) for path in libraries if path != sysconfig.get_path("data")}
-    not_data |= {data_home().absolute() / "cache", Path("/proc"), Path("/sys"), Path("/dev")}
+    not_data |= {data_home().absolute() / "cache", Path("/proc"), Path("/sys")}
     not_data |= {path.absolute() for path in ignored}
     read = {Path(path) for path in paths if not path.endswith((".py", ".pyc"))} - not_data
+    read -= {path for path in read if path.exists() and not (path.is_file() or path.is_dir())}
     covered = not_data | read
     return {str(path): _digest(path) for path in read if covered.isdisjoint(path.parents)}
 

@@ -86,6 +86,12 @@ def has_its_stages(plan: Plan, cell: Cell) -> bool:
     return run.exists() and set(plan.stages(cell.condition)) <= set(run.stages())
 
 
+def is_emptied(plan: Plan, cell: Cell) -> bool:
+    """Were its checkpoints deleted, to save room?"""
+    run = run_of(plan, cell)
+    return run.exists() and not any(run.path.glob("*.pt"))
+
+
 def is_trained(plan: Plan, cell: Cell) -> bool:
     if not has_its_stages(plan, cell):
         return False

@@ -13,12 +13,12 @@ from babylm.outputs import STUDYS_FILES
 from babylm.runs.code import notice_edits_since_import
 from babylm.runs.lock import in_turn
 from babylm.settings import require_count
-from babylm.studies.cell import finished_rows, has_its_stages, run_cell, run_of
+from babylm.studies.cell import finished_rows, has_its_stages, is_emptied, run_cell
 from babylm.studies.check import changes_to, check_plan, defined_outside
 from babylm.studies.cost import Cost
 from babylm.studies.facts import made_by_other_code, other_code_warning
 from babylm.studies.gather import Answer, gather_study
-from babylm.studies.kept import gather_rows, set_aside
+from babylm.studies.kept import gather_rows, require_scored_anew, set_aside
 from babylm.studies.merge import merged
 from babylm.studies.plan import Cell, Plan, saved_plan
 from babylm.studies.slurm import write_script
@@ -44,7 +44,7 @@ def conduct(
         raise UserError("--retrain is for the whole study. Drop --gather or --cell.")
     notice_edits_since_import()
     whole = cell is None and not gather
-    plan, costs = _settle(asked, drop, choose_device(device), whole, elsewhere=jobs > 1)
+    plan, costs = _settle(asked, drop, choose_device(device), whole, gather, elsewhere=jobs > 1)
     if cell is not None and not dry_run:
         _run_one(plan, cell, device)
         return None
@@ -80,15 +80,20 @@ def _tasks_to_do(plan: Plan) -> dict[Cell, set[str]]:
     gathered = gather_rows(plan)
     to_do = {}
     for cell, rows in gathered.rows.items():
-        is_emptied = run_of(plan, cell).exists() and not any(run_of(plan, cell).path.glob("*.pt"))
-        done = rows if is_emptied or cell not in gathered.unchecked else finished_rows(plan, cell)
+        will_do = is_emptied(plan, cell) or cell not in gathered.unchecked
+        done = rows if will_do else finished_rows(plan, cell)
         if tasks := set(plan.tasks) - done.keys():
             to_do[cell] = tasks
     return to_do
 
 
 def _settle(
-    asked: Plan, drop: Sequence[str], device: torch.device, whole: bool, elsewhere: bool
+    asked: Plan,
+    drop: Sequence[str],
+    device: torch.device,
+    whole: bool,
+    gather: bool,
+    elsewhere: bool,
 ) -> tuple[Plan, dict[str, Cost]]:
     """The plan, checked and saved. One that is refused leaves nothing behind."""
     saved = saved_plan(asked.folder)
@@ -99,6 +104,8 @@ def _settle(
             raise UserError(f"{asked.folder} has a {clash[0]} of its own. Choose another folder.")
     plan = merged(saved, asked, drop)
     _require_inputs_elsewhere(plan)
+    if saved:
+        require_scored_anew(saved, plan, gather)
     costs: dict[str, Cost] = {}
     unchanged = saved is not None and plan == merged(saved, Plan(asked.folder), drop)
     if whole or not (unchanged and plan.conditions.keys() <= plan.checked.keys()):
@@ -118,7 +125,9 @@ def _settle(
                     set_aside(plan, cell)  # Its condition has been mended.
             plan.save()
             return plan, costs
-    return _settle(asked, drop, device, whole, elsewhere)  # Another command changed the plan.
+    return _settle(
+        asked, drop, device, whole, gather, elsewhere
+    )  # Another command changed the plan.
 
 
 def _require_inputs_elsewhere(plan: Plan) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from babylm.messages import UserError
-from babylm.runs.code import changed_files, name_files
+from babylm.runs.code import changed_files, digest_of_code, name_files
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
 from babylm.studies.cell import run_of
@@ -163,15 +163,19 @@ def made_by_other_code(plan: Plan) -> dict[Cell, list[str]]:
                 files = {name for code in saved.code if code for name in changed_files(code, now)}
                 if files or {} in saved.code:
                     outdated[cell] = sorted(files)
+            elif run.exists():  # Its checkpoints are gone, and only a digest of the whole is left.
+                today = digest_of_code(todays_code(run.config()))
+                if any(launch.get("code") != today for launch in run.meta().get("launches", [])):
+                    outdated[cell] = []
     return outdated
 
 
 def other_code_warning(plan: Plan, outdated: Mapping[Cell, list[str]]) -> str:
     files = sorted({name for names in outdated.values() for name in names})
-    how = f"which differs in {name_files(files)}" if files else "from an earlier release"
+    how = f", which differs in {name_files(files)}" if files else ""
     example = next(iter(outdated))
     return (
         f"Warning: {len(outdated)} of the {len(plan.cells())} cells, such as {example}, "
-        f"were trained by different code from today's, {how}. To train them again: "
+        f"were trained by different code from today's{how}. To train them again: "
         f'python -m babylm study "{plan.folder}" --retrain'
     )

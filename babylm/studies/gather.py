@@ -61,7 +61,7 @@ def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
     levels = {name: values for name in conditions if (values := plan.levels(name))}
     final = compare(at_the_end, conditions, by_stage=False)
     trends = effects(at_the_end, plan.vary, levels, by_stage=False)
-    table = compare(compared, conditions) if plan.stage == "all" else final
+    table = _by_stage(compared, final, conditions) if plan.stage == "all" else final
     _write_table(plan.folder / "comparison.csv", to_csv(table), is_whole)
     if plan.vary:
         every = effects(compared, plan.vary, levels) if plan.stage == "all" else trends
@@ -77,6 +77,7 @@ def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
     floors = _floors(plan, final, at_the_end)
     sentences = list(floors.values()) + _caveats(plan, gathered, missing)
     sentences += say.answer_sentences(final, conditions[0], plan.seeds or 0, trends, floors)
+    sentences += say.without_a_trend(plan.vary)
     scored = {row["task"] for row in say.headline_rows(final)}
     for task in dict.fromkeys(row["task"] for row in at_the_end if row["task"] not in scored):
         sentences.append(f"{task}: no overall score could be computed, so none is compared.")
@@ -89,6 +90,16 @@ def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
     except (UserError, OSError) as error:
         return replace(answer, unwritten=error)
     return answer
+
+
+def _by_stage(rows: list[Row], final: list[Comparison], conditions: list[str]) -> list[Comparison]:
+    """As in the answer, each last stage is set against the reference's last stage."""
+
+    def place(row: Comparison) -> tuple:
+        return row["condition"], row["task"], row["subset"], row["metric"], row["stage"]
+
+    at_the_end = {place(row): row for row in final}
+    return [at_the_end.get(place(row), row) for row in compare(rows, conditions)]
 
 
 def _facts(plan: Plan, gathered: Gathered) -> dict[Cell, fact.Facts]:

@@ -15,8 +15,8 @@ from babylm.files import atomic_write, write_text
 from babylm.messages import UserError, notice
 from babylm.runs.results import Row, detail_path, method_of, read_csv, read_summary
 from babylm.spreadsheets import csv_text, to_csv
-from babylm.studies.cell import finished_rows, has_its_stages, run_of
-from babylm.studies.factors import as_number, label_of
+from babylm.studies.cell import finished_rows, has_its_stages, is_emptied, run_of
+from babylm.studies.factors import as_number, is_numeric, label_of
 from babylm.studies.plan import Cell, Plan
 
 _ITEM_KEYS = (("paradigm", "pair"), ("subset", "item"), ("word",))
@@ -33,13 +33,14 @@ class Gathered:
 def gather_rows(plan: Plan) -> Gathered:
     earlier = _earlier_rows(plan)
     gathered = Gathered({cell: finished_rows(plan, cell) for cell in plan.cells()})
-    methods = {task: _method(rows) for own in gathered.rows.values() for task, rows in own.items()}
+    fresh = [pair for own in gathered.rows.values() for pair in own.items()]
+    methods = {task: _method(plan, rows) for task, rows in fresh}
     for cell, own in gathered.rows.items():
         left = earlier.get(cell, [])
         stages = plan.stages(cell.condition)
         for task in plan.tasks:
             old = [row for row in left if row["stage"] in stages and _is_of(plan, task, row)]
-            usable = old and methods.setdefault(task, _method(old)) == _method(old)
+            usable = old and methods.setdefault(task, _method(plan, old)) == _method(plan, old)
             if task not in own and usable:
                 own[task] = old
                 gathered.unchecked[cell] = _why_unchecked(plan, cell, task)
@@ -72,6 +73,26 @@ def has_results(plan: Plan, condition: str) -> bool:
     return any(cell.condition == condition for cell in _earlier_rows(plan))
 
 
+def require_scored_anew(saved: Plan, plan: Plan, only_gathering: bool) -> None:
+    """A test that is changed must be taken again, or its old rows would pass for new ones."""
+
+    def test(of: Plan, task: str) -> tuple:
+        options = {key: str(value).lower() for key, value in of.options_of(task).items()}
+        return of.scoring, of.limit_of(task), options
+
+    changed = [t for t in plan.tasks if t in saved.tasks and test(saved, t) != test(plan, t)]
+    scored = [cell for cell in _earlier_rows(saved) if cell in plan.cells()] if changed else []
+    for cell in scored:
+        start = f"This changes the scoring, limit or options of {changed[0]}, but"
+        if only_gathering:
+            raise UserError(f"{start} --gather scores nothing. Drop --gather.")
+        if is_emptied(plan, cell):
+            raise UserError(
+                f"{start} the checkpoints of {cell} are gone, so it cannot be scored again. Keep "
+                "the test as it was, or start a study in another folder."
+            )
+
+
 def set_aside(plan: Plan, cell: Cell) -> None:
     """Make room to train a cell anew. Its old folder is kept, and its old rows go with it."""
     places = (
@@ -90,8 +111,10 @@ def set_aside(plan: Plan, cell: Cell) -> None:
         write_text(plan.folder / "results.csv", to_csv(others))
 
 
-def _method(rows: list[Row]) -> tuple[str, ...]:
-    return tuple(str(rows[0].get(key) or "") for key in _METHOD)
+def _method(plan: Plan, rows: list[Row]) -> tuple[str, ...]:
+    """Unless the plan names a scoring, each condition has the one that suits its model."""
+    keys = (*_METHOD, "scoring") if plan.scoring else _METHOD
+    return tuple(str(rows[0].get(key) or "") for key in keys)
 
 
 def _is_of(plan: Plan, task: str, row: Row) -> bool:
@@ -120,9 +143,8 @@ def place_of(plan: Plan, cell: Cell) -> dict[str, Any]:
     place: dict[str, Any] = {"condition": cell.condition, "seed": cell.seed}
     for key in plan.vary:
         value = plan.checked[cell.condition]["settings"][key]
-        place[key] = (
-            label_of(key, value, plan.vary[key]) if as_number(value) is None else as_number(value)
-        )
+        is_a_number = is_numeric([value, *plan.vary[key]])
+        place[key] = as_number(value) if is_a_number else label_of(key, value, plan.vary[key])
     return place
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from babylm.messages import UserError, notice, suggest
 from babylm.settings import require_count
-from babylm.studies.factors import condition_name, crossed, typed_factors
+from babylm.studies.factors import condition_name, crossed, is_numeric, typed_factors
 from babylm.studies.plan import Plan, plain, wrong_type
 from babylm.training.choose import PATHS, absolute_path
 
@@ -40,8 +40,8 @@ def merged(saved: Plan | None, asked: Plan, drop: Sequence[str] = ()) -> Plan:
         there = [task for task in old.tasks if not _is_gone(task)]
         old = replace(old, settings={}, tasks=there, stage=None, scoring=None, limit=None)
         old = replace(old, task_limits={}, task_options={})
-    elif names_every_condition and asked.settings:
-        old = replace(old, settings={})
+    elif names_every_condition and (others := old.settings.keys() - asked.settings.keys()):
+        notice(f"The study keeps its other settings: {', '.join(sorted(others))}.")
     if not names_every_condition:
         _require_same_order(list(old.conditions), list(asked.conditions))
     given = {key: vars(asked)[key] for key in ("recipe", "stage", "scoring", "limit")}
@@ -71,7 +71,12 @@ def _without(plan: Plan, drop: Sequence[str]) -> Plan:
     kept = {name: own for name, own in plan.conditions.items() if name not in drop}
     if plan.conditions and not kept:
         raise UserError("A study needs a condition. Keep one, or remove the study's folder.")
-    return replace(plan, conditions=kept)
+    vary = {
+        key: [value for value in values if any(own.get(key) == value for own in kept.values())]
+        or values
+        for key, values in plan.vary.items()
+    }
+    return replace(plan, conditions=kept, vary=vary)
 
 
 def _conditions_asked_for(old: Plan, asked: Plan) -> tuple[dict, dict[str, dict[str, Any]]]:
@@ -84,9 +89,7 @@ def _conditions_asked_for(old: Plan, asked: Plan) -> tuple[dict, dict[str, dict[
         )
     vary = dict(factors if factors.keys() >= old.vary.keys() else old.vary)
     for key, values in factors.items():
-        before = old.vary.get(key, [])
-        all_named = all(value in values for value in before)
-        vary[key] = values if all_named else before + [v for v in values if v not in before]
+        vary[key] = _all_values(key, old.vary.get(key, []), values)
     conditions: dict[str, dict[str, Any]] = {}
     for own in crossed(old.vary | factors if factors.keys() < old.vary.keys() else factors):
         if factors:
@@ -97,10 +100,28 @@ def _conditions_asked_for(old: Plan, asked: Plan) -> tuple[dict, dict[str, dict[
     return vary, conditions | named
 
 
+def _all_values(key: str, before: list[Any], named: list[Any]) -> list[Any]:
+    """New numbers go in their place, since an interaction compares the first value and the last."""
+    if all(value in named for value in before):
+        return named
+    if before[0] in named[1:]:
+        raise UserError(
+            f"The reference for {key} is {before[0]}. To change it, name all of the key's values, "
+            "with the reference first."
+        )
+    reference, *others = before + [value for value in named if value not in before]
+    if is_numeric([reference, *others]):
+        is_falling = before[-1] < before[0]
+        others.sort(reverse=is_falling)
+    return [reference, *others]
+
+
 def _say_what_stays(old: Plan, asked: Plan, conditions: Mapping, tasks: list[str]) -> None:
     if asked.seeds and asked.seeds < (old.seeds or 0):
         notice(f"The study has {old.seeds} seeds already, and keeps them all.")
     if asked.seeds and conditions and tasks:
+        if old.recipe and not asked.recipe:
+            notice(f"The study keeps its recipe, {old.recipe}.")
         if others := [name for name in old.conditions if name not in conditions]:
             notice(f"The study keeps {', '.join(others)}. To take one out, use --drop NAME.")
         if others := [task for task in old.tasks if task not in tasks and not _is_gone(task)]:

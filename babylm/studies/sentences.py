@@ -14,6 +14,7 @@ import numpy as np
 from babylm.runs.results import Row, is_share
 from babylm.studies.compare import Comparison, seeds_needed, t_margin
 from babylm.studies.effects import Effect
+from babylm.studies.factors import as_number, is_numeric
 
 _MAIN = (
     *("accuracy", "head_accuracy", "surprisal_accuracy", "share", "effect"),
@@ -93,11 +94,22 @@ def answer_sentences(
         parts = _parts_of(row, table)
         if parts and row["difference"] is not None and row["seeds"] > 1:
             lines.append("  " + _about_parts(parts, part_level))
-    if level < _LEVEL:
+    if min(level, part_level) < _LEVEL:
+        has_parts = any(line.startswith(" ") for line in lines)
+        for_parts = f", or of a part at p < {part_level:.2g}" if has_parts else ""
         lines.append(
-            f"Since it makes several tests, this answer claims a finding only at p < {level:.2g}."
+            "Since it makes several tests, this answer claims a finding only at "
+            f"p < {level:.2g}{for_parts}."
         )
     return lines
+
+
+def without_a_trend(factors: Mapping[str, Sequence[Any]]) -> list[str]:
+    return [
+        f"No trend with {key} is tested, since not all of its values are single numbers."
+        for key, values in factors.items()
+        if not is_numeric(values) and any(as_number(value) is not None for value in values)
+    ]
 
 
 def no_better_than(
