@@ -81,7 +81,9 @@ class LanguageModel(Trained):
 
     def baseline(self, name: str = "trigram") -> NGram:
         """A unigram, bigram or trigram of exactly what this model has heard, as a learner."""
-        return self._heard().baseline(name, stage_heard(self))
+        ngram = self._heard().baseline(name, stage_heard(self))
+        ngram.stands_in_for = self
+        return ngram
 
     def heard_words(self) -> Counter[str]:
         """How often each word occurs in the training text, up to this model's stage."""

@@ -9,15 +9,18 @@ from babylm.data.audit import describe_selection, read_corpus
 from babylm.data.corpus import read_speech
 from babylm.data.downloads import TERMS, fetch
 from babylm.data.export import export, require_new_table
+from babylm.data.records import has_columns
 from babylm.data.search import search
 from babylm.data.select import select
 from babylm.data.tagging import tag_corpus
-from babylm.files import write_text
+from babylm.files import File, write_text
 from babylm.messages import UserError, notice
 from babylm.recipes import get_recipe
 from babylm.settings import flatten, override, parse_assignments, require_text
 from babylm.spreadsheets import csv_text
 from babylm.tables import table
+
+_HEARD_COLUMNS = ["stage", "text", "times"]
 
 
 def run(args: Namespace) -> int:
@@ -107,13 +110,15 @@ def _heard(run_dir: Path, out: Path) -> None:
     if saved is None:
         raise UserError(f"{run.path} has no checkpoint. Train it, if only with --stage 0.")
     require_new_table(config.data, out)
+    if out.is_file() and out.stat().st_size and not has_columns(File.at(out), _HEARD_COLUMNS):
+        raise UserError(f"This would overwrite {out}, which is another table. Choose a new name.")
     heard = Heard.prepare_again(config, saved.tokenizer, saved.data_digest)
     rows = [
         (stage.number, text, times)
         for stage in heard.stages
         for text, times in heard.exposures(stage).items()
     ]
-    write_text(out, csv_text([("stage", "text", "times"), *rows]))
+    write_text(out, csv_text([_HEARD_COLUMNS, *rows]))
     if not saved.has_finished(heard.stages[-1].number):
         notice(f"The table has every stage. So far, the run has only reached stage {saved.stage}.")
     print(f"Wrote {len(rows):,} rows to {out}.")

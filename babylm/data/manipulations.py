@@ -6,7 +6,7 @@ from babylm.config import DataConfig
 from babylm.data.removal import removal_pattern
 
 
-def describe_manipulations(data: DataConfig) -> list[str]:
+def describe_manipulations(data: DataConfig, dose_is_reached: bool = True) -> list[str]:
     sentences = []
     if data.train_words:
         sentences.append(f"The training text was cut to a budget of {data.train_words:,} words.")
@@ -28,13 +28,23 @@ def describe_manipulations(data: DataConfig) -> list[str]:
             f"A second corpus, {Path(data.mix).name}, took the place of this share of the words, "
             f"stage by stage: {shares}. The last share held for any later stages."
         )
+        if data.order != "age":
+            sentences.append(
+                f"Those shares were set in age order, and the text was then {data.order}."
+            )
     if data.add:
         dose = "once each" if data.add_count is None else f"{data.add_count:,} times in all"
         stage = f"stage {data.add_stage}" if data.add_stage else "the last stage"
-        sentences.append(
-            f"Sentences from {Path(data.add).name} were heard {dose}, spread evenly over {stage}, "
-            "each in place of an utterance of about its length."
-        )
+        added = f"Sentences from {Path(data.add).name} were"
+        if dose_is_reached:
+            sentences.append(
+                f"{added} heard {dose}, spread evenly over {stage}, each in place of an utterance "
+                "of about its length."
+            )
+        else:
+            sentences.append(
+                f"{added} due in {stage}, but training stopped before they were heard."
+            )
     if data.new_words:
         sentences.append(f"These words had tokens of their own: {', '.join(data.new_words)}.")
     if data.transform:

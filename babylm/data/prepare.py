@@ -128,8 +128,10 @@ def _read_added(name: str, about: dict[str, Any]) -> list[str]:
         lines = [row[column] for _, row in records.read_records(file, [column])]
     else:
         lines = list(file.lines())
-    if tabbed := [line for line in lines if "\t" in line.strip()]:
-        raise UserError(f"{name} has columns, as in {tabbed[0][:50]!r}. Give a sentence a line.")
+    if divided := [line for line in lines if "\t" in line.strip() or "|" in line]:
+        raise UserError(
+            f"{name} has columns or regions, as in {divided[0][:50]!r}. Give a sentence a line."
+        )
     sentences = list(filter(None, map(normal_form, lines)))
     if not sentences:
         raise UserError(f"{name} has no sentences to add. Write one a line.")

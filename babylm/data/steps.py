@@ -123,9 +123,12 @@ def remove(utterances: Utterances, context: Context) -> Utterances:
         in_speech, pattern, config.data.match_in
     )
     if not matches.any():
+        form = "The text is in lower case, with a space before each mark."
+        if config.data.match_in != "text":
+            form = f"It was sought in {config.data.match_in}, where capitals count."
         raise UserError(
-            f"No utterance of the training text matches {pattern!r}. The text is in lower case, "
-            "with a space before each mark. Try the pattern with `python -m babylm data search`."
+            f"No utterance of the training text matches {pattern!r}. {form} Try the pattern with "
+            "`python -m babylm data search`."
         )
     if not is_control:
         context.left_out["by data.remove"] += int(matches.sum())
@@ -155,25 +158,31 @@ def mix(utterances: Utterances, context: Context) -> Utterances:
     second = Utterances.of(context.data.second, MIX)
     second = filter_out(split(second, own_context), own_context)
     queue = second.training[np.argsort(second.rank[second.training])]
-    offered = np.append(0, context.words(second)[queue].cumsum())
+    offered = context.words(second)
 
     words = context.words(utterances)
     stage_of_second = np.zeros(len(second), np.int32)  # 0 for those that no stage takes
     displaced = []
-    needed = taken = 0
+    needed = 0
     for stage, rows in utterances.training_by_stage().items():
         last_first = rows[np.argsort(-utterances.rank[rows])]
         given_up = np.append(0, words[last_first].cumsum())
         count = _nearest(given_up, for_stage(settings.mix_share, stage) * given_up[-1])
         displaced.append(last_first[:count])
         needed += given_up[count]
-        end = _nearest(offered, needed)
-        stage_of_second[queue[taken:end]] = stage
-        taken = end
-    if needed > offered[-1]:
+        chosen = _front_of_queue(offered[queue], int(given_up[count]))
+        stage_of_second[queue[chosen]] = stage
+        queue = np.delete(queue, chosen)
+    available = offered[second.training].sum()
+    if needed > available:
         raise UserError(
-            f"data.mix_share needs {needed:,} words of {settings.mix}, which has {offered[-1]:,} "
+            f"data.mix_share needs {needed:,} words of {settings.mix}, which has {available:,} "
             "to train on. Lower the shares, or set a budget with data.train_words."
+        )
+    if not needed and max(settings.mix_share) > 0:
+        raise UserError(
+            f"data.mix_share gives {settings.mix} no words in any stage that has speech: "
+            f"{list(utterances.training_by_stage())}. Give one of them a larger share."
         )
     context.left_out["displaced by data.mix"] += sum(map(len, displaced))
     second = replace(second, stage=stage_of_second)

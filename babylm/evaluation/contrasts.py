@@ -91,6 +91,7 @@ def contrasts(request: Request, task: str = "contrasts") -> Iterator[Result]:
         trials = _trials(request.memo["design"], options, request.limit)
         groups = groups_by(options.by, [_columns_of(trial.item) for trial in trials])
         _warn_of_uneven_regions(trials, request)
+        _warn_of_unread_predictions(trials[0], request)
         _score(trials, subject, request, options)
         result = Result(task, subject.stage, subject.method | method)
         _summarise(result, trials)
@@ -154,6 +155,13 @@ def _warn_of_uneven_regions(trials: list[Trial], request: Request) -> None:
                 f"Warning: the conditions of item {trial.item.name} of {trial.subset} have "
                 "different numbers of regions. Check that no | is missing."
             )
+
+
+def _warn_of_unread_predictions(trial: Trial, request: Request) -> None:
+    near = [name for name in _columns_of(trial.item) if name.lower().startswith("predict")]
+    if near and not trial.predictions and not request.memo.get("told of predict"):
+        request.memo["told of predict"] = True
+        notice(f"Warning: the column {near[0]} is not read as a prediction. Call it `predict`.")
 
 
 def _columns_of(item: Item) -> Row:

@@ -1,5 +1,6 @@
 """What --data names: its texts, its name in a result, and a digest of its content."""
 
+import csv
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +13,10 @@ from babylm.data.select import select_any_age
 from babylm.files import File, digest_of, find_files
 from babylm.messages import UserError, notice
 
-_TEXT_COLUMNS = ("text", "sentence", "utterance", "stimulus")
+_TEXT_COLUMNS = (
+    *("text", "sentence", "utterance", "stimulus"),
+    *("texts", "sentences", "utterances", "stimuli"),
+)
 
 
 def _read_texts(name: str, column: str | None) -> list[tuple[str, records.Record]]:
@@ -48,7 +52,9 @@ def _bare_lines(file: File) -> list[str]:
     separated = sum(
         re.search(r"\t|[,;](?![\s\d\"”]|$)", line.strip()) is not None for line in filled
     )
-    if 2 * separated > len(filled):
+    is_csv = file.suffix == ".csv" and len(filled) > 1
+    widths = {len(next(csv.reader([line]))) for line in filled} if is_csv else set()
+    if 2 * separated > len(filled) or (len(widths) == 1 and widths != {1}):
         raise UserError(
             f"{file.name} has columns, as in {filled[0][:60]!r}, but none called `text` or "
             "`sentence`. Give it such a header, or for `score`, name one with --set column=NAME."

@@ -17,6 +17,7 @@ import numpy as np
 from babylm.data.sequences import Sequences, enclose, positions
 from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation.scoring import Placed
+from babylm.runs.trained import Trained
 
 BASELINES = {"unigram": 1, "bigram": 2, "trigram": 3}
 _DISCOUNT = 0.75
@@ -29,6 +30,7 @@ class NGram:
     """A learner. An n-gram is held as one integer, whose digits in base V are its tokens."""
 
     transform: str | None = None  # of the text that it heard, which tests must then match
+    stands_in_for: Trained | None = None  # the model whose text it heard
 
     def __init__(self, order: int, heard: Sequences, tokenizer: Tokenizer) -> None:
         self.order = order

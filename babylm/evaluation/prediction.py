@@ -99,7 +99,13 @@ class _Parser:
                 self.unknown(found[2], found.start())
             return Sum({(found[2], None if found[1] == "*" else int(found[1])): 1})
         for name in sorted(self.conditions, key=len, reverse=True):  # A name may have - in it.
-            if found := self.take(rf"{re.escape(name)}(?!\w)(?:\s*\[\s*(\d+)\s*\])?"):
+            if found := self.take(rf"{re.escape(name)}(?![\w.])(?:\s*\[\s*(\d+)\s*\])?"):
+                if name.isdecimal() and not found[1]:
+                    self.at = found.start()
+                    self.fail(
+                        f"has {name}, which may be a number or a condition. Write {name}.0 for "
+                        "the number, or give the condition a name with a letter"
+                    )
                 return Sum({(name, int(found[1]) if found[1] else None): 1})
         if found := self.take(r"(?:\d+\.?\d*|\.\d+)(?!\w)"):
             return Sum({}, float(found[0]))

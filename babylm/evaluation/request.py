@@ -86,7 +86,8 @@ class Request:
     def subjects(self, task: str = "") -> Iterator[Subject]:
         """For a task that only needs surprisals: each stage's model, its baseline, or `learner`."""
         if self.learner is not None:
-            yield Subject(self.learner)
+            model = self.learner.stands_in_for if isinstance(self.learner, NGram) else None
+            yield Subject(self.learner, trained=model)
             return
         if self.baseline and self.scoring not in (None, "causal"):
             raise UserError(f"An n-gram cannot be scored by {self.scoring}. Drop --scoring.")

@@ -1,7 +1,8 @@
 """Making a test's items from templates and lists of words."""
 
+import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -13,7 +14,7 @@ from babylm.seeds import generator
 from babylm.settings import require_count
 
 Value = str | Mapping[str, str]  # a word, or its forms by name
-Options = list[tuple[str, Value]]  # a slot's values, each with its identity
+Identity = frozenset[str]  # all the forms of the word that a value stands for
 Filling = tuple[int, ...]  # for each slot, the place of its value among its options
 _SLOT = re.compile(r"\{(\w+)(?:\[([^\[\]{}]+)\])?\}")
 
@@ -32,10 +33,12 @@ def make_items(
     """
     require_count("count", count or 0, 1)
     slots = _slots(templates, words)
-    options = [list(_distinct(slot, words[slot]).items()) for slot in slots]
+    options = [_distinct(slot, words[slot]) for slot in slots]
     rows = []
-    for item, filling in enumerate(_choose(options, count, generator(seed, "items")), 1):
-        filled = {slot: own[n][1] for slot, own, n in zip(slots, options, filling, strict=True)}
+    for item, filling in enumerate(
+        _choose(_identities(options), count, generator(seed, "items")), 1
+    ):
+        filled = {slot: own[n] for slot, own, n in zip(slots, options, filling, strict=True)}
         columns = {slot: _first_form(value) for slot, value in filled.items()}
         for condition, template in templates.items():
             sentence = _fill(template, filled)
@@ -50,6 +53,8 @@ def _slots(templates: Mapping[str, str], words: Mapping[str, Any]) -> list[str]:
     for template in templates.values():
         if re.search("[{}]", _SLOT.sub("", template)):
             raise UserError(f"{template!r} has a stray brace. Write {{noun}} or {{noun[plural]}}.")
+    if not isinstance(words, Mapping):
+        raise UserError('Give a list of words for each slot, as in {"noun": ["dog", "cat"]}.')
     slots = list(dict.fromkeys(m[1] for text in templates.values() for m in _SLOT.finditer(text)))
     for slot in slots:
         if slot in ("item", "condition", "sentence", "predict"):
@@ -59,21 +64,44 @@ def _slots(templates: Mapping[str, str], words: Mapping[str, Any]) -> list[str]:
     return slots
 
 
-def _distinct(slot: str, values: Iterable[Value]) -> dict[str, Value]:
-    """Each value under its identity. A word's forms are the same value as its first form alone."""
+def _distinct(slot: str, values: Iterable[Value]) -> list[Value]:
     is_counts = isinstance(values, Mapping) and all(isinstance(n, int) for n in values.values())
-    if isinstance(values, str) or (isinstance(values, Mapping) and not is_counts):
+    is_list = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
+    if not (is_list or is_counts):
         raise UserError(f"The words for {slot} are one value. Give a list of them.")
     listed = sorted(values, key=str) if isinstance(values, set | frozenset) else list(values)
     for value in listed:
-        if not isinstance(value, str | int | Mapping):
+        forms = value.values() if isinstance(value, Mapping) else [value]
+        if not all(isinstance(form, str | int) for form in forms):
             raise UserError(f"{slot} has {value!r}. Give a word, or a dictionary of its forms.")
-    firsts = Counter(str(_first_form(value)) for value in {repr(v): v for v in listed}.values())
-    # Values that begin alike, such as {"aux": "is", ...} twice, are told apart by all their forms.
-    return {
-        str(_first_form(value)) if firsts[str(_first_form(value))] == 1 else repr(value): value
+    by_content = {
+        frozenset(value.items()) if isinstance(value, Mapping) else str(value): value
         for value in listed
     }
+    return list(by_content.values())
+
+
+def _forms(value: Value) -> Identity:
+    return frozenset(map(str, value.values() if isinstance(value, Mapping) else [value]))
+
+
+def _identities(options: list[list[Value]]) -> list[list[Identity]]:
+    """Values with one identity are one word, as `dogs` and {"one": "dog", "many": "dogs"} are.
+
+    A form that several words share, such as the pronoun `she`, says nothing of which is meant.
+    """
+    distinct = {_forms(value) for own in options for value in own}
+    words_with = defaultdict(list)
+    for forms in distinct:
+        for form in forms:
+            words_with[form].append(forms)
+
+    def identity(forms: Identity) -> Identity:
+        candidates = min((words_with[form] for form in forms), key=len, default=[])
+        fuller = [other for other in candidates if forms < other]
+        return fuller[0] if len(fuller) == 1 else forms
+
+    return [[identity(_forms(value)) for value in own] for own in options]
 
 
 def _first_form(value: Value) -> str:
@@ -92,9 +120,10 @@ def _fill(template: str, filled: Mapping[str, Value]) -> str:
     return _SLOT.sub(word, template)
 
 
-def _choose(options: list[Options], count: int, rng: np.random.Generator) -> list[Filling]:
+def _choose(
+    identities: list[list[Identity]], count: int, rng: np.random.Generator
+) -> list[Filling]:
     """Fillings are only listed until there are clearly enough to draw from."""
-    identities = [[identity for identity, _ in own] for own in options]
     enough = 2 * count + 10
     listed = list(islice(_every_filling(identities, {}), enough))
     if len(listed) < count:
@@ -103,7 +132,8 @@ def _choose(options: list[Options], count: int, rng: np.random.Generator) -> lis
             "Give more words, or ask for fewer."
         )
     if len(listed) < enough:
-        return [listed[place] for place in rng.permutation(len(listed))[:count]]
+        shuffled = [listed[place] for place in rng.permutation(len(listed))]
+        return _most_even(shuffled, count, [len(own) for own in identities])
     decks = [_deal(list(range(len(own))), rng) for own in identities]
     chosen: dict[Filling, None] = {}
     while len(chosen) < count:
@@ -114,12 +144,28 @@ def _choose(options: list[Options], count: int, rng: np.random.Generator) -> lis
             if place is not None:
                 filling.append(place)
                 taken.add(own[place])
-        if len(filling) == len(options):
+        if len(filling) == len(identities):
             chosen[tuple(filling)] = None
     return list(chosen)
 
 
-def _every_filling(identities: list[list[str]], places: dict[int, int]) -> Iterator[Filling]:
+def _most_even(fillings: list[Filling], count: int, sizes: list[int]) -> list[Filling]:
+    """Go through them again and again, and each time allow every value a few more uses."""
+    chosen: dict[Filling, None] = {}
+    uses = Counter[tuple[int, int]]()  # of each slot's each value
+    allowed = 0.0  # as a share of a value's fair number of uses
+    while len(chosen) < count:
+        allowed += 0.1 * max(1, allowed)
+        most = [math.ceil(allowed * count / size) for size in sizes]
+        for filling in fillings:
+            has_room = all(uses[slot, n] < most[slot] for slot, n in enumerate(filling))
+            if has_room and filling not in chosen and len(chosen) < count:
+                chosen[filling] = None
+                uses.update(enumerate(filling))
+    return list(chosen)
+
+
+def _every_filling(identities: list[list[Identity]], places: dict[int, int]) -> Iterator[Filling]:
     """The slot with the fewest values is filled first, so that a dead end shows early."""
     empty = [slot for slot in range(len(identities)) if slot not in places]
     if not empty:

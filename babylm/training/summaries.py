@@ -63,7 +63,9 @@ def print_plan(start: Start, hardware: Hardware, last_stage: int | None, dry_run
     say(f"{parameters:,} parameters, on {hardware}")
     if config.model.kind == "transformer":
         say(f"Attention uses {_attention_in_use(start, hardware)}.")
-    for sentence in describe_manipulations(config.data):
+    dose_stage = config.data.add_stage or max(numbers)
+    dose_is_reached = last_stage is None or last_stage >= dose_stage
+    for sentence in describe_manipulations(config.data, dose_is_reached):
         say(sentence)
     if config.data.train_tokens:
         tokens = sum(int(stage.train.sequences.lengths.sum()) for stage in start.stages)

@@ -15,6 +15,9 @@ from babylm.data.batches import Batches
 from babylm.data.normal_form import count_words
 from babylm.data.sequences import Sequences
 from babylm.data.transforms import TRANSFORMS, transform_items
+from babylm.report.groups import group_runs
+from babylm.report.method import method_paragraph
+from babylm.runs.folder import Run
 from babylm.runs.results import read_csv
 from babylm.training import step
 from babylm.training.start import start_fresh
@@ -129,6 +132,7 @@ def test_two_doses_differ_only_in_what_was_swapped_in(corpus, wugs, more):
         ({"data.add_count": 3}, "data.add is None"),
         ({"data.train_words": 99999}, "the filters leave"),
         ({"data.mix": "wugs.txt"}, "Lower the shares"),
+        ({"data.mix": "wugs.txt", "data.mix_share": "0,0,0,0.5"}, "no words in any stage"),
         ({"data.transform": "revers"}, "Did you mean reverse?"),
         ({"data.remove": ""}, "pattern is empty"),
         ({"data.remove": "none"}, "matches 'none'"),
@@ -138,6 +142,32 @@ def test_two_doses_differ_only_in_what_was_swapped_in(corpus, wugs, more):
 def test_what_cannot_be_given_is_refused(babylm, corpus, wugs, changes, cause):
     assert cause in babylm("train", *tiny_flags(corpus, changes), "--run-dir", "r", status=2).err
     assert not Path("r").exists()
+
+
+def test_a_tests_items_are_not_taken_for_sentences_to_add(babylm, corpus):
+    items = write(Path("items.csv"), "item,condition,sentence\n1,bad,the wugs | is | here .")
+    assert "regions" in babylm("train", *tiny_flags(corpus, {"data.add": items}), status=2).err
+
+
+def test_a_dose_that_training_never_reaches_is_not_said_to_be_heard(babylm, corpus, wugs):
+    flags = tiny_flags(corpus, {"data.add": wugs})
+    assert "stopped before" in babylm("train", *flags, "--run-dir", "r", "--stage", 1).err
+    assert "stopped before" in method_paragraph(*group_runs([Run(Path("r"))]))
+    assert "were heard once each" in babylm("train", "--resume", "--run-dir", "r").err
+    assert "were heard once each" in method_paragraph(*group_runs([Run(Path("r"))]))
+
+
+def test_data_heard_replaces_only_its_own_table(babylm, run):
+    mine = write(Path("mine.csv"), "sentence_good,sentence_bad\na,b\n")
+    assert "another table" in babylm("data", "heard", run, mine, status=2).err
+    for _ in range(2):
+        babylm("data", "heard", run, "heard.csv")
+
+
+def test_an_export_keeps_a_speakers_name_beside_the_role(babylm):
+    table = write(Path("a.csv"), "age_months,role,speaker,text\n14,Mother,Ann,hello there .\n")
+    babylm("data", "export", table, "b.csv")
+    assert Path("b.csv").read_text("utf-8-sig").splitlines()[1].endswith("hello there .,Ann")
 
 
 def test_an_edited_file_of_sentences_stops_a_resume(babylm, corpus, wugs):
@@ -165,7 +195,7 @@ def test_a_mix_takes_its_share_and_has_its_own_perplexity(no_report, corpus, fre
         words = " ".join(mixed.checkpoint.tokenizer.texts(stage.train.sequences)).split()
         own = sum(word in set(french.read_text("utf-8").split()) - {"."} for word in words)
         assert own == pytest.approx(share * plain.words_heard()[stage.number], abs=6)
-    assert mixed.words_heard() == pytest.approx(plain.words_heard(), abs=4)
+    assert mixed.words_heard() == plain.words_heard()
     model = lab.train("age-ordered", corpus=corpus, settings=TINY | changes, stage=1)
     found = values_of(model.evaluate("perplexity"))
     assert found["corpus:french.txt", "perplexity"] > 1.2 * found["corpus:speech.csv", "perplexity"]

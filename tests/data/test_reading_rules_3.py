@@ -37,6 +37,14 @@ def test_older_rules_still_give_the_text_that_they_gave(babylm):
     [
         ("Speaker 1: hello\nSpeaker 2: hi there", ["hello", "hi there"]),
         ("Mother: hello\nChild: hi\nMother: bye", ["hello", "bye"]),
+        ("MOT\thello\nCHI\thi\nMOT\tbye", ["hello", "bye"]),
+        ("A:hello\nB:at 3:30", ["hello", "at 3:30"]),
+        ("Mère : salut\nPère : oui", ["salut", "oui"]),
+        ("00:01 Mother: hello\n[00:02] Child: hi\n3 MOT: bye", ["hello", "bye"]),
+        ("[Mother] hello\n[Child] hi\nMother (laughing): bye", ["hello", "bye"]),
+        ("Mother - hello\nChild - hi", ["hello"]),
+        ("Mother:\nhello\nChild:\nhi", ["hello"]),
+        ("Mother: hello\nmy dear\nChild: hi\nmy mom", ["hello", "my dear"]),
         ("look: a dog\nit is big\nyes", ["look : a dog", "it is big", "yes"]),
     ],
 )

@@ -68,6 +68,20 @@ def test_a_mistake_in_a_prediction_is_pointed_to(text, problem, place):
     assert problem in str(caught.value) and str(caught.value).endswith("\n  " + " " * place + "^")
 
 
+def test_a_number_is_never_taken_for_a_condition_of_that_name():
+    with pytest.raises(lab.UserError, match="a number or a condition"):
+        parse_prediction("1[2] - 0[2] > 0", ["0", "1"])
+    [found] = parse_prediction("1[2] - 0[2] > 0.0", ["0", "1"])
+    assert found.holds({("1", 2): 3, ("0", 2): 2})
+
+
+def test_a_models_ngram_takes_a_test_as_the_baseline_does(gpt):
+    model = lab.load(gpt)
+    rows = rows_of({"a": "the dog is | big", "b": "the dog is | the"}, predict="a < b")
+    as_learner = values_of(lab.evaluate(model.baseline(), "contrasts", rows))
+    assert as_learner == values_of(lab.evaluate(model, "contrasts", rows, baseline="trigram"))
+
+
 def test_an_interaction_by_hand():
     found = values_of(lab.evaluate(Letters(), "contrasts", rows_of(GAPS), predict=INTERACTION))
     assert [found["all", metric] for metric in ("accuracy", "effect", "ties")] == [1, 5, 0]
@@ -171,6 +185,21 @@ def test_items_are_distinct_counterbalanced_and_seeded():
         lab.make_items(*arguments, count=91)
 
 
+@pytest.mark.parametrize("other", [{"many": "dogs", "one": "dog"}, "dogs"])
+def test_a_word_is_one_value_in_any_of_its_forms(other):
+    words = {"x": [{"one": "dog", "many": "dogs"}], "y": [other]}
+    with pytest.raises(lab.UserError, match="only 0 distinct"):
+        lab.make_items({"a": "{x[one]} {y}"}, words, 1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_words_are_used_about_equally_often_even_when_few_items_are_possible(seed):
+    nouns = [f"n{n}" for n in range(10)]
+    rows = lab.make_items({"a": "{x} {y}"}, {"x": nouns, "y": nouns}, count=45, seed=seed)
+    for slot in "xy":
+        assert set(Counter(row[slot] for row in rows).values()) <= {3, 4, 5, 6}
+
+
 def test_long_lists_are_never_multiplied_out():
     words = {slot: [f"w{n}" for n in range(5000)] for slot in "abcdef"}
     assert len(lab.make_items({"only": "{a} {b} {c} {d} {e} {f}"}, words, count=50)) == 50
@@ -208,7 +237,13 @@ def test_the_figure_of_regions_is_its_items_means(babylm, run):
 
 
 def test_words_and_rows_of_the_wrong_kind_are_refused():
-    for words in ({"one": "dog", "many": "dogs"}, [("dog", "dogs")], "dog cat"):
+    for words in (
+        {"one": "dog", "many": "dogs"},
+        [("dog", "dogs")],
+        "dog cat",
+        None,
+        [{"one": None}],
+    ):
         with pytest.raises(lab.UserError, match="Give a"):
             lab.make_items({"a": "{x}"}, {"x": words}, 1)
     with pytest.raises(lab.UserError, match="only 0 distinct"):

@@ -23,6 +23,8 @@ LAYOUTS = [
         "{g}\n{b}\n{b} too\n",
     ),
     "True\tagr\t{g}\nFalse\tagr\t{b}",
+    *("good\tmatch\t{g}\nbad\tmismatch\t{b}", "{g} +\n{b} -", "{g} ✅\n{b} ❌", "{g}\n{b} ??"),
+    *("{g}\nx {b}", "ok {g}\n{b}", "{g}\n{b} - wrong", "{g}\n{b} WRONG", "{g} → {b}"),
     "Part {n}\n{g}\n{b}",
     *("{n}a. {g}\n{n}b. *{b}", "({n}) a. {g}\n({n}) b. *{b}", "{n} {g}\n{n} {b}", "a) {g}\nb) {b}"),
     *("TRUE {g}\nFALSE {b}", "OK {g}\nNO {b}", "right {g}\nwrong {b}", "G: {g}\nU: {b}"),
@@ -52,11 +54,22 @@ def test_a_good_first_layout_is_never_read_backwards(tmp_path, layout, name, fir
         "sentence,violation\n{g},no\n{b},yes",
         "has_error\ttext\nFALSE\t{g}\nTRUE\t{b}",
         "good\nbad\n{g}\n{b}",
+        "sentence_good\nsentence_bad\n{g}\n{b}",
+        "Good one\nBad one\n{g}\n{b}",
+        "text,ошибка\n{g},0\n{b},1",
+        "sentence,*\n{g},0\n{b},1",
     ],
 )
 def test_a_header_that_turns_the_labels_round_is_not_passed_over(tmp_path, text):
     with pytest.raises(lab.UserError, match="sentence_good"):
         read_suite(write(tmp_path / "a.txt", text.format(g=PAIRS[0][0], b=PAIRS[0][1])))
+
+
+@pytest.mark.parametrize("labels", [("", ""), ("True\t", "False\t")])
+def test_unrelated_neighbours_are_not_taken_for_pairs(tmp_path, labels):
+    lines = [labels[n % 2] + good for n, (good, _) in enumerate(PAIRS)]
+    with pytest.raises(lab.UserError, match="no pairs"):
+        read_suite(write(tmp_path / "a.txt", "\n".join(lines)))
 
 
 def test_all_the_good_lines_and_then_all_the_bad_ones(tmp_path):
@@ -94,8 +107,9 @@ def test_score_keeps_the_columns_and_can_give_a_row_for_each_word(babylm, run, t
         " ".join(row["word"] for row in words) == "the dogs are happy ." and words[4]["item"] == "1"
     )
     assert sum(float(row["surprisal"]) for row in words) == pytest.approx(texts[0]["surprisal"])
-    odd = write(tmp_path / "odd.csv", "id,words\n1,the dog .\n")
-    assert "column=NAME" in babylm("evaluate", "score", "--data", odd, status=2).err
+    for table in ("id,words\n1,the dog .\n", "words,id\nthe dog .,1\n", "id, words\n1, a dog\n"):
+        odd = write(tmp_path / "odd.csv", table)
+        assert "column=NAME" in babylm("evaluate", "score", "--data", odd, status=2).err
 
 
 def test_out_never_overwrites_an_input_or_a_result(babylm, run, corpus):

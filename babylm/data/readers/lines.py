@@ -23,7 +23,15 @@ _MONTHS_IN = dict.fromkeys(["month", "months", "mo", "mos", "mth", "mths"], 1.0)
 _MONTHS_IN |= dict.fromkeys(["week", "weeks", "wk", "wks"], 7 / DAYS_PER_MONTH)
 _MONTHS_IN |= dict.fromkeys(["day", "days"], 1 / DAYS_PER_MONTH)
 _TITLE = re.compile(r"(?:= ){3}(.*)(?: =){3}")
-_TAG = re.compile(r"([^\W\d][\w.-]*(?: \w+)?):(?:\s+|$)(.*)")
+_TAG = re.compile(
+    r"""(?: [\[(]? [\d:.,]+ [\])]? \s+ )?      # perhaps a time, or the line's number
+    (?: \[ (?P<bracketed> [^\W\d][\w. -]* ) \] :?  # [Mother]
+      | (?P<name> [^\W\d][\w.-]* (?:[ ]\w+)? )     # or Mother, or Speaker 2,
+        (?: [ ]* \( [^)]* \) )?                    # perhaps with (laughing),
+        (?: [ ]* [:：] (?!\d\d) | \t | [ ][-–—][ ] )  # and then a colon, a tab or a dash
+    ) \s* (?P<said> .* )""",
+    re.VERBOSE,
+)
 _SPEAKER = re.compile(r"(\*\w+|CHI|MOT|FAT|INV|BRO|SIS):\s*(.*)")
 
 
@@ -38,17 +46,22 @@ def lines_transcripts(
     tagged = settings.reading_rules > 2 and _has_speakers_tags(lines)
     parts: dict[str, list[Utterance | str]] = {}
     name, age = file.name, _age_in_name(file)
+    speaker = ""  # A line with no tag goes on with the last speaker's turn.
     for line in lines:
         if marked_up and (title := _TITLE.fullmatch(line)):
-            name = f"{file.name}/{title[1]}"
+            name, speaker = f"{file.name}/{title[1]}", ""
         elif marked_up and line.startswith(("[", "%", "@")):
             left_out["not speech"] += 1
         elif marked_up and (said := _SPEAKER.match(line)):
-            utterance = chat_utterance(said[2], role_named(said[1]), "", settings.as_spoken)
+            speaker = role_named(said[1])
+            utterance = chat_utterance(said[2], speaker, "", settings.as_spoken)
             parts.setdefault(name, []).append(utterance)
-        elif tagged and (said := _TAG.fullmatch(line)):
-            utterance = Utterance(said[2], role_named(said[1]), flaw=flaw_of(said[2], settings))
-            parts.setdefault(name, []).append(utterance)
+        elif tagged:
+            if tag := _TAG.fullmatch(line):
+                speaker, line = role_named(tag["name"] or tag["bracketed"]), tag["said"]
+            if line:
+                utterance = Utterance(line, speaker, flaw=flaw_of(line, settings))
+                parts.setdefault(name, []).append(utterance)
         elif flaw := flaw_of(line, settings):
             parts.setdefault(name, []).append(Utterance(line, flaw=flaw))
         else:
@@ -58,9 +71,13 @@ def lines_transcripts(
 
 
 def _has_speakers_tags(lines: list[str]) -> bool:
-    """Do most lines start as `A:` or `Speaker 2:` does? One `look: a dog` is only speech."""
-    tags = sum(_TAG.fullmatch(line) is not None for line in lines)
-    return 2 * tags > len(lines) and (tags > 1 or ":\t" in lines[0])
+    """Do most lines start with a speaker, or many? One `look: a dog` is only speech."""
+    tags = [tag for tag in map(_TAG.fullmatch, lines) if tag]
+    if 2 * len(tags) > len(lines):
+        return len(tags) > 1 or ":\t" in lines[0]
+    speakers = {tag["name"] or tag["bracketed"] for tag in tags}
+    few_speakers = 1 < len(speakers) <= max(2, len(tags) / 2)
+    return few_speakers and 5 * len(tags) >= len(lines)  # Each turn then takes several lines.
 
 
 def _age_in_name(file: File) -> float | None:

@@ -45,7 +45,9 @@ def _utterance(row: Record, settings: DataConfig) -> Utterance:
     text = cell_as_typed(row["text"])
     role = role_named(_cell(row, _ROLE))
     language = first_language(_cell(row, ("language",)))
-    columns = columns_asked_for(row, settings, OWN_COLUMNS)
+    # Beside a column `role`, one called `speaker` is one of the user's own.
+    spare = [name for names in (_TRANSCRIPT, _ROLE) if names[0] in row for name in names[1:]]
+    columns = columns_asked_for(row, settings, OWN_COLUMNS.difference(spare))
     return Utterance(text, role, language, flaw_of(text, settings), columns=columns)
 
 

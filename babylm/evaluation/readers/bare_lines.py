@@ -5,11 +5,13 @@ fine and is wrong. So lines are only taken as they stand when they show no sign 
 """
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby
 
-from babylm.data.normal_form import is_word, normal_form
+from babylm.data.normal_form import ends_in_a_mark, is_word, normal_form
 
 _A_PAIR = 0.75  # The two sentences of a minimal pair share at least this much of their spelling.
 _NEVER_IN_SPEECH = re.compile(r"[\t*#|{}<>=\\✓✔✗✘]")
@@ -42,6 +44,9 @@ _SIGNS: dict[str, Callable[[str], object]] = {
     ).match,
     "columns": re.compile(r"[,;](?![\s\d\"”])|^\S+[:;]\s|[,;]\s*\d+$").search,
     "more after the sentence's end": re.compile(r"(?<![A-Z])(?<![A-Z]\w)(?<!Mrs)[.?!]\W*\w").search,
+    "a mark after the sentence": re.compile(r"[.?!]\s+[^\s\"'”’»)]\W*$|\s(?:[-–—]|\?\?+)$").search,
+    "symbols": lambda line: any(unicodedata.category(c) in ("Sm", "So") for c in line),
+    "alternatives": re.compile(r"\w/\w").search,
     "a note in brackets": re.compile(r"[(\[].*[)\]]").search,
     "two sentences in one line": _has_two_like_halves,
 }
@@ -65,9 +70,10 @@ def layout_of_pairs(lines: Sequence[str]) -> str | None:
     if layout := layout_of_lines(lines):
         return layout
     pairs = list(zip(lines[:200:2], lines[1:200:2], strict=False))
-    is_a_header = {line.lower() for line in lines[:2]} == {"good", "bad"}
-    if is_a_header or _has_labels(pairs, 0) or _has_labels(pairs, -1) or _marks_one_side(pairs):
-        return f"labels that are not known, as in {lines[0][:60]!r}"
+    if _starts_with_a_header(lines):
+        return f"a first line that is no sentence, {lines[0][:60]!r}"
+    if label := _label_at(pairs, 0) or _label_at(pairs, -1):
+        return f"labels that are not known, such as {label!r}"
 
     half = len(lines) // 2
     as_neighbours = _mean_spelled_alike(lines[::2], lines[1::2])
@@ -79,6 +85,11 @@ def layout_of_pairs(lines: Sequence[str]) -> str | None:
         if is_alone and _A_PAIR < _spelled_alike(second, third) < 1:
             return f"a line that belongs to no pair, {first[:60]!r}"
     return None
+
+
+def are_unrelated(first: str, second: str) -> bool:
+    is_long = min(len(words_of(first)), len(words_of(second))) > 2
+    return is_long and likeness(first, second) < 0.25 and _spelled_alike(first, second) < 0.6
 
 
 def _spelled_alike(first: str, second: str) -> float:
@@ -98,24 +109,36 @@ def odd_groups(lines: Sequence[str]) -> str | None:
     return f"groups of {sizes[0]} lines" if is_odd else None
 
 
-def _marks_one_side(pairs: list[tuple[str, str]]) -> bool:
-    """Does one sentence of every pair begin with the same word in capitals, as in `OK we ran`?"""
-    marks = [
-        {line.split()[0] for line in pair if re.match("[A-Z]{2,} .*[a-z]", line)} for pair in pairs
-    ]
-    return bool(marks) and len(marks[0]) == 1 and all(own == marks[0] for own in marks)
+def _starts_with_a_header(lines: Sequence[str]) -> bool:
+    """Is the first line short, and of another shape than all the lines after the first two?"""
+    rest, length = lines[2:200], len(lines[0].split()) if lines else 0
+    if not rest or ends_in_a_mark(lines[0]):
+        return False
+    only_single_word = length == 1 and all(len(line.split()) > 1 for line in rest)
+    only_unmarked = length <= 2 and all(map(ends_in_a_mark, rest))
+    return only_single_word or only_unmarked
 
 
-def _has_labels(pairs: list[tuple[str, str]], place: int) -> bool:
-    """Do all pairs have the same two words at one end, besides the difference that they test?"""
-    ends = set()
+def _label_at(pairs: list[tuple[str, str]], end: int) -> str | None:
+    """A word that marks one sentence in pair after pair, at its start (0) or its end (-1)."""
+    marking = Counter[str]()
     for pair in pairs:
-        first, second = map(words_of, pair)
-        if not first or not second or sorted(first) == sorted(second):
-            return False
-        one, other = first.pop(place), second.pop(place)
-        ends.add(frozenset([one, other]))
-        if first == second or one[:2] == other[:2]:  # `le` and `les` are forms of one word.
-            return False
-    shouted = bool(pairs) and all(re.fullmatch("[A-Z]{2,}", s.split()[place]) for s in pairs[0])
-    return [len(words) for words in ends] == [2] and (len(pairs) > 1 or shouted)
+        first, second = (re.findall(r"[\w'’]+", line) for line in pair)
+        marking.update(_extra_words(first, second, end))
+    for word, count in marking.most_common(1):
+        is_shouted = len(word) > 1 and word.isupper()
+        if count >= 0.75 * len(pairs) and (len(pairs) > 1 or is_shouted):
+            return word
+    return None
+
+
+def _extra_words(first: list[str], second: list[str], end: int) -> set[str]:
+    """The words at one end of two sentences, if they differ there besides differing elsewhere."""
+    if not first or not second or sorted(map(str.lower, first)) == sorted(map(str.lower, second)):
+        return set()
+    if first[end][:2].lower() == second[end][:2].lower():  # `le` and `les` are forms of one word.
+        return set()
+    inner = slice(1, None) if end == 0 else slice(-1)
+    a, b = ([word.lower() for word in words] for words in (first, second))
+    is_only_difference = a[inner] == b[inner] or a[inner] == b or a == b[inner]
+    return set() if is_only_difference else {first[end], second[end]}

@@ -8,7 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from babylm.data import records
-from babylm.evaluation.readers.bare_lines import layout_of_lines, layout_of_pairs, odd_groups
+from babylm.evaluation.readers.bare_lines import (
+    are_unrelated,
+    layout_of_lines,
+    layout_of_pairs,
+    odd_groups,
+)
 from babylm.files import File, find_files
 from babylm.messages import UserError
 
@@ -72,7 +77,9 @@ def _label_of(line: str) -> tuple[bool | None, str]:
         for label, cells in ((first, rest), (rest[-1], [first, *rest[:-1]])) if rest else ():
             spoken = separator == "," and label.strip().lower() in _ALSO_SPOKEN
             if label.strip().lower() in _LABELS and not (spoken and ", " in line):  # `no, he runs`
-                has_notes_after = separator == "\t" and label is first
+                lengths = [len(cell.split()) for cell in cells]
+                is_a_name = lengths[0] == 1 and max(lengths) > 2  # of a condition, say
+                has_notes_after = separator == "\t" and label is first and not is_a_name
                 text = cells[0] if has_notes_after else separator.join(cells)
                 return _LABELS[label.strip().lower()], text.strip()
     word, _, text = line.partition(" ")
@@ -99,7 +106,7 @@ def _line_pairs(file: File, first: str | None) -> list[Pair]:
     lines = _lines(file)
     if labelled := _labels(lines):
         if labelled[0][0] is None:  # It is a header, which may say that True means an error.
-            if not set(re.findall("[a-z]+", lines[0].lower())) <= _PLAIN_HEADER:
+            if not set(re.findall(r"[^\s,;:_\"?()]+", lines[0].lower())) <= _PLAIN_HEADER:
                 raise UserError(
                     f"{file.name} has labels under the header {lines[0][:60]!r}. {_FIX}"
                 )
@@ -109,7 +116,7 @@ def _line_pairs(file: File, first: str | None) -> list[Pair]:
         pairs = _by_labels(file, labelled)
         if 2 * sum(pair.good == pair.bad for pair in pairs) > len(pairs):
             raise UserError(f"{file.name} has {pairs[0].good!r} where a sentence should be. {_FIX}")
-        return pairs
+        return _require_alike(file, pairs)
     lines = list(map(plain, lines))
     layout = layout_of_lines(lines) if len(lines) % 2 else layout_of_pairs(lines)
     if layout := layout or odd_groups(list(file.lines())):
@@ -129,7 +136,17 @@ def _line_pairs(file: File, first: str | None) -> list[Pair]:
             )
         )
     good, bad = (lines[::2], lines[1::2]) if first == "good" else (lines[1::2], lines[::2])
-    return [Pair(a, b) for a, b in zip(good, bad, strict=True)]
+    pairs = [Pair(a, b) for a, b in zip(good, bad, strict=True)]
+    return pairs if first else _require_alike(file, pairs)
+
+
+def _require_alike(file: File, pairs: list[Pair]) -> list[Pair]:
+    """Nothing but their likeness shows that two neighbouring lines were meant as a pair."""
+    unlike = [pair for pair in pairs[:100] if are_unrelated(pair.good, pair.bad)]
+    if len(pairs) > 1 and 2 * len(unlike) > len(pairs[:100]):
+        example = f"{unlike[0].good[:40]!r} and {unlike[0].bad[:40]!r}"
+        raise UserError(f"{file.name} has neighbours that are no pairs, such as {example}. {_FIX}")
+    return pairs
 
 
 def _by_labels(file: File, labelled: list[tuple[bool | None, str]]) -> list[Pair]:
