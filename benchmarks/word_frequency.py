@@ -10,7 +10,7 @@ import numpy as np
 from babylm.config import DataConfig
 from babylm.data.downloads import locate
 from babylm.data.prepare import prepare
-from babylm.evaluation.children.acquisition import ratings
+from babylm.evaluation.children.acquisition import concreteness_ratings
 from babylm.evaluation.children.words import WordFinder
 from babylm.evaluation.readers.wordbank import CLASSES, read_words
 from babylm.evaluation.statistics import partial_r, spearman
@@ -18,7 +18,8 @@ from babylm.evaluation.statistics import partial_r, spearman
 corpus, table = sys.argv[1:]
 data = prepare(DataConfig(corpus=corpus))
 words = [word for word in read_words(locate(table))[0] if word.kind in CLASSES]  # as theirs are
-finder, ratings = WordFinder(data.utterances, data.tokenizer), ratings("concreteness", words)
+finder = WordFinder(data.utterances, data.tokenizer)
+ratings = concreteness_ratings("concreteness", words)
 rarity = -np.log1p([len(finder.find(word.forms)) for word in ratings])
 months, kinds = np.array([w.months for w in ratings]), np.array([w.kind for w in ratings])
 controls = np.column_stack([kinds[:, None] == np.unique(kinds), list(ratings.values())])

@@ -65,3 +65,11 @@ def test_only_the_tests_of_old_releases_use_old_paths():
         for path in (ROOT / folder).rglob("*.py"):
             used = set(imports(path.read_text(encoding="utf-8")))
             assert "compat" in path.parts or not used & gone, path
+
+
+def test_the_benchmarks_import_only_what_the_package_has():
+    for path in (ROOT / "benchmarks").glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("babylm"):
+                module = __import__(node.module, fromlist=[alias.name for alias in node.names])
+                assert all(hasattr(module, alias.name) for alias in node.names), path

@@ -58,7 +58,7 @@ def acquisition(request: Request) -> Iterator[Result]:
     steps = sorted(curves)
     table = np.array([curves[step] for step in steps]).T  # [words, steps]
 
-    ratings = _ratings(options.concreteness, list(uses))
+    ratings = concreteness_ratings(options.concreteness, list(uses))
     method = {"limit": limit, "seed": request.seed, "data": request.data_name()}
     method |= {"options": request.changed(Options())} | (
         {} if ratings else {"controls": "class alone"}
@@ -106,7 +106,7 @@ def model_age(steps: list[int], curve: np.ndarray) -> float | None:
     return first_crossing(log_steps, (-curve).tolist(), -float(curve[0] + curve.min()) / 2)
 
 
-def _ratings(name: str | None, words: list[Word]) -> dict[Word, float]:
+def concreteness_ratings(name: str | None, words: list[Word]) -> dict[Word, float]:
     """Another language's words take the ratings of their English glosses."""
     cause = "None were asked for."
     try:
