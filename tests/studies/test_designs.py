@@ -215,6 +215,7 @@ def test_unlike_things_get_no_test(babylm, corpus):
     printed = babylm("study", "s", *flags, "--condition", "c", "data.age_edges=0,2,3")
     assert {r["difference"] for r in printed.json() if r["metric"] == "perplexity"} == {None}
     assert "their tokenizers differ" in printed.err and "end at different ages" in printed.err
+    assert "read the rows for nats_per_word" in printed.err
 
 
 def test_mistakes_are_named_before_anything_runs(babylm, corpus, monkeypatch):
