@@ -176,6 +176,7 @@ _MOST = {  # far above any use, and low enough to refuse a slip before it fills 
     "word_order.head_width": 16_384,
     "word_order.batch_size": 100_000,
     "training.passes": 1_000_000,
+    "training.steps": 100_000_000,
     "training.batch_size": 100_000_000,
 }
 

@@ -8,6 +8,8 @@ import sys
 import pytest
 from helpers import ROOT, TINY, tiny_flags
 
+from babylm.runs.folder import Run
+
 pytestmark = pytest.mark.slow
 MODEL = "model/transformer.py"
 EDITS = {  # the file, its text, and the student's
@@ -116,3 +118,64 @@ def test_a_run_knows_its_code(tmp_path, corpus):
     assert f"differs in {MODEL}." in command("train", "--resume", "--stage", 2)
     assert len(list((tmp_path / "r/code").iterdir())) == 2
     assert "other code" not in python(copy, "-m", "babylm", *score, "--run-dir", "../..").stderr
+
+
+def test_a_report_names_rows_from_other_code(tmp_path, corpus):
+    def command(*arguments):
+        return python(tmp_path, "-m", "babylm", *arguments, "--run-dir", "r").stderr
+
+    score = ["evaluate", "pairs", "--limit", 3, "--stage", 1]
+    edited_copy(tmp_path)
+    command("train", *tiny_flags(corpus), "--stage", 1)
+    command(*score)
+    before = (tmp_path / "r/results/pairs.csv").read_bytes()
+
+    edited_copy(tmp_path, ("evaluation/scoring.py", "good < bad", "good > bad"))
+    assert "which differs in evaluation/scoring.py." in command("evaluate", "report")
+    command(*score)
+    assert (tmp_path / "r/results/pairs.csv").read_bytes() != before
+
+    edited_copy(tmp_path)  # The edit is undone, so the rows that it gave must go too.
+    assert "reused" not in command(*score)
+    assert (tmp_path / "r/results/pairs.csv").read_bytes() == before
+    assert "other code" not in command("evaluate", "report")
+
+
+def test_a_study_can_be_trained_again_after_an_edit_to_the_tokenizer(tmp_path, corpus):
+    study = ["-m", "babylm", "study", "s"]
+    asked = [*tiny_flags(corpus, {"data.tokenizer": "stems"}), "--condition", "a", "--seeds", 1]
+    python(edited_copy(tmp_path), *study, *asked, "--task", "perplexity", "--stage", 1)
+    edited_copy(tmp_path, ("data/stems.py", "WHOLE_WORDS = 200", "WHOLE_WORDS = 1"))
+    said = python(tmp_path, *study, status=2).stderr
+    assert "data/stems.py" in said and "--retrain" in said
+    python(tmp_path, *study, "--retrain")
+    assert len(list((tmp_path / "s/set-aside").iterdir())) == 1
+    assert "--retrain" not in python(tmp_path, *study).stderr
+
+
+HEARD = """
+from babylm.config import DataConfig
+from babylm.data.prepare import prepare
+for kind in ("train", "stems"):
+    data = prepare(DataConfig(corpus="synthetic", tokenizer=kind))
+    print("\\n".join([*data.tokenizer.texts(data.utterances), *data.about["notes"]]))
+"""
+
+
+def test_a_rule_of_the_normal_form_may_join_words(tmp_path):
+    assert "the dog " in python(edited_copy(tmp_path), "-c", HEARD).stdout
+    rule = 'RULES = [\n    ("the dog ", "fido "),\n'
+    edited_copy(tmp_path, ("data/normal_form.py", "RULES = [\n", rule))
+    heard = python(tmp_path, "-c", HEARD).stdout
+    assert "the dog " not in heard and "fido " in heard and "Warning" not in heard
+
+
+def test_a_slip_in_the_next_tokens_does_not_move_the_yardstick(tmp_path, corpus):
+    def perplexities(name, edit):
+        flags = [*tiny_flags(corpus, {"next_token.share": 1}), "--run-dir", name, "--stage", 1]
+        python(edited_copy(tmp_path, edit), "-m", "babylm", "train", *flags)
+        return [row["perplexity"] for row in Run(tmp_path / name).metrics() if "perplexity" in row]
+
+    usual = perplexities("usual", None)
+    untrained, trained = perplexities("slip", ("data/masking.py", "np.roll(ids, -1)", "ids.copy()"))
+    assert untrained == usual[0] and trained["1"] > usual[1]["1"]

@@ -6,6 +6,7 @@ normalizer, so they travel inside tokenizer.json to any library that loads an ex
 """
 
 import re
+import zlib
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -59,6 +60,9 @@ def make_normalizer(rules: Iterable[tuple[str, str]]) -> normalizers.Normalizer:
 
 
 NORMALIZER = make_normalizer(RULES)
+# Words repeat, so it is quicker to treat each only once. That is known to be right for the rules as
+# they stand. Once they are edited, their checksum differs, and every text goes through them whole.
+WORD_BY_WORD = zlib.crc32(ascii(RULES).encode()) == 2900032501
 MAY_JOIN = re.compile(r"  | n't| ' ")  # where a rule might look across a space
 ALPHANUMERIC = re.compile(r"[^\W_]")
 
@@ -66,10 +70,9 @@ _normal_piece = lru_cache(maxsize=1 << 17)(NORMALIZER.normalize_str)
 
 
 def normal_form(text: str) -> str:
-    """`It’s  Sam’s yo-yo!` -> `it's sam's yo-yo !`
-
-    This equals NORMALIZER.normalize_str(text). It is quicker, since words repeat.
-    """
+    """`It’s  Sam’s yo-yo!` -> `it's sam's yo-yo !`"""
+    if not WORD_BY_WORD:
+        return NORMALIZER.normalize_str(text)
     by_piece = " ".join(map(_normal_piece, text.split(" ")))
     return NORMALIZER.normalize_str(text) if MAY_JOIN.search(f" {by_piece} ") else by_piece
 

@@ -77,6 +77,7 @@ def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepare
             "Give data.new_words to the first run too."
         )
     data = as_prepared(selection, tokenizer, about)
+    about["notes"] += _check_whole_utterances(data)
     fit = len(data.utterances.ids) / selection.speech.items.take(selection.rows).lengths.sum()
     if fit > _POOR_FIT and not learn:
         about["notes"].append(
@@ -145,13 +146,27 @@ def _read_added(name: str, about: dict[str, Any]) -> list[str]:
 
 def tokenize_selection(selection: Selection, tokenizer: Tokenizer) -> Sequences:
     """Each distinct item is tokenized once, and an utterance is its items' tokens end to end."""
-    tokens_of = tokenizer.encode_normal(selection.speech.vocabulary)
+    tokens_of = tokenizer.encode([f" {item}" for item in selection.speech.vocabulary])
     parts = []
     for block in selection.speech.blocks(selection.rows):
         tokens = tokens_of.take(block.flat())
         lengths = np.add.reduceat(tokens.lengths, block.lengths.cumsum() - block.lengths)
         parts.append(tokens.regrouped(lengths))
     return Sequences.join(parts)
+
+
+def _check_whole_utterances(data: Prepared) -> list[str]:
+    """Tests give the tokenizer whole texts, so it must give those the tokens of their words."""
+    sample = np.arange(0, len(data.utterances), 1 + len(data.utterances) // 500)
+    texts = data.selection.speech.texts(data.selection.rows[sample])
+    for index, text in zip(sample.tolist(), texts, strict=True):
+        if not np.array_equal(data.tokenizer.encode([f" {text}"])[0], data.utterances[index]):
+            return [
+                f"Warning: the tokenizer gives {text[:50]!r} other tokens than it gives its words "
+                "one by one, which is how training reads them. To move or join words, use a "
+                "data.transform, or the RULES of normal_form.py."
+            ]
+    return []
 
 
 def _learn(selections: list[Selection], settings: DataConfig) -> Tokenizer:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from babylm.data.normal_form import is_word
+from babylm.data.normal_form import WORD_BY_WORD, is_word
 from babylm.data.patterns import find_matches
 from babylm.data.sequences import Sequences
 from babylm.data.transcript import Transcript, Utterance
@@ -137,7 +137,8 @@ class SpeechBuilder:
         for item in items:
             if item not in self.numbers:
                 self.numbers[item] = len(self.numbers)
-                if self.normal_form(f"l {item} a") == f"l {item} a" and item != "'":
+                stands_alone = self.normal_form(f"l {item} a") == f"l {item} a" and item != "'"
+                if stands_alone and WORD_BY_WORD:
                     self.settled[item] = self.numbers[item]
         return [self.numbers[item] for item in items]
 

@@ -132,6 +132,9 @@ class StemTokenizer(Tokenizer):
             stem, ending = RARE, word.removeprefix(RARE)
         else:
             stem, ending = split_word(word, self.counts, self.endings, self.whole)
+            if not ending and SPACE + stem not in self.vocabulary:
+                # It has no token, so it is cut as an unheard word is, and costs no more than one.
+                stem, ending = split_word(word, {}, self.endings, ())
         if SPACE + stem in self.vocabulary:
             ids, spellings = [self.vocabulary[SPACE + stem]], [""]
         else:

@@ -63,7 +63,7 @@ class Tokenizer:
 
     def _encode_item(self, item: str) -> list[int]:
         if item not in self._items:  # RoBERTa's tokenizer adds no space itself
-            self._items[item] = self._inner.encode(" " + item, add_special_tokens=False).ids
+            self._items[item] = self.encode([" " + item])[0].tolist()
         return self._items[item]
 
     def word_id(self, word: str) -> int | None:

@@ -102,7 +102,8 @@ def finetune(
 
 def _fit(classifier: Classifier, data: Encoded, settings: Finetuning, seed: int, name: str) -> None:
     size = settings.batch_size
-    optimizer = torch.optim.Adam(classifier.parameters(), fused=True)
+    optimizer = torch.optim.Adam(classifier.parameters(), settings.learning_rate, fused=True)
+    peak_rates = [group["lr"] for group in optimizer.param_groups]
     per_epoch = math.ceil(len(data.labels) / size)
     schedule = Schedule.fit(settings.epochs * per_epoch, settings.warmup)
     for step in progress(range(schedule.steps), name):
@@ -113,7 +114,8 @@ def _fit(classifier: Classifier, data: Encoded, settings: Finetuning, seed: int,
         logits = classifier(data.sequences.take(rows))
         F.cross_entropy(logits, to_device(data.labels[rows], classifier.device)).backward()
         nn.utils.clip_grad_norm_(classifier.parameters(), 1.0)
-        optimizer.param_groups[0]["lr"] = settings.learning_rate * schedule.factor(step)
+        for group, peak_rate in zip(optimizer.param_groups, peak_rates, strict=True):
+            group["lr"] = peak_rate * schedule.factor(step)
         optimizer.step()
         optimizer.zero_grad()
 

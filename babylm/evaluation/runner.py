@@ -67,7 +67,7 @@ def _compute_and_save(
         for result in part.results(None if again else store):
             results.append(result)
             outcome.rows += result.rows
-            outcome.unsaved = outcome.unsaved or store.attempt(store.save, result)
+            outcome.unsaved = outcome.unsaved or store.attempt(store.save, result, part.source())
     if not outcome.unsaved:
         run = part.request.run
         checkpoints = [*run.path.glob("*.pt"), *run.snapshots()] if run else []
@@ -105,6 +105,13 @@ class _Part:
                 ]
             yield replace(result, items=[]) if request.brief else result
 
+    def source(self) -> code.Code:
+        """The package, and what a script has registered for this task, model and scoring."""
+        config = self.request.load(self.request.stages[0]).config
+        registered = [task_named(self.task).function, *_registered_for(config)]
+        registered += [QUESTIONS[name] for name in QUESTIONS if name == self.request.scoring]
+        return code.testing_code() | code.outside_code(registered)
+
     def key(self) -> str:
         """Of the weights, the data, the method and the code. The store checks other inputs."""
         request = self.request
@@ -116,12 +123,9 @@ class _Part:
         models = [request.load(stage) for stage in request.stages]
         origins = [model.origin for model in models if model.origin]
         trained_on = [(o.data_digest, o.stage, _as_saved(o.config)) for o in origins]
-        registered = [task.function, *_registered_for(models[0].config)]
-        registered += [QUESTIONS[name] for name in QUESTIONS if name == request.scoring]
-        source = code.testing_code() | code.outside_code(registered)
         asked = request.data_name(), request.scoring, request.limit, request.seed, request.baseline
         settings = sorted((key, str(value)) for key, value in request.settings.items())
-        content = self.weights, self.data, trained_on, source
+        content = self.weights, self.data, trained_on, self.source()
         return digest_of(files, self.task, content, asked, settings, request.brief)[:24]
 
 

@@ -12,7 +12,6 @@ from functools import cached_property
 import numpy as np
 from torch import nn
 
-from babylm.data.masking import next_tokens
 from babylm.data.sequences import IGNORE, Examples, Sequences, enclose, positions
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
@@ -68,6 +67,14 @@ def yardstick_masks(
     return Examples(ids, lengths, labels)
 
 
+def yardstick_next_tokens(texts: Sequences, tokenizer: Tokenizer) -> Examples:
+    """Each token's label is the next. This repeats data/masking.py for the same reason."""
+    ids, lengths = enclose(texts, tokenizer)
+    labels = np.append(ids[1:], IGNORE).astype(ids.dtype)
+    labels[lengths.cumsum() - 1] = IGNORE
+    return Examples(ids, lengths, labels[: len(ids)], causal=True)
+
+
 def held_out_losses(
     model: nn.Module,
     tokenizer: Tokenizer,
@@ -77,7 +84,7 @@ def held_out_losses(
     masks_only: bool = False,  # else a tenth of the selected tokens become random ones
 ) -> HeldOutLosses:
     if causal:
-        examples = next_tokens(texts, tokenizer)
+        examples = yardstick_next_tokens(texts, tokenizer)
     else:
         examples = yardstick_masks(texts, tokenizer, rng, masks_only)
     owner = np.repeat(np.arange(len(texts)), examples.lengths)

@@ -133,20 +133,24 @@ def _their_weights(model: Model, config: ModelConfig, tokenizer: Tokenizer) -> d
 
 
 def _require_plain_roberta(trained: Trained) -> None:
-    """Run a sentence of the greatest length through our code and through RoBERTa's formulas."""
+    """Run a long and a short sentence through our code and through RoBERTa's formulas."""
     config, tokenizer = trained.config.model, trained.tokenizer
     model = copy.deepcopy(trained.transformer("export")).cpu().double()
-    ids = generator("export").integers(tokenizer.size, size=config.max_tokens)
-    batch = make_batch(ids, np.array([len(ids)]), np.arange(len(ids)), torch.device("cpu"))
-    with evaluating(model):
-        ours = model(batch)
-    try:
-        weights = _their_weights(model, config, tokenizer)
-        theirs = roberta_logits(weights, config, torch.as_tensor(ids), tokenizer.pad + 1)
-        same = torch.allclose(ours, theirs, rtol=0, atol=1e-7)
-    except (KeyError, RuntimeError):  # Its weights have other names or shapes than RoBERTa's.
-        same = False
-    if not same:
+    longest = generator("export").integers(tokenizer.size, size=config.max_tokens)
+    special = np.array([tokenizer.bos, tokenizer.mask, tokenizer.unk, tokenizer.eos])
+
+    def agree_on(ids: np.ndarray) -> bool:
+        batch = make_batch(ids, np.array([len(ids)]), np.arange(len(ids)), torch.device("cpu"))
+        with evaluating(model):
+            ours = model(batch)
+        try:
+            weights = _their_weights(model, config, tokenizer)
+            theirs = roberta_logits(weights, config, torch.as_tensor(ids), tokenizer.pad + 1)
+            return torch.allclose(ours, theirs, rtol=0, atol=1e-7)
+        except (KeyError, RuntimeError):  # Its weights have other names or shapes than RoBERTa's.
+            return False
+
+    if not (agree_on(longest) and agree_on(special[: config.max_tokens])):
         raise UserError(
             "The model's code has been edited, and RoBERTa's format would compute something else "
             "from these weights. Share the stage-N.pt file and your code instead."

@@ -2,6 +2,7 @@
 
     results/TASK.csv, results/TASK/   the rows and their details, as results.py writes them
     results/.store/KEY.json           a finished request's rows, under a key of all it depends on
+    results/.store/code/              which code computed the rows of each stage and method
     results/.store/names.json         which of the user's files each name in `data` stands for
 
 Each row names its weights and its data by their content, so no other model's can pass for it.
@@ -19,6 +20,7 @@ from babylm.config import ModelConfig
 from babylm.files import write_text
 from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint, Damaged
+from babylm.runs.code import Code, changed_files, digest_of_code, name_files, testing_code
 from babylm.runs.folder import Run
 from babylm.runs.lock import in_turn
 from babylm.runs.reads import Inputs, are_unchanged
@@ -47,8 +49,15 @@ class Store:
         """The n-grams that nobody asked for stay out of the files that users' scripts read."""
         return cls(run.path / "results" / ".baselines")
 
-    def save(self, result: Result) -> None:
+    def save(self, result: Result, code: Code | None = None) -> None:
         save_result(self.folder, result)
+        name = _code_file(result.task, result.stage, result.method)
+        write_text(self.folder / ".store" / name, json.dumps(code or testing_code()))
+
+    def code_behind(self, rows: list[Row]) -> list[Code]:
+        """The code that computed them. It is empty for rows from a release that kept no record."""
+        names = {_code_file(row["task"], row["stage"], row) for row in rows}
+        return [self._read(name) for name in sorted(names)]
 
     def attempt(self, write: Callable[..., None], *what: Any) -> OSError | UserError | None:
         """Hours of evaluation should not end unprinted because a file could not be written."""
@@ -73,6 +82,7 @@ class Store:
         ]
         rows = [row for result in results for row in result.rows]
         record = {"rows": rows, "details": details, "inputs": inputs or {}}
+        record["code"] = list(map(digest_of_code, self.code_behind(rows)))
         write_text(self.folder / ".store" / f"{key}.json", json.dumps(record, default=str))
 
     def recall(self, key: str) -> list[Row] | None:
@@ -82,6 +92,8 @@ class Store:
             return None
         if not are_unchanged(record.get("inputs", {})):
             return None
+        if record.get("code") != list(map(digest_of_code, self.code_behind(record["rows"]))):
+            return None  # Other code has written over its rows since then.
         there = set(map(_identity, read_rows(self.folder, record["rows"][0]["task"])))
         return record["rows"] if there.issuperset(map(_identity, record["rows"])) else None
 
@@ -103,6 +115,11 @@ class Store:
         with suppress(OSError, ValueError, TypeError):
             return dict(json.loads((self.folder / ".store" / name).read_bytes()))
         return {}
+
+
+def _code_file(task: str, stage: int | None, method: Row) -> str:
+    _, place = result_place(stage, method_of(method))
+    return detail_path(Path("code"), task, stage, place).as_posix() + ".json"
 
 
 def _may_take(claim: list[str], path: Path, digest: str | None) -> bool:
@@ -150,5 +167,17 @@ def current_results(run: Run) -> dict[str, list[Row]]:
             notice(f"{path} has rows from other weights, which are left out. Evaluate them again.")
         if not rows:
             notice(f"{path} has no rows that can be read, and is left out.")
+        if files := _edited_since(Store.of(run).code_behind(fresh)):
+            notice(
+                f"Warning: {path} has rows from other code than today's, which differs in "
+                f"{name_files(files)}. Evaluate them again."
+            )
         found |= {path.stem: fresh} if fresh else {}
     return found
+
+
+def _edited_since(versions: list[Code]) -> list[str]:
+    """The package's files that differ today. What a notebook registered cannot be checked here."""
+    today = testing_code()
+    names = {name for code in versions if code for name in changed_files(code, today)}
+    return sorted(name for name in names if name.endswith(".py"))

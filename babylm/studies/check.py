@@ -18,7 +18,7 @@ from babylm.evaluation.request import Request
 from babylm.evaluation.runner import require_task, run_task
 from babylm.evaluation.tasks import task_named
 from babylm.messages import UserError, notice
-from babylm.runs.code import outside_code
+from babylm.runs.code import name_files, outside_code
 from babylm.runs.trained import Trained
 from babylm.studies.cell import (
     PLACES,
@@ -29,9 +29,10 @@ from babylm.studies.cell import (
     settings_as_json,
 )
 from babylm.studies.cost import Cost, Stopwatch
+from babylm.studies.facts import made_by_other_code
 from babylm.studies.kept import has_results
 from babylm.studies.plan import Cell, Plan
-from babylm.training.choose import config_for
+from babylm.training.choose import config_for, settings_without_effect
 from babylm.training.start import Start, registered_parts, start_fresh
 
 
@@ -43,7 +44,9 @@ def _in_condition(name: str) -> Iterator[None]:
         raise UserError(f"In the condition {name}: {error}") from None
 
 
-def check_plan(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dict[str, Cost]]:
+def check_plan(
+    plan: Plan, device: torch.device, timed: bool, retrain: bool = False
+) -> tuple[Plan, dict[str, Cost]]:
     """The plan with what each condition comes to, and what one of its cells will cost."""
     configs = {}
     for name in plan.conditions:  # What is quick to check comes first.
@@ -68,13 +71,15 @@ def check_plan(plan: Plan, device: torch.device, timed: bool) -> tuple[Plan, dic
             }
             if config.init_from:
                 checked[name]["init_from"] = file_digest(config.init_from)
-            _require_unchanged(plan, name, checked[name])
+            _require_unchanged(plan, name, checked[name], retrain)
             if isinstance(plan.stage, int) and plan.stage not in checked[name]["stages"]:
                 raise UserError(f"there is no stage {plan.stage}, only {checked[name]['stages']}.")
             _rehearse(plan, start, device)
             if timed:
                 costs[name] = stopwatch.cost(start, _trained_stages(plan, start), preparing)
             notes |= dict.fromkeys(start.about["notes"])
+            asked = plan.training_request(Cell(name, 0))
+            notes |= dict.fromkeys(settings_without_effect(asked, config))
             if removal_pattern(config.data)[0]:
                 notes |= dict.fromkeys(_about_removal(name, _trained_stages(plan, start)))
     for note in [*notes, *_stray_controls(configs)]:
@@ -144,7 +149,7 @@ def changes_to(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
     return changes
 
 
-def _require_unchanged(plan: Plan, name: str, now: dict[str, Any]) -> None:
+def _require_unchanged(plan: Plan, name: str, now: dict[str, Any], retrain: bool = False) -> None:
     """A condition may be mended only while none of its cells has finished training."""
     if name not in plan.checked:
         return
@@ -152,7 +157,18 @@ def _require_unchanged(plan: Plan, name: str, now: dict[str, Any]) -> None:
     trained = any(has_its_stages(plan, cell) for cell in cells)
     tested = any((plan.folder / str(cell) / "results").is_dir() for cell in cells)
     tested = tested or has_results(plan, name)
-    if (trained or tested) and (changes := changes_to(plan.checked[name], now)):
+    changes = changes_to(plan.checked[name], now) if trained or tested else []
+    if changes == ["its corpus changed"]:  # What is compared is token ids, which our code makes.
+        outdated = made_by_other_code(plan)
+        edited = {file for cell in cells for file in outdated.get(cell, ())}
+        if files := sorted(file for file in edited if file.startswith("data/")):
+            if retrain:
+                return
+            raise UserError(
+                f"its corpus now gives other tokens. Either its files have changed, or the edit to "
+                f"{name_files(files)} does that. Undo it, or add --retrain to train again."
+            )
+    if changes:
         raise UserError(
             f"it differs from the one of that name in {plan.folder}: {'; '.join(changes[:4])}. "
             "Give it a new name, or start a study in another folder (for a script, --folder)."

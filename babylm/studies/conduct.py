@@ -44,7 +44,8 @@ def conduct(
         raise UserError("--retrain is for the whole study. Drop --gather or --cell.")
     notice_edits_since_import()
     whole = cell is None and not gather
-    plan, costs = _settle(asked, drop, choose_device(device), whole, gather, elsewhere=jobs > 1)
+    elsewhere = jobs > 1
+    plan, costs = _settle(asked, drop, choose_device(device), whole, gather, elsewhere, retrain)
     if cell is not None and not dry_run:
         _run_one(plan, cell, device)
         return None
@@ -94,6 +95,7 @@ def _settle(
     whole: bool,
     gather: bool,
     elsewhere: bool,
+    retrain: bool,
 ) -> tuple[Plan, dict[str, Cost]]:
     """The plan, checked and saved. One that is refused leaves nothing behind."""
     saved = saved_plan(asked.folder)
@@ -109,7 +111,7 @@ def _settle(
     costs: dict[str, Cost] = {}
     unchanged = saved is not None and plan == merged(saved, Plan(asked.folder), drop)
     if whole or not (unchanged and plan.conditions.keys() <= plan.checked.keys()):
-        plan, costs = check_plan(plan, device, timed=whole)
+        plan, costs = check_plan(plan, device, timed=whole, retrain=retrain)
     elif not drop:
         return plan, costs
     if elsewhere and (outside := defined_outside(plan)) and not workers_know(plan):
@@ -125,9 +127,8 @@ def _settle(
                     set_aside(plan, cell)  # Its condition has been mended.
             plan.save()
             return plan, costs
-    return _settle(
-        asked, drop, device, whole, gather, elsewhere
-    )  # Another command changed the plan.
+    # Another command has changed the plan meanwhile.
+    return _settle(asked, drop, device, whole, gather, elsewhere, retrain)
 
 
 def _require_inputs_elsewhere(plan: Plan) -> None:

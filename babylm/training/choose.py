@@ -13,9 +13,14 @@ from babylm.messages import UserError, notice
 from babylm.recipes import get_recipe
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import RUNS, Run
-from babylm.settings import override, require_count
+from babylm.settings import flatten, override, require_count
 
 PATHS = ("data.corpus", "data.tokenizer", "data.add", "data.mix", "init_from")
+_REPLACED_BY = {
+    "training.batch_size": "training.batch_tokens",
+    "training.passes": "training.steps",
+    "training.min_steps": "training.steps",
+}
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,17 @@ def config_for(order: TrainingRequest, saved: Config | None) -> Config:
         data = replace(config.data, tokenizer=source.data.tokenizer)
         config = replace(config, model=source.model, data=data)
     return override(config, changes)
+
+
+def settings_without_effect(order: TrainingRequest, config: Config) -> list[str]:
+    """A warning for each setting that was asked for, but that another one stands in for."""
+    values = flatten(config)
+    return [
+        f"Warning: {key} has no effect, since {other} takes its place. To use it, add "
+        f"--set {other}=null."
+        for key, other in _REPLACED_BY.items()
+        if key in order.settings and values[other]
+    ]
 
 
 def absolute_path(name: str) -> str:

@@ -22,7 +22,13 @@ from babylm.runs.folder import Run
 from babylm.runs.lock import locked
 from babylm.settings import flatten
 from babylm.training import distributed
-from babylm.training.choose import TrainingRequest, config_for, require_new, run_for
+from babylm.training.choose import (
+    TrainingRequest,
+    config_for,
+    require_new,
+    run_for,
+    settings_without_effect,
+)
 from babylm.training.loop import Evaluate, Trainer
 from babylm.training.sharing import SharedStages, stage_keys
 from babylm.training.start import Start, start_again, start_fresh, with_todays_code
@@ -97,6 +103,8 @@ def _set_up(
     if resuming and not order.dry_run:
         stack.enter_context(locked(run.path))
     config = config_for(order, run.config() if resuming else None)
+    for warning in settings_without_effect(order, config):
+        notice(warning)
     start = start_again(run, config) if resuming else start_fresh(config)
     _require_stage(order.stage, start)
     notice_edits_since_import()

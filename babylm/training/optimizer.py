@@ -17,8 +17,13 @@ class Optimizer:
         self.parameters = list(model.parameters())
         self.device_type = hardware.device.type
         self.optimizers = _make_optimizers(model, settings, hardware)
+        self.peak_rates = [group["lr"] for group in self.groups()]
         # Small gradients vanish in float16, unless the loss is scaled up first.
         self.scaler = torch.GradScaler(self.device_type, enabled=hardware.precision == "float16")
+
+    def groups(self) -> list[dict[str, Any]]:
+        """A group is some weights, with the learning rate and other settings that they share."""
+        return [group for optimizer in self.optimizers for group in optimizer.param_groups]
 
     def backward(self, loss: Tensor) -> None:
         with torch.autocast(self.device_type, enabled=False):  # 16 bits are for the forward pass.
@@ -36,9 +41,9 @@ class Optimizer:
         # The scaler would skip only the optimizer whose gradients overflowed, but both must skip.
         # Asking makes the host wait for a GPU, so it is done only with Muon in float16.
         overflowed = self.scaler.is_enabled() and len(self.optimizers) > 1 and not norm.isfinite()
+        for group, peak_rate in zip(self.groups(), self.peak_rates, strict=True):
+            group["lr"] = factor * peak_rate
         for optimizer in self.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = factor * self.settings.learning_rate * group.get("share", 1)
             if not overflowed:
                 with torch.autocast(self.device_type, enabled=False):
                     self.scaler.step(optimizer)
@@ -50,8 +55,11 @@ class Optimizer:
         return {"optimizers": states, "scaler": self.scaler.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Take back the running averages. Settings such as the betas stay as the code has them."""
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved)
+            both = zip(optimizer.param_groups, saved["param_groups"], strict=True)
+            groups = [now | {"params": before["params"]} for now, before in both]
+            optimizer.load_state_dict(saved | {"param_groups": groups})
         if state["scaler"]:  # It is empty unless the run was in float16.
             self.scaler.load_state_dict(state["scaler"])
 
@@ -77,7 +85,8 @@ def _make_optimizers(
         {"params": vectors, "weight_decay": 0.0},  # Biases and norms do not decay.
     ]
     if order_head:
-        groups.append({"params": order_head, "weight_decay": 0, "share": settings.order_head_rate})
+        head_rate = rate * settings.order_head_rate
+        groups.append({"params": order_head, "weight_decay": 0, "lr": head_rate})
     optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, rate, fused=True)]
     if for_muon:
         dtype = torch.bfloat16 if hardware.precision == "bfloat16" else torch.float32

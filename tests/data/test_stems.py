@@ -116,3 +116,18 @@ def test_tests_made_from_held_out_speech_keep_its_rare_words(no_report):
     assert swaps and {item["original"] for item in swaps} <= set(lines)
     guesses = lab.evaluate(model, "function-words", items=True)
     assert {item["before"].split()[-2] for item in guesses if item["word"] == "by"} == {"the"}
+
+
+def test_a_familiar_word_without_a_token_costs_no_more_than_an_unheard_one():
+    tokenizer = learn_stems(made_up_language() | Counter({"bbbbku": 50}), 100)
+    heard, unheard = (tokenizer.encode([word]) for word in ("bbbbku", "ddddku"))
+    assert heard[0].tolist() == unheard[0].tolist()
+    assert list(heard.flat_spellings()) == ["bbbb", ""]
+
+
+def test_a_setting_that_another_stands_in_for_gets_a_warning(babylm, corpus):
+    plan = ["train", "--recipe", "lab", "--corpus", corpus, "--dry-run", "--max-steps", 0]
+    assert "no effect" not in babylm(*plan).err
+    assert "batch_size has no effect" in babylm(*plan, "--set", "training.batch_size=8").err
+    as_advised = ["--set", "training.batch_size=8", "--set", "training.batch_tokens=null"]
+    assert "no effect" not in babylm(*plan, *as_advised).err

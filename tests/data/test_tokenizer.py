@@ -5,7 +5,10 @@ import pytest
 import tokenizers
 from helpers import real, write
 
+from babylm.config import DataConfig
 from babylm.data.normal_form import normal_form
+from babylm.data.prepare import prepare
+from babylm.data.sequences import Sequences
 from babylm.data.tokenizer import Tokenizer, load_tokenizer
 from babylm.messages import UserError
 
@@ -58,3 +61,23 @@ def test_babybertas_tokenizer():
     tokenizer = load_tokenizer(str(real("babyberta-tokenizer")))
     assert tokenizer.size == 8192
     assert len(ids(tokenizer, "Where is the ball?")) == 5
+
+
+def test_training_reads_through_encode_and_says_where_it_cannot(tokenizer):
+    class Backwards(Tokenizer):
+        def encode(self, texts):
+            plain = super().encode(texts)
+            return Sequences.from_lists(plain[n][::-1].tolist() for n in range(len(plain)))
+
+    class NoDogs(Tokenizer):
+        def encode(self, texts):
+            return super().encode([text.replace("dog", "cat") for text in texts])
+
+    settings = DataConfig(corpus="synthetic", tokenizer="train")
+    plain, no_dogs, backwards = (
+        prepare(settings, kind(tokenizer.json)) for kind in (Tokenizer, NoDogs, Backwards)
+    )
+    dog = tokenizer.word_id("dog")
+    assert dog in plain.utterances.ids and dog not in no_dogs.utterances.ids
+    assert no_dogs.about["notes"] == plain.about["notes"]
+    assert "other tokens than it gives its words" in backwards.about["notes"][-1]

@@ -85,3 +85,16 @@ def test_babybertas_published_layout_with_a_padded_vocabulary(exported, sharded)
     theirs = import_roberta(str(folder), CPU)
     torch.testing.assert_close(logits(theirs)[:, :-5], logits(trained))
     assert [w["word"] for w in score_texts(theirs, ["the dog"])[0]["words"]] == ["the", "dog"]
+
+
+def test_an_edit_that_only_concerns_the_mask_is_refused(tokenizer, tmp_path, monkeypatch):
+    trained = tiny_model(tokenizer)
+    encoder = type(trained.model.encoder)
+    plain = encoder.forward
+
+    def edited(self, batch, **rest):
+        return plain(self, batch, **rest) * (2 if batch.ids[1] == tokenizer.mask else 1)
+
+    monkeypatch.setattr(encoder, "forward", edited)
+    with pytest.raises(UserError, match="compute something else"):
+        export_roberta(trained, tmp_path / "out")

@@ -94,3 +94,28 @@ def test_the_order_heads_rate_changes_its_step_and_no_other(tokenizer):
     for name, whole in moves[0].items():
         assert whole.abs().min() > 0
         torch.testing.assert_close(moves[1][name], whole * (0.05 if "order_head" in name else 1))
+
+
+def test_the_rate_that_an_optimizer_is_made_with_is_the_one_that_it_uses(monkeypatch):
+    layer = torch.nn.Linear(3, 1)
+    groups = [{"params": [layer.weight], "lr": 2.0}, {"params": [layer.bias], "lr": 0.0}]
+    monkeypatch.setattr(
+        "babylm.training.optimizer._make_optimizers", lambda *_: [torch.optim.SGD(groups)]
+    )
+    optimizer, before = Optimizer(layer, TrainingConfig(), Hardware(CPU)), copy.deepcopy(layer)
+    for _ in range(2):
+        layer.weight.grad, layer.bias.grad = torch.full((1, 3), 0.1), torch.full((1,), 0.1)
+        optimizer.step(0.5)
+    torch.testing.assert_close(layer.weight, before.weight - 0.2)
+    assert torch.equal(layer.bias, before.bias)
+
+
+def test_a_checkpoint_restores_the_averages_and_not_the_betas():
+    layer = torch.nn.Linear(3, 1)
+    first, edited = (Optimizer(layer, TrainingConfig(), Hardware(CPU)) for _ in range(2))
+    layer(torch.ones(3)).backward()
+    first.step(1)
+    edited.groups()[0]["betas"] = (0.5, 0.6)
+    edited.load_state_dict(first.state_dict())
+    assert edited.groups()[0]["betas"] == (0.5, 0.6)
+    assert edited.optimizers[0].state[layer.weight]["exp_avg"].any()
