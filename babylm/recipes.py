@@ -165,6 +165,27 @@ def lab() -> Config:
     )
 
 
+def lab_large() -> Config:
+    """`lab` with a larger model and more stems, for the best score at the last stage.
+
+    Its learning rate falls, so use `lab` to compare ages.
+    """
+    base = lab()
+    return replace(
+        base,
+        data=replace(base.data, vocab_size=8000),
+        model=replace(base.model, layers=6, width=160, heads=5, feed_forward=256),
+        training=replace(
+            base.training,
+            learning_rate=5e-3,
+            warmup=(0.03,),
+            decay=True,
+            average_steps=0,
+            negatives=512,
+        ),
+    )
+
+
 def word_order() -> Config:
     """Fung's word-order model at 5M tokens.
 
@@ -248,6 +269,7 @@ RECIPES: dict[str, Callable[[], Config]] = {
     "age-ordered": age_ordered,
     "age-agnostic": age_agnostic,
     "lab": lab,
+    "lab-large": lab_large,
     "quick": quick,
     "fast": fast,
     "best": best,

@@ -16,8 +16,10 @@ languages = {"english": {}}
 for name in ("reverse", "window-3", "even-odd", "fixed-shuffle", "shuffle"):
     languages[name] = {"data.transform": name}
 
-# Age plays no part in this question, so all ages make one stage.
-options["settings"] = {"data.age_edges": "0,6"} | options["settings"]
+# Age plays no part in this question, so all ages make one stage. So few words need small batches,
+# or the model would take too few steps to learn as much as a trigram.
+defaults = {"data.age_edges": "0,6", "training.batch_tokens": 512, "training.passes": 2}
+options["settings"] = defaults | options["settings"]
 rows = babylm.study(**options, conditions=languages, tasks=["perplexity"])
 
 models, trigrams = {}, {}
