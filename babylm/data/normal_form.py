@@ -82,6 +82,11 @@ def is_word(item: str) -> bool:
     return ALPHANUMERIC.search(item) is not None
 
 
+def words_in(*texts: str) -> list[str]:
+    """The words of any texts, in the normal form, without the punctuation marks."""
+    return [item for text in texts for item in normal_form(text).split() if is_word(item)]
+
+
 def count_words(text: str) -> int:
     return sum(item.isalnum() or is_word(item) for item in text.split())
 

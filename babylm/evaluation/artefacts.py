@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from babylm.data.normal_form import is_word, normal_form
+from babylm.data.normal_form import words_in
 from babylm.evaluation.request import Request, Subject, stage_heard
 from babylm.messages import notice
 from babylm.runs.results import Result
@@ -31,7 +31,7 @@ def warn_of_unheard_words(request: Request, subject: Subject, texts: Sequence[st
         return
     request.memo["told of words"] = True
     counts = heard.word_counts(heard.stages[-1].number)
-    words = Counter(item for text in texts for item in normal_form(text).split() if is_word(item))
+    words = Counter(words_in(*texts))
     unheard = [word for word, _ in words.most_common() if not counts[word]]
     if unheard:
         notice(

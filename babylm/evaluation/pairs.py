@@ -9,7 +9,7 @@ import numpy as np
 
 from babylm.data import synthetic
 from babylm.data.downloads import locate
-from babylm.data.normal_form import is_word, normal_form
+from babylm.data.normal_form import normal_form, words_in
 from babylm.data.records import cell_of
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.transforms import transform_items
@@ -199,10 +199,6 @@ _OURS = """paradigm pair sentence_good sentence_bad surprisal_good surprisal_bad
 
 def _item_column(name: str) -> str:
     return f"user_{name}" if name in _OURS else name
-
-
-def words_in(*texts: str) -> list[str]:
-    return [item for text in texts for item in normal_form(text).split() if is_word(item)]
 
 
 def coverage(tokenizer: Tokenizer, suite: Suite) -> tuple[float, int]:

@@ -68,11 +68,11 @@ def yardstick_masks(
 
 
 def yardstick_next_tokens(texts: Sequences, tokenizer: Tokenizer) -> Examples:
-    """Each token's label is the next. This repeats data/masking.py for the same reason."""
+    """Each token's label is the next. This too repeats data/masking.py, which may be edited."""
     ids, lengths = enclose(texts, tokenizer)
-    labels = np.append(ids[1:], IGNORE).astype(ids.dtype)
+    labels = np.roll(ids, -1)
     labels[lengths.cumsum() - 1] = IGNORE
-    return Examples(ids, lengths, labels[: len(ids)], causal=True)
+    return Examples(ids, lengths, labels, causal=True)
 
 
 def held_out_losses(

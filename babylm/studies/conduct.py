@@ -81,8 +81,8 @@ def _tasks_to_do(plan: Plan) -> dict[Cell, set[str]]:
     gathered = gather_rows(plan)
     to_do = {}
     for cell, rows in gathered.rows.items():
-        will_do = is_emptied(plan, cell) or cell not in gathered.unchecked
-        done = rows if will_do else finished_rows(plan, cell)
+        rows_stand = is_emptied(plan, cell) or cell not in gathered.unchecked
+        done = rows if rows_stand else finished_rows(plan, cell)
         if tasks := set(plan.tasks) - done.keys():
             to_do[cell] = tasks
     return to_do

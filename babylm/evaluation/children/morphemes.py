@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from babylm.data.normal_form import words_in
 from babylm.evaluation.children.brown import MORPHEMES
 from babylm.evaluation.heard import Heard
-from babylm.evaluation.pairs import credits_by, require_english, score_suite, words_in
+from babylm.evaluation.pairs import credits_by, require_english, score_suite
 from babylm.evaluation.readers.pairs import Pair, Suite
 from babylm.evaluation.request import Request
 from babylm.evaluation.statistics import bootstrap, spearman

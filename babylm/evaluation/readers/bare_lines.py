@@ -11,24 +11,20 @@ from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby
 
-from babylm.data.normal_form import ends_in_a_mark, is_word, normal_form
+from babylm.data.normal_form import ends_in_a_mark, words_in
 
 _A_PAIR = 0.75  # The two sentences of a minimal pair share at least this much of their spelling.
 _NEVER_IN_SPEECH = re.compile(r"[\t*#|{}<>=\\✓✔✗✘]")
 
 
-def words_of(line: str) -> list[str]:
-    return [item for item in normal_form(line).split() if is_word(item)]
-
-
 def likeness(first: str, second: str) -> float:
     """The share of their words that two lines have in common."""
-    a, b = set(words_of(first)), set(words_of(second))
+    a, b = set(words_in(first)), set(words_in(second))
     return len(a & b) / max(1, len(a | b))
 
 
 def _has_two_like_halves(line: str) -> bool:
-    words = words_of(line)
+    words = words_in(line)
     half = len(words) // 2
     starts_again = half > 2 and words[0] in words[half : half + 2]
     if starts_again and likeness(" ".join(words[:half]), " ".join(words[half:])) >= 0.5:
@@ -88,7 +84,7 @@ def layout_of_pairs(lines: Sequence[str]) -> str | None:
 
 
 def are_unrelated(first: str, second: str) -> bool:
-    is_long = min(len(words_of(first)), len(words_of(second))) > 2
+    is_long = min(len(words_in(first)), len(words_in(second))) > 2
     return is_long and likeness(first, second) < 0.25 and _spelled_alike(first, second) < 0.6
 
 
