@@ -1,28 +1,48 @@
-"""A lab for how a small language model learns grammar from what children hear. See api.py."""
+"""A lab for how a small language model learns grammar from what children hear.
+
+    import babylm
+    model = babylm.train("demo", run_dir="runs/a", stage=3)
+    model.score(["the dogs are happy .", "the dogs is happy ."])
+    babylm.evaluate(model, "pairs")
+
+The core is the two papers: config.py, recipes.py, data/, model/, training/, evaluation/ and runs/.
+It never imports report/, lab/ or upgrade/. Only cli/ and this file join them up.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from babylm.legacy.moved import keep_old_import_paths
-from babylm.messages import UserError
+from babylm.messages import UserError as UserError
+from babylm.source import PACKAGE
 
 if TYPE_CHECKING:
-    from babylm.api import (
-        LanguageModel,
-        evaluate,
-        load,
-        load_cell,
-        load_roberta,
-        make_items,
-        save_table,
-        study,
-        tag,
-        train,
-        words_by_stage,
-    )
+    from babylm.cli.api import LanguageModel, evaluate, load, load_cell, load_roberta, save_table
     from babylm.cli.experiment import experiment_options
+    from babylm.cli.train import train, words_by_stage
+    from babylm.lab.corpus.tagging import tag
+    from babylm.lab.designs.templates import make_items
+    from babylm.lab.studies.conduct import study
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
+
+HAS_LAB = (PACKAGE / "lab" / "__init__.py").exists()
+if (PACKAGE / "upgrade" / "__init__.py").exists():
+    import_module("babylm.upgrade")  # It fills the dictionary UPGRADES of formats.py.
+
+_HOMES = {
+    "train": "cli.train",
+    "words_by_stage": "cli.train",
+    "evaluate": "cli.api",
+    "load": "cli.api",
+    "load_roberta": "cli.api",
+    "save_table": "cli.api",
+    "LanguageModel": "cli.api",
+    "experiment_options": "cli.experiment",
+    "study": "lab.studies.conduct",
+    "load_cell": "cli.api",
+    "make_items": "lab.designs.templates",
+    "tag": "lab.corpus.tagging",
+}
 __all__ = [
     "LanguageModel",
     "UserError",
@@ -38,12 +58,10 @@ __all__ = [
     "train",
     "words_by_stage",
 ]
-keep_old_import_paths()
 
 
 def __getattr__(name: str) -> Any:
-    """The API is imported at first use, so that --help does not wait for torch."""
-    if name not in __all__:
+    """Each of those is imported at its first use, so that --help does not wait for torch."""
+    if name not in _HOMES:
         raise AttributeError(f"module 'babylm' has no attribute {name!r}")
-    home = "babylm.cli.experiment" if name == "experiment_options" else "babylm.api"
-    return getattr(import_module(home), name)
+    return getattr(import_module(f"babylm.{_HOMES[name]}"), name)

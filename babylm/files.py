@@ -3,7 +3,6 @@
 import hashlib
 import io
 import os
-import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +18,6 @@ MAX_LINE = 5_000_000  # characters; a long novel on one line has 3 million
 MAX_FILE = 1 << 30  # bytes
 MAX_UNPACKED = 4 << 30  # bytes in one zip
 _MAX_NESTING = 3  # zips inside zips
-INPUT_EVENT = "babylm.input"  # It tells runs/reads.py that a path is being read.
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
@@ -79,9 +77,8 @@ class File:
 def find_files(path: Path, skipped: list[UserError] | None = None) -> list[File]:
     """One file, or the data files in a folder or a zip, at any depth, sorted by name.
 
-    A torn zip or a broken link among them is an error, unless `skipped` is there to gather them.
+    A corrupt zip or a broken link among them is an error, unless `skipped` is there to gather them.
     """
-    sys.audit(INPUT_EVENT, path)
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
     errors: list[UserError] = []
@@ -112,7 +109,7 @@ def _walk(top: Path, errors: list[UserError]) -> Iterator[File]:
             elif path.is_file() and _is_data(name):
                 yield File.at(path, name)
             elif not path.exists() and _is_data(name):
-                errors.append(UserError(f"{name} is a link to nothing. Mend it, or remove it."))
+                errors.append(UserError(f"{name} is a link to nothing. Fix it, or remove it."))
 
 
 def _unzipped(files: Iterable[File], errors: list[UserError], depth: int = 0) -> Iterator[File]:
@@ -172,13 +169,6 @@ def is_inside(path: Path, place: Path) -> bool:
     """Is it that file, or in that folder, by whatever name or link?"""
     there = [each for each in (path.resolve(), *path.resolve().parents) if each.exists()]
     return place.exists() and any(each.samefile(place) for each in there)
-
-
-def source_files(*packages: str) -> list[File]:
-    """Our own code. What is cached is keyed by it, so that a student's edits count."""
-    home = Path(__file__).parent
-    paths = sorted(path for package in packages for path in (home / package).rglob("*.py"))
-    return [File.at(path, path.relative_to(home).as_posix()) for path in paths]
 
 
 @contextmanager

@@ -4,6 +4,8 @@ import difflib
 import importlib
 import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, redirect_stderr
+from io import StringIO
 from types import ModuleType
 from typing import Any
 
@@ -23,6 +25,11 @@ class Stopped(KeyboardInterrupt):
 
 def notice(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
+
+
+def quietly() -> AbstractContextManager[Any]:
+    """For work whose notices the user has had already, or has not asked for."""
+    return redirect_stderr(StringIO())
 
 
 def progress(items: Iterable[Any] | None, description: str, **options: Any) -> tqdm:

@@ -8,7 +8,7 @@ STUDYS_FILES = (
     *("study.json", "results.csv", "comparison.csv", "effects.csv"),
     *("items.csv", "words.csv", "report.html"),
 )
-_RUNS_FILES = ("results", "code", "config.json", "meta.json", "tokenizer.json")
+_RUNS_FILES = ("results", "config.json", "meta.json", "tokenizer.json")
 
 
 def require_not_kept(out: Path) -> None:

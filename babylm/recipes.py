@@ -80,12 +80,11 @@ def fast() -> Config:
 def quick() -> Config:
     """A masked model at a quarter of `fast`'s cost.
 
-    It hears utterances of every length, and at a level rate, so late ages teach as early ones do.
+    Its learning rate is constant, so late ages teach as early ones do.
     """
     base = fast()
     return replace(
         base,
-        data=replace(base.data, min_items=1, thin_under=7),
         model=replace(
             base.model, width=96, heads=3, feed_forward=192, neighbours=True, head_layer=False
         ),
@@ -95,9 +94,8 @@ def quick() -> Config:
             batch_size=224,
             passes=1,
             learning_rate=8e-3,
-            min_steps=800,
             decay=False,
-            average=8,
+            average_steps=48,
             negatives=512,
             validation_limit=1000,
             order_head_rate=0.05,
@@ -110,7 +108,6 @@ def best() -> Config:
     base = fast()
     return replace(
         base,
-        data=replace(base.data, min_items=1, thin_under=5),
         model=replace(base.model, head_layer=False),
         masking=replace(base.masking, random=0.0),  # a rare word is then never mistaken for noise
         next_token=NextTokenConfig(share=0.4),
@@ -119,7 +116,6 @@ def best() -> Config:
             base.training,
             batch_size=320,
             passes=5,
-            min_steps=800,
             negatives=1024,
             validation_limit=1000,
             order_head_rate=0.05,
@@ -147,9 +143,10 @@ def lab() -> Config:
             init_std=0.05,
         ),
         next_token=NextTokenConfig(share=1.0),
-        word_order=WordOrderConfig(layer=3, head_width=96, batch_size=64),
+        word_order=WordOrderConfig(layer=3, head_width=96),
         training=TrainingConfig(
             batch_tokens=2048,
+            batch_size=64,  # Only the word-order head, if it is switched on, counts its batch so.
             passes=1,
             optimizer="muon",
             learning_rate=4e-3,

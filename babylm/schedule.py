@@ -43,44 +43,37 @@ def batches_in_a_pass(sequences: int, tokens: int, settings: TrainingConfig) -> 
     return math.ceil(sequences / settings.batch_size)
 
 
-def schedules(
-    sizes: dict[int, int], settings: TrainingConfig, tokens: dict[int, int] | None = None
-) -> dict[int, Schedule]:
-    """Each stage's schedule, from its numbers of training sequences and of tokens."""
-    steps = _steps(sizes, tokens or sizes, settings)
-    result = {}
-    if settings.restart:
-        for stage, count in steps.items():
-            own = Schedule.fit(count, for_stage(settings.warmup, stage))
-            result[stage] = replace(own, decay=settings.decay)
-        return result
-    whole = Schedule.fit(sum(steps.values()), settings.warmup[0])
-    before = 0
-    for stage, count in steps.items():
-        after = whole.steps - before - count
-        result[stage] = replace(
-            whole, steps=count, before=before, after=after, decay=settings.decay
-        )
-        before += count
-    return result
-
-
-def _steps(
+def count_steps(
     sizes: dict[int, int], tokens: dict[int, int], settings: TrainingConfig
 ) -> dict[int, int]:
-    if settings.steps:
-        if settings.steps < len(sizes):
-            raise UserError(f"training.steps must be {len(sizes)} or more: one for each stage.")
-        shares = share_out(settings.steps, tokens if settings.batch_tokens else sizes)
-        for stage in shares:
-            if shares[stage] == 0:  # The longest stage spares it a step.
-                shares[max(shares, key=shares.__getitem__)] -= 1
-                shares[stage] = 1
-        return shares
-    steps = {n: settings.passes * batches_in_a_pass(sizes[n], tokens[n], settings) for n in sizes}
-    repeats = math.ceil(settings.min_steps / max(1, sum(steps.values())))
-    repeats = min(5, max(1, repeats))
-    return {stage: repeats * count for stage, count in steps.items()}
+    """Each stage's steps, from its numbers of training sequences and of tokens."""
+    if not settings.steps:
+        return {
+            n: settings.passes * batches_in_a_pass(sizes[n], tokens[n], settings) for n in sizes
+        }
+    if settings.steps < len(sizes):
+        raise UserError(f"training.steps must be {len(sizes)} or more: one for each stage.")
+    shares = share_out(settings.steps, tokens if settings.batch_tokens else sizes)
+    for stage in shares:
+        if shares[stage] == 0:  # The longest stage spares it a step.
+            shares[max(shares, key=shares.__getitem__)] -= 1
+            shares[stage] = 1
+    return shares
+
+
+def schedules(steps: dict[int, int], settings: TrainingConfig) -> dict[int, Schedule]:
+    """A schedule for each stage: one of its own, or its part of one that runs through them all."""
+    whole = Schedule.fit(sum(steps.values()), settings.warmup[0])
+    result = {}
+    before = 0
+    for stage, count in steps.items():
+        if settings.restart:
+            own = Schedule.fit(count, for_stage(settings.warmup, stage))
+        else:
+            own = replace(whole, steps=count, before=before, after=whole.steps - before - count)
+        result[stage] = replace(own, decay=settings.decay)
+        before += count
+    return result
 
 
 def share_out(total: int, sizes: dict[int, int]) -> dict[int, int]:

@@ -6,13 +6,34 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from babylm.config import Config
+from babylm.data.stages import Stage, Text
+from babylm.hardware import Hardware
 from babylm.runs.roberta import export_roberta
 from babylm.runs.trained import Trained
+from babylm.training.loop import train_step
+from babylm.training.optimizer import Optimizer
+from babylm.training.registry import make_objectives
+from babylm.training.start import start_new
+
+
+def stepper(
+    config: Config, hardware: Hardware
+) -> tuple[Callable[[int], Any], Trained, Stage, Text]:
+    """A function that takes a step of a new run's longest stage, as the loop does."""
+    state, text = start_new(config)
+    trained = Trained.from_checkpoint(state, hardware.device)
+    stage = max(text.stages, key=lambda stage: stage.schedule.steps)
+    objectives = make_objectives(config, stage, text.tokenizer)
+    optimizer = Optimizer(trained.model.train(), config.training, hardware)
+    step = partial(train_step, trained.model, objectives, optimizer, config, stage)
+    return step, trained, stage, text
 
 
 def rival(trained: Trained) -> tuple[Any, Any]:

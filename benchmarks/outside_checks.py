@@ -15,7 +15,7 @@ import numpy as np
 from babylm.data import synthetic
 from babylm.data.tokenizer import train_tokenizer
 from babylm.evaluation import statistics
-from babylm.evaluation.ngrams import NGram
+from babylm.lab.ngrams import NGram
 
 TEXTS = [text for pairs in synthetic.pairs().values() for pair in pairs[:10] for text in pair]
 

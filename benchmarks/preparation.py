@@ -39,7 +39,7 @@ with tempfile.TemporaryDirectory() as folder:
     config = override(config, changes | {"data.train_tokens": None})
     os.environ["BABYLM_DATA"] = folder  # so the cache starts empty
     stages: list[Stage] = []
-    cold = seconds(lambda: stages.extend(make_stages(prepare(config.data), config)[0]))
+    cold = seconds(lambda: stages.extend(make_stages(prepare(config.data), config).stages))
     peak = peak_gigabytes()
     cached = seconds(lambda: make_stages(prepare(config.data), config))
 

@@ -3,7 +3,8 @@
 python benchmarks/small_speed.py --corpus childes --recipe lab --beside quick
 python benchmarks/small_speed.py --corpus childes --recipe quick --against FOLDER
 
-The two take turns, so that whatever else slows the machine slows both.
+Each copy runs its own form of this script. The two take turns, so that whatever else slows the
+machine slows both.
 """
 
 import argparse
@@ -15,30 +16,25 @@ import time
 from pathlib import Path
 
 import torch
-from common import processor
+from common import processor, stepper
 
 from babylm.hardware import Hardware
 from babylm.recipes import get_recipe
-from babylm.runs.trained import Trained
 from babylm.settings import override
-from babylm.training.start import start_fresh
-from babylm.training.update import Updater
 
 STEPS, ROUNDS, WARM_ROUNDS = 8, 9, 2
 
 
 def serve(recipe: str, corpus: str, hardware: Hardware) -> None:
     """For each line on stdin, take a round of steps. Prints a step's seconds, and the run's."""
-    start = start_fresh(override(get_recipe(recipe), {"data.corpus": corpus}))
-    trained = Trained.from_checkpoint(start.checkpoint, hardware.device)
-    stage = max(start.stages, key=lambda stage: stage.schedule.steps)
-    updater = Updater(trained.model, trained.config, stage, trained.tokenizer, hardware)
+    config = override(get_recipe(recipe), {"data.corpus": corpus})
+    take, _, _, text = stepper(config, hardware)
     for number, _ in enumerate(sys.stdin):
         began = time.process_time()
         for step in range(number * STEPS, (number + 1) * STEPS):
-            updater.update(step)
+            take(step)
         each = (time.process_time() - began) / STEPS
-        print(each, each * sum(stage.schedule.steps for stage in start.stages), flush=True)
+        print(each, each * sum(stage.schedule.steps for stage in text.stages), flush=True)
 
 
 def main() -> None:
@@ -58,7 +54,13 @@ def main() -> None:
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     copies = [
         subprocess.Popen(
-            [sys.executable, *sys.argv, "--serve", recipe],
+            [
+                sys.executable,
+                Path(home, "benchmarks/small_speed.py"),
+                *sys.argv[1:],
+                "--serve",
+                recipe,
+            ],
             env=os.environ | {"PYTHONPATH": home},
             **pipes,
         )

@@ -12,18 +12,15 @@ from multiprocessing import get_context
 
 import numpy as np
 import torch
-from common import peak_gigabytes, processor, rival, seconds
+from common import peak_gigabytes, processor, rival, seconds, stepper
 from torch.nn.utils.rnn import pad_sequence
 
 from babylm.config import Config
 from babylm.data.sequences import IGNORE, Examples
 from babylm.hardware import Hardware, choose_device, choose_precision
-from babylm.runs.trained import Trained
 from babylm.seeds import generator
 from babylm.settings import override
 from babylm.training.objectives import MaskedWords
-from babylm.training.start import start_fresh
-from babylm.training.update import Updater
 
 Step = Callable[[int], object]
 
@@ -32,15 +29,12 @@ def set_up(args: argparse.Namespace, who: str) -> tuple[Step, list[Examples], Ha
     device = choose_device(args.device)
     hardware = Hardware(device, choose_precision(device, args.precision))
     changes = {"data.corpus": args.corpus, "training.batch_size": args.batch_size}
-    start = start_fresh(override(Config(), changes))
-    stage = max(start.stages, key=lambda stage: len(stage.train.sequences))
-    trained = Trained.from_checkpoint(start.checkpoint, device)
+    ours, trained, stage, _ = stepper(override(Config(), changes), hardware)
     objective = MaskedWords(trained.config, stage, trained.tokenizer)
     steps = range(args.steps * (args.rounds + args.warm_rounds))
     batches = [objective.examples(n, generator(0, stage.number, n, "masked")) for n in steps]
     if who == "ours":
-        updater = Updater(trained.model, trained.config, stage, trained.tokenizer, hardware)
-        return updater.update, batches, hardware
+        return ours, batches, hardware
 
     model, pad = rival(trained)[0].train(), trained.tokenizer.pad
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, weight_decay=0, fused=True)

@@ -10,10 +10,10 @@ import numpy as np
 from babylm.config import DataConfig
 from babylm.data.downloads import locate
 from babylm.data.prepare import prepare
-from babylm.evaluation.children.acquisition import concreteness_ratings
-from babylm.evaluation.children.words import WordFinder
-from babylm.evaluation.readers.wordbank import CLASSES, read_words
 from babylm.evaluation.statistics import partial_r, spearman
+from babylm.lab.children.acquisition import concreteness_ratings
+from babylm.lab.children.wordbank import CLASSES, read_words
+from babylm.lab.children.words import WordFinder
 
 corpus, table = sys.argv[1:]
 data = prepare(DataConfig(corpus=corpus))

@@ -3,22 +3,29 @@
 import os
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from babylm.checks import without_effect
 from babylm.config import Config
 from babylm.data.sequences import enclose
 from babylm.data.tokenizer import train_tokenizer
+from babylm.hardware import Hardware
 from babylm.model.batch import make_batch
 from babylm.model.transformer import Model
+from babylm.recipes import get_recipe
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.trained import Trained
 from babylm.settings import override
+from babylm.training import loop
+from babylm.training.optimizer import Optimizer
+from babylm.training.registry import make_objectives
+from babylm.training.start import start_new
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "data" / "samples"
@@ -31,8 +38,6 @@ TINY = {
     "model.width": 16,
     "model.heads": 2,
     "model.feed_forward": 32,
-    "word_order.layer": 1,
-    "word_order.head_width": 8,
     "training.batch_size": 16,
     "training.passes": 2,
     "training.learning_rate": 0.01,
@@ -50,8 +55,11 @@ MODERN = {
 }
 
 
+HEAD = {"word_order.layer": 1, "word_order.head_width": 8}  # for a model with the order head
+
+
 def tiny_config(changes=None):
-    return override(Config(), TINY | (changes or {}))
+    return override(Config(), TINY | HEAD | (changes or {}))
 
 
 def tiny_model(tokenizer, changes=None):
@@ -77,8 +85,15 @@ def settings(changes):
     return [part for key, value in changes.items() for part in ("--set", f"{key}={value}")]
 
 
-def tiny_flags(corpus, changes=None):
-    return ["--recipe", "age-ordered", "--corpus", corpus, *settings(TINY | (changes or {}))]
+def effective(recipe, usual, changes):
+    """`changes`, with those of the `usual` settings that would have an effect beside them."""
+    unread = without_effect(override(get_recipe(recipe), usual | changes))
+    return {key: value for key, value in usual.items() if key not in unread} | changes
+
+
+def tiny_flags(corpus, changes=None, usual=None):
+    chosen = effective("age-ordered", TINY | HEAD | (usual or {}), changes or {})
+    return ["--recipe", "age-ordered", "--corpus", corpus, *settings(chosen)]
 
 
 def batch_of(tokenizer, texts, device=CPU):
@@ -107,7 +122,8 @@ def assert_same_run(first, second):
     """The same final weights, bit for bit, and the same logged losses."""
     a, b = (Checkpoint.load(Path(folder) / "last.pt") for folder in (first, second))
     assert a.step == b.step > 0
-    assert all(torch.equal(a.weights[name], b.weights[name]) for name in a.weights)
+    torch.testing.assert_close(a.weights, b.weights, atol=0, rtol=0)
+    torch.testing.assert_close(a.tested_weights, b.tested_weights, atol=0, rtol=0)
     logs = [[r for r in Run(Path(f)).metrics() if r["event"] != "stop"] for f in (first, second)]
     assert logs[0] == logs[1]
 
@@ -143,3 +159,27 @@ def plain_surprisal(model, tokenizer, tokens, scoring):
 @cache
 def small_tokenizer():
     return train_tokenizer(["a dog is big ."], 280)
+
+
+def stepper(model, config, stage, tokenizer, hardware=None):
+    """A function that takes one of the stage's steps, as the loop does."""
+    objectives = make_objectives(config, stage, tokenizer)
+    optimizer = Optimizer(model.train(), config.training, hardware or Hardware(CPU))
+    return partial(loop.train_step, model, objectives, optimizer, config, stage)
+
+
+def before_each_step(patch, act):
+    """Call act(model, stage, step) whenever the loop is about to take a step."""
+    train_step = loop.train_step
+
+    def watched(model, objectives, optimizer, config, stage, step):
+        act(model, stage, step)
+        return train_step(model, objectives, optimizer, config, stage, step)
+
+    patch.setattr(loop, "train_step", watched)
+
+
+def untrained(config, device=CPU):
+    """A new run's model and text."""
+    state, text = start_new(config)
+    return Trained.from_checkpoint(state, device), text

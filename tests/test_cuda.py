@@ -3,16 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from helpers import MODERN, batch_of, tiny_config, tiny_flags, tiny_model
+from helpers import MODERN, batch_of, stepper, tiny_config, tiny_flags, tiny_model, untrained
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from babylm.evaluation.scoring import SCORINGS, text_surprisals
 from babylm.hardware import Hardware
 from babylm.model import transformer
 from babylm.runs.checkpoint import Checkpoint
-from babylm.runs.trained import Trained
-from babylm.training.start import start_fresh
-from babylm.training.update import Updater
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 TEXTS = ["hi", "the dog is big .", "look " * 50]
@@ -47,14 +44,13 @@ def test_scores_equal_the_cpus(tokenizer, scoring):
     ],
 )
 def test_a_step_never_makes_the_host_wait(corpus, precision, changes):
-    start = start_fresh(tiny_config({"data.corpus": corpus, "word_order.enabled": True} | changes))
-    trained = Trained.from_checkpoint(start.checkpoint, CUDA)
-    hardware = Hardware(CUDA, precision)
-    updater = Updater(trained.model, trained.config, start.stages[0], trained.tokenizer, hardware)
-    updater.update(0)
+    config = tiny_config({"data.corpus": corpus, "word_order.enabled": True} | changes)
+    trained, text = untrained(config, CUDA)
+    take = stepper(trained.model, config, text.stages[0], text.tokenizer, Hardware(CUDA, precision))
+    take(0)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        losses = updater.update(1)
+        losses = take(1)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert losses.isfinite().all()
@@ -71,7 +67,6 @@ def test_a_float16_run_saves_its_scaler_and_resumes_on_a_cpu(babylm, corpus, tmp
 LAPTOP = {
     "muon": {"training.optimizer": "muon"},
     "sampled softmax": {"training.negatives": 9},
-    "growing average": {"training.average": 2},
     "stage average": {"training.average_steps": 4},
     "lstm": {"model.kind": "lstm"},
     "stems": {"data.tokenizer": "stems", "next_token.share": 1},
@@ -80,7 +75,7 @@ LAPTOP = {
 
 @pytest.mark.parametrize("name", LAPTOP)
 def test_training_gives_the_cpus_losses_and_tested_model(babylm, corpus, tmp_path, name):
-    flags = tiny_flags(corpus, MODERN | {"model.dropout": 0} | LAPTOP[name])
+    flags = tiny_flags(corpus, {"model.dropout": 0} | LAPTOP[name], usual=MODERN)
     found = []
     for device in ("cpu", "cuda"):
         babylm("train", *flags, "--run-dir", device, "--device", device, "--stage", 1)

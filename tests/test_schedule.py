@@ -1,15 +1,22 @@
 import numpy as np
 import pytest
 
+from babylm import schedule
 from babylm.config import Config, TrainingConfig
 from babylm.data.batches import Batches
 from babylm.data.sequences import Sequences
 from babylm.data.stages import Split, Stage
-from babylm.schedule import Schedule, schedules
+from babylm.recipes import get_recipe
+from babylm.schedule import Schedule, count_steps
+from babylm.settings import override
 
 
-def rates(schedule):
-    return [schedule.factor(step) for step in range(schedule.steps)]
+def schedules(sizes, settings):
+    return schedule.schedules(count_steps(sizes, sizes, settings), settings)
+
+
+def rates(plan):
+    return [plan.factor(step) for step in range(plan.steps)]
 
 
 @pytest.mark.parametrize(("steps", "warmup"), [(10, 4), (100, 1), (1000, 999)])
@@ -42,9 +49,12 @@ def test_without_decay_the_rate_stays_at_its_peak():
     ]
 
 
-@pytest.mark.parametrize(("size", "steps"), [(16, 5), (480, 120), (1600, 100)])
-def test_a_small_corpus_gets_more_passes_but_at_most_five_times(size, steps):
-    assert schedules({1: size}, TrainingConfig(passes=1, min_steps=100))[1].steps == steps
+@pytest.mark.parametrize("recipe", ["quick", "best"])
+@pytest.mark.parametrize("size", [50, 40_000, 10**6])
+def test_steps_are_in_proportion_to_passes_whatever_the_corpus(recipe, size):
+    settings = [override(get_recipe(recipe).training, {"passes": n}) for n in range(1, 6)]
+    steps = [schedules({1: size}, each)[1].steps for each in settings]
+    assert steps == [passes * steps[0] for passes in range(1, 6)]
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -1,6 +1,7 @@
 import pytest
 
-from babylm.config import Config, check
+from babylm.checks import check
+from babylm.config import Config
 from babylm.messages import UserError
 from babylm.recipes import RECIPES, get_recipe
 from babylm.settings import flatten, override

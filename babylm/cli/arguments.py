@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from babylm import __version__
-from babylm.exercises.catalogue import EXERCISES
 from babylm.messages import UserError
 from babylm.recipes import RECIPES
 
@@ -46,7 +45,7 @@ def make_parser() -> Parser:
         commands.add_parser("data", help="fetch a data set, or inspect, search or export a corpus")
     )
     exercise = commands.add_parser("exercise", help="copy the project, with one part left to write")
-    exercise.add_argument("name", metavar="NAME", help=", ".join(EXERCISES))
+    exercise.add_argument("name", metavar="NAME", help="such as masking or attention")
     exercise.add_argument("folder", metavar="DIR", help="a new folder for the copy")
     return parser
 
@@ -76,6 +75,7 @@ def _train(parser: Parser) -> None:
     add("--seed", type=at_least(0), metavar="N", help="default: 0")
     _device(parser)
     _settings(parser, "model.layers=4; --dry-run lists them all")
+    add("--edited", action="store_true", help="resume although the model's code has changed")
     add("--dry-run", action="store_true", help="print the settings and the plan, and stop")
 
 
@@ -95,6 +95,7 @@ def _evaluate(parser: Parser) -> None:
         choices=["unigram", "bigram", "trigram"],
         help="test this in the model's place",
     )
+    add("--edited", action="store_true", help="test a model whose code has changed since training")
     add("--again", action="store_true", help="compute a result even if it is saved")
     add("--limit", type=at_least(1), metavar="N", help="items per subset")
     _device(parser)
@@ -132,7 +133,11 @@ def _study(parser: Parser) -> None:
         **many,
     )
     add("--drop", metavar="NAME", help="take a condition out of the plan; its folder stays", **many)
-    add("--retrain", action="store_true", help="train again the cells that other code trained")
+    add(
+        "--retrain",
+        action="store_true",
+        help="train again the cells that today's code and recipe would not give",
+    )
     add("--task-set", metavar="TASK.OPTION=VALUE", help="such as contrasts.per=word", **many)
     add("--seeds", type=at_least(1), metavar="N", help="how many; they count from 0")
     add(

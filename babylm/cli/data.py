@@ -4,21 +4,25 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
-from babylm.config import Config, check
+from babylm import HAS_LAB
+from babylm.checks import check
+from babylm.config import Config
 from babylm.data.audit import describe_selection, read_corpus
 from babylm.data.corpus import read_speech
 from babylm.data.downloads import TERMS, fetch
-from babylm.data.export import export, require_new_table
 from babylm.data.records import has_columns
-from babylm.data.search import search
 from babylm.data.select import select
-from babylm.data.tagging import tag_corpus
 from babylm.files import File, write_text
 from babylm.messages import UserError, notice
 from babylm.recipes import get_recipe
 from babylm.settings import flatten, override, parse_assignments, require_text
 from babylm.spreadsheets import csv_text
 from babylm.tables import table
+
+if HAS_LAB:
+    from babylm.lab.corpus.export import export, require_new_table
+    from babylm.lab.corpus.search import search
+    from babylm.lab.corpus.tagging import tag_corpus
 
 _HEARD_COLUMNS = ["stage", "text", "times"]
 
@@ -104,6 +108,8 @@ def _search(args: Namespace, config: Config) -> None:
 def _heard(run_dir: Path, out: Path) -> None:
     from babylm.evaluation.heard import Heard  # These import torch, which takes a while.
     from babylm.runs.folder import Run
+    from babylm.runs.text import find_text
+    from babylm.runs.trained import Origin
 
     run = Run.open(run_dir)
     config, saved = run.config(), run.newest_checkpoint()
@@ -112,7 +118,7 @@ def _heard(run_dir: Path, out: Path) -> None:
     require_new_table(config.data, out)
     if out.is_file() and out.stat().st_size and not has_columns(File.at(out), _HEARD_COLUMNS):
         raise UserError(f"This would overwrite {out}, which is another table. Choose a new name.")
-    heard = Heard.prepare_again(config, saved.tokenizer, saved.data_digest)
+    heard = Heard(find_text(Origin.of(saved), saved.tokenizer), saved.config)
     rows = [
         (stage.number, text, times)
         for stage in heard.stages

@@ -7,28 +7,33 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from babylm import HAS_LAB
+from babylm.cli.api import add_the_labs_tasks
 from babylm.cli.tables import print_rows
 from babylm.data.downloads import data_home
 from babylm.evaluation.request import NoOptions, Request
-from babylm.evaluation.runner import require_task, run_task, say_what_was_reused
-from babylm.evaluation.tasks import task_named
+from babylm.evaluation.runner import run_task
+from babylm.evaluation.tasks import TASKS, task_named
 from babylm.files import is_inside, write_text
 from babylm.hardware import choose_device
-from babylm.legacy.moved import old_names
-from babylm.messages import UserError, notice
+from babylm.messages import UserError, notice, suggest
 from babylm.outputs import require_not_kept
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
 from babylm.runs.roberta import export_roberta, import_roberta
-from babylm.runs.store import Store
 from babylm.runs.trained import Trained
 from babylm.settings import override, parse_assignments
 from babylm.spreadsheets import to_csv
 
+if HAS_LAB:
+    from babylm.lab.companions import save_companions
+
 
 def run(args: Namespace) -> int:
-    require_task(args.task, "report", "export")
+    add_the_labs_tasks()
+    if args.task not in (names := [*TASKS, "report", "export"]):
+        raise UserError(f"There is no task {args.task!r}. {suggest(args.task, names)}")
     runs = [] if args.model else [Run.open(path) for path in args.run_dir or [None]]
     if runs and not args.run_dir:
         notice(f"Using {runs[0].path}, the run trained last.")
@@ -86,7 +91,9 @@ def _requests(args: Namespace, runs: list[Run]) -> Iterator[Request]:
         if args.stage not in (None, "all"):
             raise UserError("A --model has no stages. Drop --stage.")
         if args.model.endswith(".pt"):
-            trained = Trained.from_checkpoint(Checkpoint.load(Path(args.model)), device)
+            trained = Trained.from_checkpoint(
+                Checkpoint.load(Path(args.model)), device, args.edited
+            )
         else:
             trained = import_roberta(args.model, device)
         yield replace(Request.of(trained), **common)
@@ -99,25 +106,32 @@ def _requests(args: Namespace, runs: list[Run]) -> Iterator[Request]:
                 raise UserError(f"--stage is {args.stage!r}. Give a number, or `all`.")
             stages = [int(args.stage)]
         folder.stage_path(stages[0])  # which fails if there is no such stage
-        yield replace(Request.of_run(folder, stages, device), **common)
+        yield replace(Request.of_run(folder, stages, device, args.edited), **common)
 
 
 def _run_task(
     args: Namespace, request: Request, out: Path | None, failures: list[str]
 ) -> list[Row]:
     """The results of a --model are kept beside --out, if there is one."""
-    task, beside = args.task, Store(out.with_suffix("")) if out else None
-    store = Store.of(request.run) if request.run else beside
-    outcome = run_task(task, request, store, args.again)
-    say_what_was_reused(task, outcome)
-    if not store or not task_named(task).kept:
+    task, beside = args.task, out.with_suffix("") if out else None
+    folder = request.run.results if request.run else beside
+    outcome = run_task(task, request, folder, reuse=not args.again)
+    if not folder or not task_named(task).kept:
         return outcome.rows
+    if outcome.reused:
+        stages = ", ".join(str(stage) for stage in outcome.reused if stage is not None)
+        notice(
+            f"Saved {task} results were reused{stages and f' (stage {stages})'}, since the "
+            "weights, data, method and code are the same. To compute them anew, add --again."
+        )
     if getattr(outcome.unsaved, "errno", None) in (errno.EACCES, errno.EROFS):  # another's run
-        notice(f"Warning: {store.folder} cannot be written, so the results are not saved there.")
+        notice(f"Warning: {folder} cannot be written, so the results are not saved there.")
     elif outcome.unsaved:
-        failures.append(f"The results are not saved in {store.folder}. {outcome.unsaved}")
+        failures.append(f"The results are not saved in {folder}. {outcome.unsaved}")
     else:
-        notice(f"Results are in {store.folder / task}.csv, with details in {store.folder / task}/.")
+        if HAS_LAB and request.run:
+            save_companions(task, request, outcome, folder)
+        notice(f"Results are in {folder / task}.csv, with details in {folder / task}/.")
         if request.run:
             notice(f'To draw them: python evaluate.py report --run-dir "{request.run.path}"')
     return outcome.rows
@@ -143,6 +157,3 @@ def _export(args: Namespace, runs: list[Run]) -> Path:
     folder = Path(args.out) if args.out else runs[0].path / f"roberta-stage-{trained.stage}"
     export_roberta(trained, folder)
     return folder
-
-
-__getattr__ = old_names(__name__)

@@ -3,8 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from babylm.exercises.catalogue import EXERCISES
-from babylm.exercises.make import make_exercise
+from babylm.lab.exercises.catalogue import EXERCISES
+from babylm.lab.exercises.make import make_exercise
 
 
 def run(args: Namespace) -> int:

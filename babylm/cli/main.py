@@ -8,6 +8,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 from typing import Any, TextIO
 
+from babylm import HAS_LAB
 from babylm.cli.arguments import make_parser
 from babylm.messages import Stopped, UserError, notice
 
@@ -40,6 +41,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: list[str]) -> int:
     try:
         args = make_parser().parse_args(argv)
+        in_the_core = args.command in ("train", "evaluate") or getattr(args, "action", "") in (
+            "fetch",
+            "inspect",
+        )
+        if not (HAS_LAB or in_the_core):
+            raise UserError("This command needs babylm/lab/, which has been deleted. Restore it.")
         return int(import_module(f"babylm.cli.{args.command}").run(args))
     except UserError as error:
         notice(f"Error: {error}")

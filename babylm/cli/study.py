@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
 
-from babylm.api import IncompleteStudy, study
+from babylm.lab.studies.conduct import IncompleteStudy, study
 from babylm.messages import UserError
 from babylm.settings import parse_assignments
 

@@ -5,12 +5,15 @@ A dose of added sentences is then swapped in, so it is exact whatever the passes
 """
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
 from babylm.config import ENDS, Config
 from babylm.data.sequences import Sequences
 from babylm.data.stages import Dose, Stage
+from babylm.data.tokenizer import Tokenizer
+from babylm.data.utterances import count_words_of
 from babylm.messages import UserError
 from babylm.schedule import batches_in_a_pass
 from babylm.seeds import generator
@@ -51,15 +54,14 @@ class Batches:
             np.add.at(times, self.indices(step), 1)
         return times
 
+    def heard_by_each_step(self) -> np.ndarray:
+        """How many sequences the stage has heard in all, after each of its steps."""
+        steps = range(self.stage.schedule.steps)
+        return np.cumsum([len(self._without_dose(step)) for step in steps])
+
     def _spread(self, dose: Dose) -> dict[int, list[int]]:
         """Which added sentences each step hears. They lie evenly among all that the stage hears."""
-        steps = range(self.stage.schedule.steps)
-        heard_by = np.cumsum([len(self._without_dose(step)) for step in steps])
-        if dose.count > heard_by[-1]:
-            raise UserError(
-                f"data.add_count is {dose.count:,}, but stage {self.stage.number} hears only "
-                f"{heard_by[-1]:,} utterances in all. Lower it, or choose a larger data.add_stage."
-            )
+        heard_by = self.heard_by_each_step()
         swaps = defaultdict(list)
         for number in range(dose.count):
             moment = (number + 0.5) * heard_by[-1] / dose.count
@@ -87,6 +89,18 @@ class Batches:
         return np.split(order, numbers + beyond_one_each)
 
 
+def check_dose(stage: Stage, config: Config) -> None:
+    """Each added sentence takes the place of an utterance, so there must be enough of those."""
+    if not stage.dose:
+        return
+    room = Batches(replace(stage, dose=None), config).heard_by_each_step()[-1]
+    if stage.dose.count > room:
+        raise UserError(
+            f"data.add_count is {stage.dose.count:,}, but stage {stage.number} hears only "
+            f"{room:,} utterances in all. Lower it, or choose a larger data.add_stage."
+        )
+
+
 def text_heard(stage: Stage, config: Config) -> Sequences:
     """The stage's training text: each utterance that it hears, once, and the whole of its dose."""
     if not stage.dose and not config.training.steps:
@@ -96,3 +110,13 @@ def text_heard(stage: Stage, config: Config) -> Sequences:
     own = len(stage.train.sequences)
     times[:own] = times[:own].clip(max=1)
     return batches.sequences.take(np.repeat(np.arange(len(times)), times))
+
+
+def words_heard(stage: Stage, config: Config, tokenizer: Tokenizer) -> int:
+    text = text_heard(stage, config)
+    return int(count_words_of(text.regrouped(text.lengths), tokenizer).sum())
+
+
+def passes(stage: Stage, config: Config) -> float:
+    """How often the stage goes through its text."""
+    return stage.schedule.steps / Batches(replace(stage, dose=None), config).in_a_pass

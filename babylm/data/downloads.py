@@ -3,7 +3,6 @@
 import hashlib
 import http.client
 import os
-import sys
 import time
 import urllib.error
 import urllib.request
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 
-from babylm.files import INPUT_EVENT, MAX_FILE, File, atomic_write, open_zip, write_text
+from babylm.files import MAX_FILE, File, atomic_write, open_zip, write_text
 from babylm.messages import UserError, duration, notice, progress, suggest
 
 TERMS = {
@@ -50,7 +49,6 @@ def data_home() -> Path:
 def locate(name: str) -> Path:
     """The path of a named data set (fetched at first use), or of a file or folder."""
     if name in TERMS:
-        sys.audit(INPUT_EVENT, data_home() / name)  # It counts even if it cannot be fetched.
         if Path(name).exists() and Path(name).resolve() != (data_home() / name).resolve():
             notice(f"{name} names a data set. For your own folder here, write ./{name} instead.")
         return fetch(name)
@@ -61,6 +59,12 @@ def locate(name: str) -> Path:
         f"{name!r} is not a file, a folder, or a data set in {data_home()}. Check the path, or "
         f"name a data set. {suggest(name, TERMS)}"
     )
+
+
+def place_of(name: str) -> Path:
+    """Where `locate` would find it, whether or not anything is there."""
+    path = Path(name).expanduser()
+    return path if name not in TERMS and path.exists() else data_home() / name
 
 
 def downloads_of(name: str) -> list[Download]:

@@ -5,8 +5,6 @@ import numpy as np
 from babylm.data.utterances import Context, Utterances, count_tokens
 from babylm.messages import UserError
 
-_LARGE_CORPUS = 300_000  # With fewer training utterances than this, data.thin_under does nothing.
-
 
 def outside_limits(utterances: Utterances, context: Context) -> tuple[np.ndarray, np.ndarray]:
     """For each utterance: is it too long for the model, and is it under data.min_items?"""
@@ -53,16 +51,3 @@ def drop_repeats(utterances: Utterances, context: Context) -> Utterances:
         heard.add(key)
     context.left_out["heard before"] += int(is_repeat.sum())
     return utterances.without(rows[is_repeat])
-
-
-def thin_short_ones(utterances: Utterances, context: Context) -> Utterances:
-    """Short utterances teach the least syntax for their cost. A small corpus cannot spare them."""
-    under = context.config.data.thin_under
-    if not under or len(utterances.training) < _LARGE_CORPUS:
-        return utterances
-    is_short = utterances.text.lengths < under
-    dropped = []
-    for rows in utterances.training_by_stage().values():
-        dropped.append(np.delete(rows[is_short[rows]], slice(None, None, 4)))
-    context.left_out[f"under {under} tokens, three in four"] += sum(map(len, dropped))
-    return utterances.without(np.concatenate(dropped))

@@ -19,7 +19,11 @@ Generator = np.random.Generator
 def mask_tokens(
     sequences: Sequences, tokenizer: Tokenizer, settings: MaskingConfig, rng: Generator
 ) -> Examples:
-    """Select `settings.rate` of each sequence's tokens, and at least one, and hide them."""
+    """Select `settings.rate` of each sequence's tokens, and at least one, and hide them.
+
+    Each sequence's tokens are put in a random queue, and the first few of the queue are selected.
+    If `<s> the dog is big </s>` has the queue `is the big dog`, and one is wanted, it is `is`.
+    """
     ids, lengths = enclose(sequences, tokenizer)  # [T], [B]
     sequence = np.repeat(np.arange(len(lengths)), lengths)  # [T] which sequence a token is in
 
@@ -27,10 +31,13 @@ def mask_tokens(
     wanted = np.floor(settings.rate * sequences.lengths + rng.random(len(lengths)))  # [B]
     wanted = np.maximum(1, wanted)
 
-    # Shuffle the tokens within each sequence, with the special ones last, and select the first few.
-    special = np.isin(ids, [tokenizer.bos, tokenizer.eos, tokenizer.unk])
-    shuffled = np.lexsort((rng.random(len(ids)), special, sequence))  # The last key sorts first.
-    selected = shuffled[(positions(lengths) < wanted[sequence]) & ~special[shuffled]]  # [K]
+    # Sort by sequence, then with the special tokens last, and then at random.
+    special = np.isin(ids, [tokenizer.bos, tokenizer.eos, tokenizer.unk])  # [T]
+    queue = np.lexsort((rng.random(len(ids)), special, sequence))  # [T] places in `ids`
+
+    is_near_front = positions(lengths) < wanted[sequence]  # [T] for each entry of the queue
+    front = queue[is_near_front]
+    selected = front[~special[front]]  # [K]
     return hide(ids, lengths, selected, tokenizer, settings, rng)
 
 

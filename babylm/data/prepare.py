@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,12 +16,11 @@ from babylm.data.downloads import locate
 from babylm.data.normal_form import ends_in_a_mark, normal_form
 from babylm.data.select import Selection, select, select_any_age
 from babylm.data.sequences import Sequences
+from babylm.data.speech import Speech
 from babylm.data.split import split_stages
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.vocabulary import LEARNED, learn_tokenizer, new_words, open_tokenizer
 from babylm.files import File
-from babylm.legacy.moved import old_names
-from babylm.legacy.reading import with_old_normalizer
 from babylm.messages import UserError
 
 _POOR_FIT = 1.6  # tokens per item. BabyBERTa's tokenizer takes about 1.1 on speech in English.
@@ -41,7 +40,7 @@ class Prepared:
     added: Sequences | None = None  # the sentences of data.add
 
     def digest(self) -> str:
-        """Changes whenever a run would see different data, and not when files are only moved."""
+        """Changes with the corpus, but not with the seed, or when files are only moved."""
         digest = hashlib.sha256()
         for array in (self.utterances.ids, self.utterances.ends, self.stage, self.transcript):
             digest.update(np.ascontiguousarray(array, "<i4").data)
@@ -54,11 +53,15 @@ class Prepared:
         return digest.hexdigest()
 
 
-def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepared:
+def prepare(
+    settings: DataConfig,
+    tokenizer: Tokenizer | None = None,
+    read: Callable[[DataConfig], Speech] = read_speech,
+) -> Prepared:
     """Tokenize the corpus with `tokenizer`, or else with the one that the settings name."""
     if not (settings.remove or settings.remove_matched):
         settings = replace(settings, match_in="text")  # No tier is needed, so none is kept.
-    selection = select(read_speech(settings), settings)
+    selection = select(read(settings), settings)
     second = _select_second(settings)
     about = describe_selection(selection, settings)
     learn = settings.tokenizer in LEARNED
@@ -67,8 +70,6 @@ def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepare
             tokenizer = _learn([selection, second] if second else [selection], settings)
         else:
             tokenizer = open_tokenizer(settings.tokenizer)
-        if settings.reading_rules < 3:
-            tokenizer = with_old_normalizer(tokenizer)
         if settings.new_words:
             tokenizer = tokenizer.with_new_words(new_words(settings))
     if lacking := [word for word in new_words(settings) if tokenizer.word_id(word) is None]:
@@ -98,12 +99,6 @@ def prepare(settings: DataConfig, tokenizer: Tokenizer | None = None) -> Prepare
             )
         data = replace(data, added=added)
     return data
-
-
-def name_inputs(settings: DataConfig) -> str:
-    """All that a digest of the data covers, for a message."""
-    others = "".join(f", or the text in {name}," for name in (settings.mix, settings.add) if name)
-    return f"the corpus in {settings.corpus}{others}"
 
 
 def as_prepared(selection: Selection, tokenizer: Tokenizer, about: dict[str, Any]) -> Prepared:
@@ -193,6 +188,3 @@ def _training_rows(selection: Selection, settings: DataConfig) -> np.ndarray:
     usable = (lengths >= settings.min_items) | settings.chunks
     splits = split_stages(usable, selection.stage, selection.transcript(), settings)
     return selection.rows[np.concatenate([train for train, _, _ in splits.values()])]
-
-
-__getattr__ = old_names(__name__)

@@ -28,16 +28,15 @@ def column_name(cell: str) -> str:
 
 
 def read_records(
-    file: File, columns: Sequence[str], wary: bool = True, trust_marks: bool = True
+    file: File, columns: Sequence[str], wary: bool = True
 ) -> Iterator[tuple[int, Record]]:
     """(line number, row) for each row. `columns` must be there, as text; others keep their name.
 
-    If `wary`, a row is refused where a sentence seems to have run on into the next column. With
-    `trust_marks`, one that ends in a final mark has not.
+    If `wary`, a row is refused where a sentence seems to have run on into the next column.
     """
     if file.suffix in (".jsonl", ".ndjson"):
         return _json_records(file, columns)
-    return _table_records(file, columns, wary, trust_marks)
+    return _table_records(file, columns, wary)
 
 
 def has_columns(file: File, columns: Sequence[str]) -> bool:
@@ -125,9 +124,7 @@ def _find_header(file: File, columns: Sequence[str]) -> tuple[int, str, list[str
     return None
 
 
-def _table_records(
-    file: File, columns: Sequence[str], wary: bool, trust_marks: bool
-) -> Iterator[tuple[int, Record]]:
+def _table_records(file: File, columns: Sequence[str], wary: bool) -> Iterator[tuple[int, Record]]:
     found = _find_header(file, columns)
     if not found:
         raise UserError(f"{file.name} needs a header row with the columns {', '.join(columns)}.")
@@ -149,7 +146,7 @@ def _table_records(
                 f"{len(header)}. Fill the row, or put quotes around text with {separator!r} in it."
             )
         for n in before_others if wary and separator + " " in line else ():
-            has_ended = trust_marks and ends_in_a_mark("".join(cells[n : n + 1]))
+            has_ended = ends_in_a_mark("".join(cells[n : n + 1]))
             if not has_ended and _runs_on(cells[n : n + 2], line, separator):
                 raise UserError(
                     f"{file.name}, line {number}: the {header[n]} seems to run on into the next "

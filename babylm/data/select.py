@@ -131,8 +131,6 @@ def _included(speech: Speech, globs: tuple[str, ...]) -> np.ndarray:
 
 
 def _by_role(speech: Speech, settings: DataConfig, kept: np.ndarray) -> np.ndarray:
-    if settings.reading_rules == 1 and not settings.roles:
-        return kept  # those readers have chosen already
     roles = {kind.role for kind in speech.kinds}
     if not settings.roles:
         excluded = roles_meant("data.exclude_roles", settings.exclude_roles, roles)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from babylm.config import ENDS
-from babylm.legacy.moved import old_names
 
 if TYPE_CHECKING:
     from babylm.data.tokenizer import Tokenizer
@@ -110,7 +109,7 @@ class Examples:
     log_weights: np.ndarray | None = None  # [C] the log of how many tokens each stands for
 
     def part(self, index: int, parts: int) -> "Examples":
-        """Every `parts`-th sequence: one process's share, or one piece to accumulate."""
+        """Every `parts`-th sequence, which make one micro-batch."""
         chosen = np.arange(len(self.lengths)) % parts == index
         if not chosen.any():  # Every process must take a backward pass, if only of zeros.
             nothing = np.array([IGNORE])
@@ -132,6 +131,3 @@ def enclose(sequences: Sequences, tokenizer: "Tokenizer") -> tuple[np.ndarray, n
     ids = np.where(place == 0, tokenizer.bos, tokenizer.eos)
     ids[(place > 0) & (place < np.repeat(lengths - 1, lengths))] = sequences.flat()
     return ids, lengths
-
-
-__getattr__ = old_names(__name__)

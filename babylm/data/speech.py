@@ -13,7 +13,6 @@ from babylm.data.normal_form import WORD_BY_WORD, is_word
 from babylm.data.patterns import find_matches
 from babylm.data.sequences import Sequences
 from babylm.data.transcript import Transcript, Utterance
-from babylm.legacy.moved import old_names
 from babylm.messages import UserError, notice
 
 _AT_ONCE = 100_000  # utterances, where all at once would take much memory
@@ -155,6 +154,3 @@ class SpeechBuilder:
             notes,
             self.columns,
         )
-
-
-__getattr__ = old_names(__name__)

@@ -1,8 +1,9 @@
 """What each stage trains and validates on, gathered from what steps.py leaves."""
 
-from collections import Counter
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +13,11 @@ from babylm.data.order import reorder
 from babylm.data.prepare import Prepared
 from babylm.data.removal import removal_pattern
 from babylm.data.sequences import Sequences
-from babylm.data.steps import follow_steps
+from babylm.data.steps import STEPS, Steps, follow_steps
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.utterances import DOSE, MIX, TEST, TRAIN, VALIDATION, Context, Utterances
+from babylm.data.utterances import CORPUS, DOSE, MIX, TEST, TRAIN, VALIDATION, Context, Utterances
 from babylm.messages import UserError
-from babylm.schedule import Schedule, schedules
+from babylm.schedule import Schedule, count_steps, schedules
 
 
 @dataclass(frozen=True)
@@ -49,27 +50,23 @@ class Stage:
     validation: Split
     test: Split
     schedule: Schedule = Schedule(0, 0)  # noqa: RUF009 (it is frozen)
-    removed: int = 0  # utterances, by data.remove or its control
-    unmatched: int = 0  # how many more the control would have removed, had there been any
     dose: Dose | None = None
     mix_validation: Split | None = None  # the second corpus's held-out text, for all stages alike
 
 
 @dataclass(frozen=True)
-class Curriculum:
+class Text:
+    """All that a run hears and holds out. It is made once, and the run keeps it in text.npz."""
+
+    tokenizer: Tokenizer
     stages: list[Stage]  # those that have text to train on
-    left_out: Counter[str]  # utterances, by reason
-    left_after: dict[str, int]  # how many utterances are left to train on after each step
+    about: dict[str, Any]  # counts and notes, for the plan and the report
+    digest: str  # of every token and step, which ties a checkpoint to its text
 
 
-def make_stages(data: Prepared, config: Config) -> tuple[list[Stage], Counter[str]]:
-    curriculum = make_curriculum(data, config)
-    return curriculum.stages, curriculum.left_out
-
-
-def make_curriculum(data: Prepared, config: Config) -> Curriculum:
+def make_stages(data: Prepared, config: Config, steps: Steps = STEPS) -> Text:
     context = Context(data, config)
-    utterances, left_after = follow_steps(context)
+    utterances, left_after = follow_steps(context, steps)
     train = _training_splits(utterances, context)
 
     # A control takes the steps that its removal takes, so that the two differ in nothing else.
@@ -77,7 +74,7 @@ def make_curriculum(data: Prepared, config: Config) -> Curriculum:
     pattern, is_control = removal_pattern(config.data)
     if is_control:
         removal = replace(config, data=replace(config.data, remove=pattern, remove_matched=None))
-        without, left_by_removal = follow_steps(Context(data, removal))
+        without, left_by_removal = follow_steps(Context(data, removal), steps)
         scheduled = _training_splits(without, context)
     numbers = [number for number in train if number in scheduled]
     if not numbers:
@@ -100,14 +97,42 @@ def make_curriculum(data: Prepared, config: Config) -> Curriculum:
             validation=_as_split(own.take(own.part == VALIDATION), context),
             test=_as_split(own.take(own.part == TEST), context),
             schedule=plan[number],
-            removed=int(left_after["budget"][number] - left_after["remove"][number]),
-            unmatched=int(left_after["remove"][number] - left_by_removal["remove"][number]),
             dose=_dose(own.text.take(own.part == DOSE), config),
             mix_validation=_as_split(mixed, context) if data.second else None,
         )
         stages.append(stage)
-    totals = {step: int(counts.sum()) for step, counts in left_after.items()}
-    return Curriculum(stages, +context.left_out, totals)
+
+    about = data.about | _trained_on(utterances, data)
+    about["corpus_digest"] = data.digest()
+    about["left_out"] = dict(data.about["left_out"] + context.left_out)
+    about["left_after"] = {step: int(counts.sum()) for step, counts in left_after.items()}
+    # These two lists have a count of utterances at the place of each stage's number.
+    about["removed"] = (left_after["budget"] - left_after["remove"]).tolist()
+    about["unmatched"] = (left_after["remove"] - left_by_removal["remove"]).tolist()
+    return Text(data.tokenizer, stages, about, _digest(stages))
+
+
+def _trained_on(utterances: Utterances, data: Prepared) -> dict[str, list[str]]:
+    """The names of the corpus's training transcripts, and the roles that are heard in them."""
+    own = (utterances.part == TRAIN) & (utterances.source == CORPUS)
+    speech, rows = data.selection.speech, data.selection.rows[utterances.index[own]]
+    names = {speech.transcripts[index].name for index in np.unique(speech.transcript[rows])}
+    roles = {speech.kinds[index].role for index in np.unique(speech.kind[rows])}
+    return {"trained_on": sorted(names), "roles_heard": sorted(roles)}
+
+
+def _digest(stages: list[Stage]) -> str:
+    digest = hashlib.sha256()
+    for stage in stages:
+        splits = filter(None, [stage.train, stage.validation, stage.test, stage.mix_validation])
+        parts = [split.sequences for split in splits]
+        if stage.dose:
+            parts.append(stage.dose.sentences)
+        digest.update(f"{stage.number} {stage.schedule.steps}".encode())
+        for part in parts:
+            digest.update(np.concatenate([part.lengths, part.flat()]).astype("<i4").tobytes())
+            digest.update(" ".join(filter(None, part.flat_spellings())).encode())
+    return digest.hexdigest()
 
 
 def _training_splits(utterances: Utterances, context: Context) -> dict[int, Split]:
@@ -119,7 +144,7 @@ def _training_splits(utterances: Utterances, context: Context) -> dict[int, Spli
 def _schedules(texts: dict[int, Sequences], config: Config) -> dict[int, Schedule]:
     sizes = {number: len(text) for number, text in texts.items()}
     tokens = {number: int((text.lengths + ENDS).sum()) for number, text in texts.items()}
-    return schedules(sizes, config.training, tokens)
+    return schedules(count_steps(sizes, tokens, config.training), config.training)
 
 
 def _dose(sentences: Sequences, config: Config) -> Dose | None:

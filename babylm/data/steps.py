@@ -45,7 +45,7 @@ def split(utterances: Utterances, context: Context) -> Utterances:
     settings = context.config.data
     too_long, too_short = filters.outside_limits(utterances, context)
     usable = ~too_long & ~too_short
-    if settings.tokenizer in LEARNED and settings.reading_rules > 1 and usable.any():
+    if settings.tokenizer in LEARNED and usable.any():
         usable = ~too_short  # The tokenizer was learned after the split, so tokens cannot count.
     parts = split_stages(
         usable | settings.chunks, utterances.stage, utterances.transcript, settings
@@ -69,8 +69,7 @@ def filter_out(utterances: Utterances, context: Context) -> Utterances:
         )
         utterances = utterances.take(~too_long & ~too_short)
     utterances = filters.keep_share_of_tokens(utterances, context)
-    utterances = filters.drop_repeats(utterances, context)
-    return filters.thin_short_ones(utterances, context)
+    return filters.drop_repeats(utterances, context)
 
 
 def budget(utterances: Utterances, context: Context) -> Utterances:
@@ -153,7 +152,7 @@ def mix(utterances: Utterances, context: Context) -> Utterances:
     settings = context.config.data
     if context.data.second is None:
         return utterances
-    own_config = replace(context.config, data=replace(settings, train_tokens=None, thin_under=0))
+    own_config = replace(context.config, data=replace(settings, train_tokens=None))
     own_context = Context(context.data.second, own_config)
     second = Utterances.of(context.data.second, MIX)
     second = filter_out(split(second, own_context), own_context)
@@ -240,7 +239,9 @@ def transform(utterances: Utterances, context: Context) -> Utterances:
     return replace(utterances, text=text)
 
 
-STEPS: dict[str, Callable[[Utterances, Context], Utterances]] = {
+Steps = dict[str, Callable[[Utterances, Context], Utterances]]
+
+STEPS: Steps = {
     "select": select,
     "split": split,
     "filter": filter_out,
@@ -252,12 +253,14 @@ STEPS: dict[str, Callable[[Utterances, Context], Utterances]] = {
 }
 
 
-def follow_steps(context: Context) -> tuple[Utterances, dict[str, np.ndarray]]:
+def follow_steps(
+    context: Context, steps: Steps = STEPS
+) -> tuple[Utterances, dict[str, np.ndarray]]:
     """What is left at the end, and after each step, how many are left to train on in each stage."""
     utterances = Utterances.of(context.data)
     stages = int(utterances.stage.max()) + 1
     left_after = {}
-    for name, step in STEPS.items():
+    for name, step in steps.items():
         utterances = step(utterances, context)
         heard = np.isin(utterances.part, (TRAIN, DOSE))
         left_after[name] = np.bincount(utterances.stage[heard], minlength=stages)

@@ -12,7 +12,7 @@ from babylm.data.downloads import locate
 from babylm.data.normal_form import normal_form
 from babylm.data.stems import StemTokenizer, learn_stems
 from babylm.data.tokenizer import Tokenizer, load_tokenizer, train_tokenizer
-from babylm.files import digest_of, source_files
+from babylm.files import digest_of
 from babylm.messages import UserError
 
 LEARNED = ("train", "stems")  # the values of data.tokenizer that are not a name or a path
@@ -43,7 +43,7 @@ def learn_tokenizer(
         learned = train_tokenizer(texts(), settings.vocab_size)
         return {"json": np.frombuffer(learned.json.encode(), np.uint8)}
 
-    key = digest_of(source_files("data"), sorted(counts.items()), settings.vocab_size)
+    key = digest_of([], sorted(counts.items()), settings.vocab_size)
     return Tokenizer(cached("tokenizer", key, train)["json"].tobytes().decode())
 
 

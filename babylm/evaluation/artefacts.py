@@ -27,9 +27,8 @@ def were_heard(request: Request, subject: Subject, texts: Sequence[str]) -> np.n
 def warn_of_unheard_words(request: Request, subject: Subject, texts: Sequence[str]) -> None:
     """Name, once, the test's words that are nowhere in the run's training text, at any age."""
     heard = request.heard_if_at_hand(subject.trained)
-    if heard is None or request.memo.get("told of words"):
+    if heard is None or not request.is_last(subject):
         return
-    request.memo["told of words"] = True
     counts = heard.word_counts(heard.stages[-1].number)
     words = Counter(words_in(*texts))
     unheard = [word for word, _ in words.most_common() if not counts[word]]
@@ -40,11 +39,10 @@ def warn_of_unheard_words(request: Request, subject: Subject, texts: Sequence[st
         )
 
 
-def add_flag(result: Result, request: Request, name: str, flags: np.ndarray) -> None:
-    """Report the share of the items that have a flag, and say so, once, if they are many."""
+def add_flag(result: Result, name: str, flags: np.ndarray, warn: bool) -> None:
+    """Report the share of the items that have a flag, and with `warn`, say so if they are many."""
     share = float(flags.mean())
     result.add("all", name, share, len(flags))
     many, meaning = _WARNINGS[name]
-    if share >= many and not request.memo.get(name):
-        request.memo[name] = True
+    if warn and share >= many:
         notice(f"Warning: {share:.0%} of the items {meaning}. They are flagged as {name}.")

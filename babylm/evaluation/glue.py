@@ -13,7 +13,6 @@ from babylm.evaluation.finetune import Encoded, Finetuning, encode, estimate_sec
 from babylm.evaluation.readers.glue import TASKS, read_glue
 from babylm.evaluation.request import Request
 from babylm.messages import UserError, duration, notice, suggest
-from babylm.runs.code import digest_of_code, testing_code
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
@@ -85,10 +84,10 @@ def _load(trained: Trained, name: str, request: Request) -> tuple[Encoded, Encod
 
 
 def _digest(train: Encoded, dev: Encoded) -> str:
-    """So that a kept cell is not taken for one on edited files, or by edited code."""
+    """So that a kept cell is not taken for one on edited files."""
     arrays = train.sequences.ids, train.labels, dev.sequences.ids, dev.labels
     content = np.concatenate(arrays).astype("<i4").tobytes()
-    return f"{zlib.crc32(content + digest_of_code(testing_code()).encode()):08x}"
+    return f"{zlib.crc32(content):08x}"
 
 
 def _run_cell(

@@ -2,50 +2,26 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from babylm.config import Config
 from babylm.data.batches import Batches, text_heard
-from babylm.data.prepare import Prepared, name_inputs, prepare
 from babylm.data.sequences import Sequences
-from babylm.data.stages import Stage, make_stages
-from babylm.data.tokenizer import Tokenizer
-from babylm.evaluation.ngrams import BASELINES, NGram
-from babylm.messages import UserError, suggest
+from babylm.data.stages import Stage, Text
 
 
-@dataclass
 class Heard:
-    stages: list[Stage]
-    tokenizer: Tokenizer
-    data: Prepared | None = None  # that the stages were made from
-    config: Config = field(default_factory=Config, kw_only=True)
-    _counts: dict[int, Counter[str]] = field(default_factory=dict)
-
-    @classmethod
-    def prepare_again(cls, config: Config, tokenizer: Tokenizer, digest: str | None) -> "Heard":
-        data = prepare(config.data, tokenizer)
-        if digest not in (None, data.digest()):
-            inputs = name_inputs(config.data)
-            raise UserError(
-                f"{inputs[0].upper()}{inputs[1:]} has changed since the run trained on it, so "
-                "what it heard, and what was held out, cannot be known. Undo the change, or train "
-                "a new run."
-            )
-        return cls(make_stages(data, config)[0], tokenizer, data, config=config)
+    def __init__(self, text: Text, config: Config) -> None:
+        self.stages = text.stages
+        self.tokenizer = text.tokenizer
+        self.about = text.about
+        self.config = config
+        self._counts: dict[int, Counter[str]] = {}  # by stage
 
     def text(self, stage: int) -> Sequences:
         so_far = [text_heard(s, self.config) for s in self.stages if s.number <= stage]
         return Sequences.join([self.stages[0].train.sequences.take(slice(0)), *so_far])
-
-    def baseline(self, name: str, stage: int) -> NGram:
-        if name not in BASELINES:
-            raise UserError(f"There is no baseline {name!r}. {suggest(name, BASELINES)}")
-        ngram = NGram(BASELINES[name], self.text(stage), self.tokenizer)
-        ngram.transform = self.config.data.transform
-        return ngram
 
     def exposures(self, stage: Stage) -> Counter[str]:
         """How often the stage's batches hold each text."""
@@ -66,9 +42,8 @@ class Heard:
                 chunked = self.config.data.chunks
                 heard = own.train.utterances if chunked else text_heard(own, self.config)
                 same_tokens = np.array([key in keys for key in heard.as_bytes()], bool)
-                found.update(
-                    self.tokenizer.texts(heard.take(same_tokens))
-                )  # Rare words may differ.
+                # Texts with the same tokens may still differ, in their rare words.
+                found.update(self.tokenizer.texts(heard.take(same_tokens)))
         return [text in found for text in self.tokenizer.texts(asked)]
 
     def word_counts(self, stage: int) -> Counter[str]:

@@ -7,12 +7,13 @@ import numpy as np
 
 from babylm.config import DataConfig
 from babylm.data.corpus import pinned, read_speech
-from babylm.data.prepare import as_prepared, prepare
+from babylm.data.prepare import as_prepared
 from babylm.data.select import select_any_age
-from babylm.data.stages import Split, Stage, cut_into_chunks, make_stages
+from babylm.data.stages import Split, Stage, cut_into_chunks
 from babylm.data.steps import transform
 from babylm.data.utterances import Context, Utterances
 from babylm.messages import UserError, notice
+from babylm.runs.text import read_again
 from babylm.runs.trained import Trained
 
 
@@ -31,11 +32,12 @@ def from_corpus(trained: Trained, corpus: str, format: str | None, halve: bool) 
     """All of it is for testing, unless it is the very corpus that the model trained on."""
     own, tokenizer = trained.config.data, trained.tokenizer
     format = format or pinned(own).format
-    with suppress(UserError):
-        same = prepare(replace(own, corpus=corpus, format=format), tokenizer)
-        if trained.origin and same.digest() == trained.origin.data_digest:
+    if trained.origin:
+        config = replace(trained.origin.config, data=replace(own, corpus=corpus, format=format))
+        with suppress(UserError):
+            same = read_again(replace(trained.origin, config=config), tokenizer)
             notice(f"The model trained on {corpus}, so only its held-out text is used.")
-            return as_one_stage(make_stages(same, trained.config)[0], halve)
+            return as_one_stage(same.stages, halve)
     settings = DataConfig(corpus, format, as_spoken=own.as_spoken)
     chosen = select_any_age(read_speech(settings), settings)
     for note in chosen.notes:

@@ -27,6 +27,21 @@ class Learner(Protocol):
         """One number of nats per text, lower for a likelier one; None for one that is too long."""
 
 
+@runtime_checkable
+class TokenLearner(Learner, Protocol):
+    """One that reads a run's own tokens, and says what each one costs: a model, or an n-gram."""
+
+    @property
+    def trained(self) -> Trained:
+        """The model that it is, or stands in for."""
+
+    def token_surprisals(self, texts: Sequences) -> Sequence[np.ndarray | None]: ...
+
+    def placed_surprisals(self, texts: Sequences) -> Sequence[Placed | None]: ...
+
+    def next_logits(self, prefixes: np.ndarray) -> np.ndarray: ...
+
+
 @dataclass(frozen=True)
 class Scorer:
     """One of our models, read by one scoring, as a learner."""

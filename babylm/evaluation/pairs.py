@@ -21,7 +21,6 @@ from babylm.evaluation.marks import as_heard, expects_marks
 from babylm.evaluation.readers.pairs import COLUMNS, Pair, Suite, read_suite
 from babylm.evaluation.request import Request, Subject, stage_heard
 from babylm.evaluation.scoring import credit
-from babylm.legacy.moved import old_names
 from babylm.messages import UserError, notice
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
@@ -70,13 +69,11 @@ def _suite(task: str, request: Request) -> Suite:
     if not request.data and request.learner is None:
         fix = f"Give your own to `pairs --data FILE`, or to test it anyway, add --data {task}."
         require_english(request.load(request.stages[0]), task, fix)
-    key = f"suite {request.data or task} {request.settings}"
-    if key not in request.memo:
-        request.memo[key] = read_suite(locate(request.data or task), options.first, columns)
-        if own_path(request.data):
-            pair = next(iter(request.memo[key].values()))[0]
-            notice(f"The first pair was read as good: {pair.good!r}, bad: {pair.bad!r}.")
-    return request.memo[key]
+    suite = read_suite(locate(request.data or task), options.first, columns)
+    if own_path(request.data):
+        pair = next(iter(suite.values()))[0]
+        notice(f"The first pair was read as good: {pair.good!r}, bad: {pair.bad!r}.")
+    return suite
 
 
 def _suite_of_rows(rows: Sequence[Row], columns: list[str]) -> Suite:
@@ -110,22 +107,22 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
         marks = None if options.as_typed else final_marks_of(trained, request)
         result = Result(task, subject.stage, subject.method | method)
         transform = None if options.as_typed else subject.transform
-        result.items, mended = score_suite(subject.learner, suite, marks, transform)
+        result.items, changed = score_suite(subject.learner, suite, marks, transform)
         _summarise(result, suite)
         scored = len(credits_by(result.items, "paradigm"))
         result.add("all", "paradigms", scored, PARADIGMS.get(task, len(suite)))
-        result.add("all", "final_marks_changed", mended, 2 * len(result.items))
-        if mended and request.memo.setdefault("told of marks", result) is result:
+        result.add("all", "final_marks_changed", changed, 2 * len(result.items))
+        if changed and request.is_last(subject):
             notice(
                 f"Sentences whose final mark was {'added' if marks else 'removed'}, to end as the "
-                f"training text did: {mended:,}. To score them as typed, use --set as_typed=true."
+                f"training text did: {changed:,}. To score them as typed, use --set as_typed=true."
             )
         if trained and not request.brief:
             result.add("all", "coverage", *coverage(trained.tokenizer, suite))
         if trained and not request.brief and (heard := request.heard_if_at_hand(trained)):
             _add_heard(result, heard.word_counts(stage_heard(trained)))
         if not request.brief:
-            _add_flags(result, request, subject, _as_shown(suite, marks, transform)[0])
+            _add_flags(result, request, subject, shown_texts(suite, marks, transform)[0])
         for subset, members in groups.items():
             credits = [result.items[number]["correct"] for number in members]
             if right := [value for value in credits if value is not None]:
@@ -137,37 +134,37 @@ def _add_flags(result: Result, request: Request, subject: Subject, texts: list[s
     flags = {}
     if (heard := were_heard(request, subject, texts)) is not None:
         flags["in_training"] = heard[::2] | heard[1::2]
-    if subject.tokenizer:
-        lengths = subject.tokenizer.encode(texts).lengths
+    if subject.trained:
+        lengths = subject.trained.tokenizer.encode(texts).lengths
         flags["unequal_tokens"] = lengths[::2] != lengths[1::2]
     for name, values in flags.items():
-        add_flag(result, request, name, values)
+        add_flag(result, name, values, warn=request.is_last(subject))
         for item, value in zip(result.items, values.tolist(), strict=True):
             item[name] = int(value)
 
 
 def final_marks_of(trained: Trained | None, request: Request) -> bool | None:
-    """An older checkpoint does not say how its text ended. Without its corpus, assume marks."""
+    """If a checkpoint does not say how its text ended, the text does. Without either, marks."""
     if trained is None or trained.origin is None or trained.origin.speech:
         return expects_marks(trained)
     heard = request.heard_if_at_hand(trained)
-    return expects_marks(trained, heard.data.about["final_marks"] if heard and heard.data else 1)
+    return expects_marks(trained, heard.about["final_marks"] if heard else 1)
 
 
-def _as_shown(suite: Suite, marks: bool | None, transform: str | None) -> tuple[list[str], int]:
+def shown_texts(suite: Suite, marks: bool | None, transform: str | None) -> tuple[list[str], int]:
     """Each good sentence and then its bad one, as they are scored, and the marks changed."""
     texts: list[str] = []
-    mended = 0
+    changed = 0
     for pair in (pair for found in suite.values() for pair in found):
         number = len(texts)
         for typed, twin in ((pair.good, pair.bad), (pair.bad, pair.good)):
             text = as_heard(typed, twin, marks)
-            mended += text != typed
+            changed += text != typed
             if transform:  # Both get the same random numbers, so that the pair stays minimal.
                 rng = generator("transform", number)
                 text = " ".join(transform_items(transform, normal_form(text).split(), rng))
             texts.append(text)
-    return texts, mended
+    return texts, changed
 
 
 def score_suite(
@@ -175,7 +172,7 @@ def score_suite(
 ) -> tuple[list[Row], int]:
     """A row for each pair, and how many sentences had their final mark changed."""
     listed = [(name, index, pair) for name in suite for index, pair in enumerate(suite[name], 1)]
-    texts, mended = _as_shown(suite, marks, transform)
+    texts, changed = shown_texts(suite, marks, transform)
     goods, bads = checked_surprisals(learner, texts).reshape(-1, 2).T
     credits = credit(goods, bads).tolist()
     items = []
@@ -190,7 +187,7 @@ def score_suite(
             item.update(surprisal_good=good, surprisal_bad=bad, correct=right)
             item["flag"] = "identical" if same else "tie" if right == 0.5 else ""
         items.append(item | {_item_column(key): value for key, value in pair.extra.items()})
-    return items, mended
+    return items, changed
 
 
 _OURS = """paradigm pair sentence_good sentence_bad surprisal_good surprisal_bad correct flag
@@ -249,6 +246,3 @@ def _summarise(result: Result, suite: Suite) -> None:
         result.add("all", flag, flags.count(flag), len(flags))
     if "too_long" in flags:
         notice(f"Pairs over the model's limit, and not scored: {flags.count('too_long')}.")
-
-
-__getattr__ = old_names(__name__)

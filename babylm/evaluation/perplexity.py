@@ -10,10 +10,10 @@ from babylm.config import DataConfig
 from babylm.data.sequences import Sequences
 from babylm.data.stages import Stage
 from babylm.data.utterances import count_words_of
-from babylm.evaluation.ngrams import NGram
+from babylm.evaluation.learner import Scorer, TokenLearner
 from babylm.evaluation.request import Request
+from babylm.evaluation.validation import HeldOutLosses, are_new, held_out_losses, validation_sample
 from babylm.messages import UserError
-from babylm.runs.perplexity import HeldOutLosses, are_new, held_out_losses, validation_sample
 from babylm.runs.results import Result
 from babylm.seeds import generator
 
@@ -47,8 +47,9 @@ def perplexity(request: Request) -> Iterator[Result]:
         if not len(texts):
             raise UserError("The run held out no text. Give it a larger corpus.")
         [new] = are_new([texts], stages)
-        if isinstance(subject.learner, NGram):
-            nats = subject.learner.token_surprisals(texts)
+        assert isinstance(subject.learner, TokenLearner)
+        if not isinstance(subject.learner, Scorer):  # It is a baseline.
+            nats = [v for v in subject.learner.token_surprisals(texts) if v is not None]
             losses = HeldOutLosses(
                 np.array(list(map(np.sum, nats))), np.array(list(map(len, nats)))
             )

@@ -8,18 +8,21 @@ import torch
 
 from babylm.data.downloads import TERMS, data_home
 from babylm.data.stages import Stage
-from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation import held_out, inputs
 from babylm.evaluation.heard import Heard
-from babylm.evaluation.learner import Learner, Scorer, default_scoring
-from babylm.evaluation.ngrams import NGram
-from babylm.messages import UserError, notice
+from babylm.evaluation.learner import Learner, Scorer, TokenLearner, default_scoring
+from babylm.messages import UserError, notice, suggest
 from babylm.runs.folder import Run
 from babylm.runs.results import Result, Row
+from babylm.runs.text import find_text
 from babylm.runs.trained import Trained
 from babylm.settings import flatten, override
 
 Options = TypeVar("Options")
+
+# Learners that can stand in for a model, each made from what that model had heard by its stage.
+# lab/ngrams.py adds the n-grams.
+BASELINES: dict[str, Callable[[Heard, Trained], TokenLearner]] = {}
 
 
 @dataclass(frozen=True)
@@ -37,45 +40,42 @@ class Subject:
     trained: Trained | None = None  # the model that it is, or stands in for
 
     @property
-    def tokenizer(self) -> Tokenizer | None:
-        if isinstance(self.learner, NGram):
-            return self.learner.tokenizer
-        return self.trained.tokenizer if self.trained else None
-
-    @property
     def transform(self) -> str | None:
         """The data.transform of the text that it learned from."""
-        if isinstance(self.learner, NGram):
-            return self.learner.transform
         return self.trained.config.data.transform if self.trained else None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
+    # Who is tested: a model at each of some stages, or the student's own learner.
     load: Callable[[int | None], Trained]
     stages: Sequence[int | None] = (None,)  # None: a model that is not from a run
     run: Run | None = None
+    learner: Learner | None = None
+
+    # These are evaluate.py's flags.
     data: str | None = None
     scoring: str | None = None
     limit: int | None = None
     seed: int = 0
     settings: Mapping[str, str] = field(default_factory=dict)  # from --set
-    baseline: str | None = None  # an n-gram, in each model's place
-    learner: Learner | None = None  # the student's own, in place of any model
-    brief: bool = False  # only the scores are wanted: no items, and no counts of words
-    # Filled in by runner.py:
-    name: str | None = None  # of `data`, where its usual name is taken
-    saved: Callable[[Result], list[Row]] = field(default=lambda result: [])  # its rows, if done
-    memo: dict[str, Any] = field(default_factory=dict)  # what need not be made for every stage
+    baseline: str | None = None
+
     rows: Sequence[Row] | None = None  # the items themselves, in place of a file as `data`
+    brief: bool = False  # Only the scores are wanted: no items, and no counts of words.
+    name: str | None = None  # of `data` in the results, where its usual name is taken
+    saved: Callable[[Result], list[Row]] = field(default=lambda result: [])  # its rows, if done
+    text: Heard | UserError | None = None  # what `heard` found, or why it found nothing
 
     @classmethod
     def of(cls, trained: Trained) -> "Request":
         return cls(lambda stage: trained, [trained.stage])
 
     @classmethod
-    def of_run(cls, run: Run, stages: Sequence[int], device: torch.device) -> "Request":
-        return cls(lambda stage: run.load(stage or 0, device), stages, run)
+    def of_run(
+        cls, run: Run, stages: Sequence[int], device: torch.device, edited: bool = False
+    ) -> "Request":
+        return cls(lambda stage: run.load(stage or 0, device, edited), stages, run)
 
     def models(self) -> Iterator[Trained]:
         """One at a time, since a run's stages may not fit in memory together."""
@@ -86,21 +86,28 @@ class Request:
     def subjects(self, task: str = "") -> Iterator[Subject]:
         """For a task that only needs surprisals: each stage's model, its baseline, or `learner`."""
         if self.learner is not None:
-            model = self.learner.stands_in_for if isinstance(self.learner, NGram) else None
+            model = self.learner.trained if isinstance(self.learner, TokenLearner) else None
             yield Subject(self.learner, trained=model)
             return
         if self.baseline and self.scoring not in (None, "causal"):
             raise UserError(f"An n-gram cannot be scored by {self.scoring}. Drop --scoring.")
         for trained in map(self.load, self.stages):
             if self.baseline:
-                ngram = self.heard(trained).baseline(self.baseline, stage_heard(trained))
+                learner = self.make_baseline(self.baseline, trained)
                 method = {"scoring": "causal", "baseline": self.baseline}
-                yield Subject(ngram, trained.stage, method, trained)
             else:
-                scoring = self.scoring or default_scoring(trained, task)
-                yield Subject(
-                    Scorer(trained, scoring), trained.stage, {"scoring": scoring}, trained
-                )
+                method = {"scoring": self.scoring or default_scoring(trained, task)}
+                learner = Scorer(trained, method["scoring"])
+            yield Subject(learner, trained.stage, method, trained)
+
+    def make_baseline(self, name: str, trained: Trained) -> TokenLearner:
+        if name not in BASELINES:
+            raise UserError(f"There is no baseline {name!r}. {suggest(name, BASELINES)}")
+        return BASELINES[name](self.heard(trained), trained)
+
+    def is_last(self, subject: Subject) -> bool:
+        """A notice about the test is given once, with the last stage that takes it."""
+        return subject.stage == self.stages[-1]
 
     def options(self, defaults: Options) -> Options:
         return override(defaults, self.settings)
@@ -121,30 +128,29 @@ class Request:
         return self.name or inputs.short_name(self.data)
 
     def heard(self, trained: Trained) -> Heard:
-        """The model's training and held-out text, prepared again from its corpus."""
+        """The model's training and held-out text."""
         if trained.origin is None:
             raise UserError(
                 "This needs the text that the model trained on, or held out. Give a --run-dir, or, "
                 "if the task takes one, a corpus as --data."
             )
-        if "heard" not in self.memo:
-            config = self.run.config() if self.run else trained.origin.config  # it may have moved
-            self.memo["heard"] = Heard.prepare_again(
-                config, trained.tokenizer, trained.origin.data_digest
-            )
-        return self.memo["heard"]
+        if not isinstance(self.text, Heard):
+            self.text = Heard(find_text(trained.origin, trained.tokenizer), trained.origin.config)
+        return self.text
 
     def heard_if_at_hand(self, trained: Trained | None) -> Heard | None:
         """For extras, which are worth neither a download nor an error."""
-        if not (trained and trained.origin) or trained.origin.stage is None or "lost" in self.memo:
+        origin = trained.origin if trained else None
+        if not trained or not origin or origin.stage is None or isinstance(self.text, UserError):
             return None
-        corpus = (self.run.config() if self.run else trained.origin.config).data.corpus
+        corpus = origin.config.data.corpus
+        is_kept = self.text or (origin.folder and (origin.folder / "text.npz").exists())
         try:
-            if corpus in TERMS and not (data_home() / corpus).exists():
+            if not is_kept and corpus in TERMS and not (data_home() / corpus).exists():
                 raise UserError(f"{corpus} has not been fetched.")
             return self.heard(trained)
         except UserError as error:
-            self.memo["lost"] = True
+            self.text = error
             notice(f"Which words the model had heard cannot be counted. {error}")
             return None
 

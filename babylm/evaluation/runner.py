@@ -1,185 +1,197 @@
-"""Every task runs through here, which ties results to their weights and data, and keeps them."""
+"""Running a task: its rows get the names of their weights, data and code, and are then saved.
 
-from collections.abc import Iterator
+Saved rows are used again if their weights, data, flags and code are all today's.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from babylm.config import Config
+from babylm.data.corpus import FORMATS
 from babylm.data.downloads import TERMS
+from babylm.data.swaps import CORRUPTIONS
 from babylm.data.transforms import TRANSFORMS
 from babylm.evaluation.inputs import content_digest, own_path
 from babylm.evaluation.request import Request
 from babylm.evaluation.scoring import QUESTIONS
-from babylm.evaluation.tasks import TASKS, task_named
-from babylm.files import File, digest_of
-from babylm.messages import UserError, notice, suggest
+from babylm.evaluation.tasks import task_named
+from babylm.messages import UserError
 from babylm.model.registry import MODELS
-from babylm.runs import code, reads
-from babylm.runs.results import Result, Row
-from babylm.runs.store import Store, weights_digest
-from babylm.settings import flatten, override, require_count
+from babylm.runs.results import (
+    BASELINES_FOLDER,
+    Result,
+    Row,
+    detail_path,
+    flags_of,
+    method_of,
+    read_rows,
+    rows_for_request,
+    save_details,
+    save_rows,
+    tidy,
+    with_request,
+)
+from babylm.runs.trained import weights_name
+from babylm.settings import require_count
+from babylm.source import source_digest
+
+Provenance = dict[str, str | None]  # a row's weights, data_digest and code
 
 
 @dataclass
 class Outcome:
     rows: list[Row] = field(default_factory=list)
-    results: list[Result] = field(default_factory=list)  # those that were computed, and not kept
+    results: list[Result] = field(default_factory=list)  # those that were computed
     reused: list[int | None] = field(default_factory=list)  # stages
-    unsaved: OSError | UserError | None = None  # why the store did not take them
-
-
-def require_task(task: str, *others: str) -> None:
-    if task not in (*TASKS, *others):
-        raise UserError(f"There is no task {task!r}. {suggest(task, [*TASKS, *others])}")
+    unsaved: OSError | UserError | None = None  # why they could not be saved
 
 
 def run_task(
-    task: str, request: Request, store: Store | None = None, again: bool = False
+    name: str, request: Request, folder: Path | None = None, reuse: bool = False
 ) -> Outcome:
-    """A stage at a time, each saved as it ends. One that the store has is not computed again."""
-    require_task(task)
+    """With a `folder`, each result is saved there as it comes. With `reuse`, it is read too."""
+    task = task_named(name)
     require_count("limit", request.limit, 1)
-    code.notice_edits_since_import()
-    if not task_named(task).kept:
-        store = None
+    asked, request = request, replace(request, load=lru_cache(2)(request.load))
+    if task.last_stage_only:
+        request.stages = request.stages[-1:]
+    weights, marks = _check_models(name, request)
+    if not task.kept:
+        found = task(request)
+        results = [replace(r, rows=[row | marks[r.stage] for row in r.rows]) for r in found]
+        return Outcome([row for result in results for row in result.rows], results)
+
+    usual, today = flags_digest(name, request), todays_sources(name, request)
+    flags = {stage: usual + "e" if marks[stage] else usual for stage in request.stages}
+    today_by_stage = {stage: today | {"weights": weights[stage]} for stage in request.stages}
+    earlier = read_rows(folder, name) if folder else []
+    request.name = _name_for_data(request, earlier, usual, today["data_digest"])
+    rows: dict[int | None, list[Row]] = {stage: [] for stage in request.stages}
     outcome = Outcome()
-    read: set[str] = set()  # Later stages use what earlier ones have read, so it adds up.
-    for part in _parts(task, request, store):
-        if store is None:
-            outcome.results += part.results(None)
-            outcome.rows = [row for result in outcome.results for row in result.rows]
-        elif not again and (rows := store.recall(part.key())) is not None:
-            outcome.rows += rows
-            outcome.reused += part.request.stages
-        else:
-            _compute_and_save(part, store, again, read, outcome)
+    if folder and reuse:
+        request.saved = partial(_saved_rows, earlier, today_by_stage)
+        for stage in request.stages:
+            found_rows = rows_for_request(earlier, flags[stage], stage)
+            if can_reuse(name, found_rows, today_by_stage[stage], folder):
+                rows[stage] = found_rows
+                outcome.reused.append(stage)
+        request.stages = [stage for stage in request.stages if stage not in outcome.reused]
+
+    def save(write: Any, *what: Any) -> None:
+        """Hours of evaluation should not end unprinted because a file could not be written."""
+        try:
+            if folder:
+                write(folder, *what)
+        except (OSError, UserError) as error:
+            outcome.unsaved = error
+
+    for result in task(request) if request.stages else []:
+        if request.baseline and not all(row.get("baseline") for row in result.rows):
+            raise UserError(f"{name} does not take a baseline. Drop --baseline.")
+        stage = result.stage
+        result.method |= marks[stage]
+        named = marks[stage] | today_by_stage.get(stage, today)
+        rows[stage] = [*rows.get(stage, []), *(tidy(row | named) for row in result.rows)]
+        if not task.in_parts:
+            rows[stage] = with_request(rows[stage], flags.get(stage, usual))
+        outcome.results.append(result)
+        if not request.brief:
+            save(save_details, result)
+        save(save_rows, name, rows[stage])
+    if task.in_parts:  # Only now are a stage's rows all there.
+        for stage in request.stages:
+            rows[stage] = with_request(rows[stage], flags[stage])
+            save(save_rows, name, rows[stage])
+    asked.text = request.text  # The caller's next task then need not load it again.
+    outcome.rows = [row for own in rows.values() for row in own]
     return outcome
 
 
-def _compute_and_save(
-    part: "_Part", store: Store, again: bool, read: set[str], outcome: Outcome
-) -> None:
-    results = []
-    with reads.watching(read):
-        for result in part.results(None if again else store):
-            results.append(result)
-            outcome.rows += result.rows
-            outcome.unsaved = outcome.unsaved or store.attempt(store.save, result, part.source())
-    if not outcome.unsaved:
-        run = part.request.run
-        checkpoints = [*run.path.glob("*.pt"), *run.snapshots()] if run else []
-        settings = [run.path / "config.json", run.path / "meta.json"] if run else []
-        inputs = reads.digests(read, store.folder, *checkpoints, *settings)  # The key covers these.
-        outcome.unsaved = store.attempt(store.remember, part.key(), results, inputs)
+def _check_models(name: str, request: Request) -> tuple[dict[Any, Any], dict[Any, Row]]:
+    """Every stage is loaded before any is scored, so that a refusal leaves the results as they are.
+
+    Returns the name of each stage's weights, and the mark that its rows get under --edited.
+    """
+    weights: dict[Any, Any] = defaultdict(lambda: None)
+    marks: dict[Any, Row] = defaultdict(dict)
+    if request.learner is not None:
+        return weights, marks
+    for stage in request.stages:
+        trained = request.load(stage)
+        weights[stage] = weights_name(trained)
+        if trained.origin and trained.origin.edited:
+            marks[stage] = {"edited": "yes"}
+        if task_named(name).needs_transformer:
+            trained.transformer(name)
+        if task_named(name).needs_real_order and trained.config.data.transform:
+            raise UserError(f"{name} needs words in their real order, not a data.transform.")
+    return weights, marks
 
 
-def saved_rows(task: str, request: Request, store: Store) -> list[Row] | None:
-    """What `run_task` would give, if it has nothing left to compute."""
-    found = [store.recall(part.key()) for part in _parts(task, request, store)]
-    return None if None in found else [row for rows in found for row in rows or ()]
+def flags_digest(name: str, request: Request) -> str:
+    path = Path(request.data or "").expanduser()
+    data = str(own_path(request.data) or (path if request.data else None))
+    options = {
+        k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in request.settings.items()
+    }
+    flags = name, data, request.scoring, request.limit, request.seed, request.baseline
+    return "r" + hashlib.sha256(ascii((flags, sorted(options.items()))).encode()).hexdigest()[:11]
 
 
-@dataclass(frozen=True)
-class _Part:
-    """As much of a request as is computed, saved and reused in one piece: usually a stage."""
-
-    task: str
-    request: Request
-    weights: dict[int | None, str]  # a digest, by stage
-    data: str | None  # a digest
-
-    def results(self, store: Store | None) -> Iterator[Result]:
-        request = self.request
-        if store:
-            request = replace(request, saved=lambda r: store.find(r, self.weights[r.stage]))
-        for result in TASKS[self.task](request):
-            if request.baseline and not all(row.get("baseline") for row in result.rows):
-                raise UserError(f"{self.task} does not take a baseline. Drop --baseline.")
-            identity = {"weights": self.weights.get(result.stage), "data_digest": self.data}
-            if task_named(self.task).kept:
-                result.rows = [
-                    row | {k: v for k, v in identity.items() if v} for row in result.rows
-                ]
-            yield replace(result, items=[]) if request.brief else result
-
-    def source(self) -> code.Code:
-        """The package, and what a script has registered for this task, model and scoring."""
-        config = self.request.load(self.request.stages[0]).config
-        registered = [task_named(self.task).function, *_registered_for(config)]
-        registered += [QUESTIONS[name] for name in QUESTIONS if name == self.request.scoring]
-        return code.testing_code() | code.outside_code(registered)
-
-    def key(self) -> str:
-        """Of the weights, the data, the method and the code. The store checks other inputs."""
-        request = self.request
-        task = task_named(self.task)
-        files = []
-        if request.run and task.whole_run:
-            saved = [*map(request.run.stage_path, request.run.stages()), *request.run.snapshots()]
-            files = [File.at(path, path.name) for path in saved]
-        models = [request.load(stage) for stage in request.stages]
-        origins = [model.origin for model in models if model.origin]
-        trained_on = [(o.data_digest, o.stage, _as_saved(o.config)) for o in origins]
-        asked = request.data_name(), request.scoring, request.limit, request.seed, request.baseline
-        settings = sorted((key, str(value)) for key, value in request.settings.items())
-        content = self.weights, self.data, trained_on, self.source()
-        return digest_of(files, self.task, content, asked, settings, request.brief)[:24]
-
-
-def _parts(task: str, request: Request, store: Store | None) -> Iterator[_Part]:
-    traits = task_named(task)
+def todays_sources(name: str, request: Request) -> Provenance:
+    """The digests of the task's data and of the code, where they can be had."""
+    task = task_named(name)
+    options = [str(value) for key, value in request.settings.items() if key != "text"]
+    files = [text for text in options if text in TERMS or ("." in text and _is_file(text))]
     data = None
-    with suppress(UserError):  # the task itself will say what is wrong, in its own order
-        data = content_digest(_data_names(task, request)) if traits.kept else None
-    request = replace(request, load=lru_cache(2)(request.load))
-    if store and data and (path := own_path(request.data)):
-        request = replace(request, name=store.name_for(path, data))
-    for stages in [request.stages] if traits.together else [[stage] for stage in request.stages]:
-        weights = {}
-        for stage in stages if request.learner is None else ():
-            trained = request.load(stage)
-            weights[stage] = weights_digest(trained)
-            if traits.needs_transformer:
-                trained.transformer(task)
-            if traits.needs_real_order and trained.config.data.transform:
-                raise UserError(f"{task} needs words in their real order, not a data.transform.")
-            if trained.origin:
-                code.notice_other_code(
-                    trained.origin.code, "scoring", _registered_for(trained.config)
-                )
-        yield _Part(task, replace(request, stages=stages), weights, data)
-
-
-def _registered_for(config: Config) -> list[Any]:
-    """What a run chose by name, and what its tests therefore use too."""
-    chosen = MODELS.get(config.model.kind), TRANSFORMS.get(config.data.transform or "")
-    return [part for part in chosen if part]
-
-
-def _as_saved(config: Config) -> Config:
-    """A recipe's 0 is read back from a checkpoint as 0.0."""
-    return override(Config(), flatten(config))
-
-
-def _data_names(task: str, request: Request) -> list[str]:
-    """All that the task reads, besides the run: --data, and any option that names a file."""
-    named = [str(value) for key, value in request.settings.items() if key != "text"]
-    files = [name for name in named if name in TERMS or ("." in name and _is_file(name))]
-    return [name for name in (request.data or task_named(task).data, *files) if name]
+    with suppress(UserError):  # The task itself will say what is wrong, in its own order.
+        data = content_digest(filter(None, [request.data or task.data, *files]))
+    registries: list[Mapping[str, Any]] = [QUESTIONS, MODELS, TRANSFORMS, CORRUPTIONS]
+    using = [task.function, *(entry for registry in registries for entry in registry.values())]
+    using += [reader for reader, _ in FORMATS.values()]
+    return {"data_digest": data, "code": source_digest(using)}
 
 
 def _is_file(name: str) -> bool:
     return len(name) < 250 and Path(name).expanduser().is_file()
 
 
-def say_what_was_reused(task: str, outcome: Outcome) -> None:
-    if outcome.reused:
-        stages = ", ".join(str(stage) for stage in outcome.reused if stage is not None)
-        where = f" (stage {stages})" if stages else ""
-        notice(
-            f"Saved {task} results were reused{where}, since the weights, data and method are the "
-            "same. To compute them anew, add --again."
-        )
+def can_reuse(name: str, rows: list[Row], today: Provenance, folder: Path) -> bool:
+    """When in doubt, the answer is no."""
+    task = task_named(name)
+    if not (task.reusable and rows and all(_is_from(row, today) for row in rows)):
+        return False
+    details = detail_path(folder, name, rows[0]["stage"], method_of(rows[0]))
+    has_details = any(details.with_suffix(suffix).exists() for suffix in (".csv", ".npz"))
+    return has_details or not task.has_details or folder.name == BASELINES_FOLDER
+
+
+def _is_from(row: Row, today: Provenance) -> bool:
+    return today["code"] is not None and all(row.get(key) == today[key] for key in today)
+
+
+def _saved_rows(earlier: list[Row], today: Mapping[Any, Provenance], result: Result) -> list[Row]:
+    """For a task that keeps parts of a stage, as GLUE does."""
+    wanted = result.stage, method_of(result.method)
+    rows = (row for row in earlier if (row["stage"], method_of(row)) == wanted)
+    return [row for row in rows if _is_from(row, today[result.stage])]
+
+
+def _name_for_data(
+    request: Request, earlier: list[Row], flags: str, digest: str | None
+) -> str | None:
+    """`folder/file`, with more of its path if the saved rows give that name to another file."""
+    path = own_path(request.data)
+    parts = path.parts if path else ()
+    for count in range(2, len(parts)):
+        name = "/".join(parts[-count:])
+        rows = [row for row in earlier if row.get("data") == name]
+        is_ours = any(flags_of(row) == flags or row.get("data_digest") == digest for row in rows)
+        if is_ours or not rows:
+            return name
+    return None

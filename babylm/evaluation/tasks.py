@@ -1,6 +1,7 @@
 """Every task of evaluate.py that measures a model. To add a benchmark, add an entry to TASKS.
 
-Rows of subset `all` get a chart by stage in the run's report, with no further code.
+These are the two papers' tests, and lab/tasks.py adds the others. Rows of subset `all` get a chart
+by stage in the run's report, with no further code.
 """
 
 from collections.abc import Callable, Iterator
@@ -8,18 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from babylm.evaluation.attention import attention
-from babylm.evaluation.children.acquisition import acquisition
-from babylm.evaluation.children.child_speech import child_speech
-from babylm.evaluation.children.morphemes import morphemes
-from babylm.evaluation.contrasts import balanced, contrasts
 from babylm.evaluation.embeddings import embeddings
 from babylm.evaluation.function_words import function_words
-from babylm.evaluation.generate import generate
 from babylm.evaluation.glue import glue
 from babylm.evaluation.pairs import blimp, pairs, zorro
 from babylm.evaluation.perplexity import perplexity
 from babylm.evaluation.readers.glue import read_every_task
-from babylm.evaluation.readers.wordbank import read_wordbank
 from babylm.evaluation.request import Request
 from babylm.evaluation.texts import fill, score
 from babylm.evaluation.word_order import word_order
@@ -36,9 +31,11 @@ class Task:
     also_fetches: tuple[str, ...] = ()  # further data sets, which a study fetches ahead
     chance: float | None = None  # the accuracy of guessing. Such a task is set beside n-grams too.
     kept: bool = True  # Its rows are saved and reported. Answers about a user's texts are not.
+    reusable: bool = False  # It reads only its model, its data and the run's text.
+    has_details: bool = True  # It saves items or arrays, without which its rows are not reused.
+    in_parts: bool = False  # It yields several results for one stage.
     last_stage: bool = False  # Without --stage it tests the last stage, and not every one.
-    together: bool = False  # It is given all the stages at once.
-    whole_run: bool = False  # It reads checkpoints of stages that it was not asked about.
+    last_stage_only: bool = False  # It gives one result, for the last stage that is asked for.
     needs_training: bool = False  # It cannot test stage 0.
     needs_transformer: bool = False
     needs_real_order: bool = False  # It has no form for a language that data.transform has made.
@@ -51,39 +48,26 @@ class Task:
 
 # A bare function may stand for a Task with the defaults.
 TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
-    "zorro": Task(zorro, data="zorro", chance=0.5),
-    "blimp": Task(blimp, data="blimp", chance=0.5),
-    "pairs": Task(pairs, chance=0.5),
-    "contrasts": Task(contrasts, chance=0.5),
-    "balanced": Task(balanced, chance=0.5),
-    "perplexity": Task(perplexity),
+    "zorro": Task(zorro, data="zorro", chance=0.5, reusable=True),
+    "blimp": Task(blimp, data="blimp", chance=0.5, reusable=True),
+    "pairs": Task(pairs, chance=0.5, reusable=True),
+    "perplexity": Task(perplexity, reusable=True, has_details=False),
     "glue": Task(
         glue,
         data="glue",
+        reusable=True,
+        in_parts=True,
         last_stage=True,
-        together=True,
         needs_transformer=True,
         needs_real_order=True,
         check_data=read_every_task,
     ),
-    "word-order": Task(word_order),
-    "function-words": Task(function_words, needs_real_order=True),
-    "attention": Task(attention, needs_transformer=True),
-    "embeddings": Task(embeddings, whole_run=True),
-    "acquisition": Task(
-        acquisition,
-        data="wordbank",
-        also_fetches=("concreteness",),
-        together=True,
-        whole_run=True,
-        needs_training=True,
-        check_data=read_wordbank,
-    ),
-    "morphemes": Task(morphemes, needs_real_order=True),
-    "child-speech": Task(child_speech, needs_real_order=True),
+    "word-order": Task(word_order, reusable=True),
+    "function-words": Task(function_words, reusable=True, needs_real_order=True),
+    "attention": Task(attention, reusable=True, in_parts=True, needs_transformer=True),
+    "embeddings": Task(embeddings),
     "score": Task(score, kept=False, last_stage=True),
     "fill": Task(fill, kept=False, last_stage=True),
-    "generate": Task(generate, kept=False, last_stage=True),
 }
 
 

@@ -10,9 +10,8 @@ import numpy as np
 from babylm.data.sequences import Sequences, enclose
 from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation.inputs import rows_given
-from babylm.evaluation.learner import Scorer
+from babylm.evaluation.learner import Scorer, TokenLearner
 from babylm.evaluation.marks import as_heard, expects_marks
-from babylm.evaluation.ngrams import NGram
 from babylm.evaluation.pairs import final_marks_of
 from babylm.evaluation.request import Request
 from babylm.evaluation.scoring import Placed
@@ -47,8 +46,8 @@ def score(request: Request) -> Iterator[Result]:
     texts = [text for text, _ in given]
     request.load(request.stages[0])  # This refuses a student's learner, which has no words' costs.
     for subject in request.subjects():
-        assert subject.trained and isinstance(subject.learner, Scorer | NGram)
-        if subject.transform and request.memo.setdefault("told of order", subject) is subject:
+        assert subject.trained and isinstance(subject.learner, TokenLearner)
+        if subject.transform and request.is_last(subject):
             notice(f"The texts are scored as typed, without the transform {subject.transform}.")
         marks = final_marks_of(subject.trained, request)
         scored = _by_word(subject.learner, subject.trained, texts, marks)
@@ -81,7 +80,7 @@ def score_texts(trained: Trained, texts: Sequence[str], scoring: str = "pll") ->
 
 
 def _by_word(
-    learner: Scorer | NGram,
+    learner: TokenLearner,
     trained: Trained,
     texts: Sequence[str],
     marks: bool | None,

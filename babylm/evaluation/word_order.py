@@ -41,7 +41,7 @@ def word_order(request: Request) -> Iterator[Result]:
         raise UserError(f"No such corruption. {suggest(options.corruption, CORRUPTIONS)}")
     method: Row = {"limit": request.limit, "seed": request.seed}
     method |= {"data": request.data_name(), "options": request.changed(Options())}
-    benchmark = None
+    benchmark: dict[int, tuple[TextPairs, TextPairs]] = {}
     for subject in request.subjects():
         trained = subject.trained or request.load(subject.stage)
         has_head = trained.config.word_order.enabled and not request.baseline
@@ -50,7 +50,8 @@ def word_order(request: Request) -> Iterator[Result]:
                 "This model has no word-order head. Use --set method=surprisal, or train with "
                 "--set word_order.enabled=true."
             )
-        benchmark = benchmark or build_benchmark(trained, request, options)
+        if not benchmark:
+            benchmark, sentences = build_benchmark(trained, request, options)
         result = Result("word-order", trained.stage, subject.method | method)
         for length, (validation, test) in benchmark.items():
             subset = f"{length} words"
@@ -71,19 +72,17 @@ def word_order(request: Request) -> Iterator[Result]:
                     item |= {f"{name}_original": good, f"{name}_swapped": bad}
             result.items += items
         result.add_means(lambda metric: metric != "threshold")
-        result.add("all", "sentences_used", len(result.items), request.memo["sentences"])
+        result.add("all", "sentences_used", len(result.items), sentences)
         yield result
 
 
 def build_benchmark(
     trained: Trained, request: Request, options: Options
-) -> dict[int, tuple[TextPairs, TextPairs]]:
-    """Validation and test pairs for each length."""
+) -> tuple[dict[int, tuple[TextPairs, TextPairs]], int]:
+    """Validation and test pairs for each length, and how many test sentences have any length."""
     held_out = request.held_out(trained, request.data, options.format)
     validation = _by_length(trained, held_out.validation.utterances)
     test = _by_length(trained, held_out.test.utterances)
-
-    request.memo["sentences"] = sum(map(len, test.values()))  # distinct ones, of any length
 
     def swapped(texts: list[str], length: int, split: str) -> TextPairs:
         rng = generator(request.seed, length, split)
@@ -103,7 +102,7 @@ def build_benchmark(
             notice(f"Skipping {length} words: too few held-out sentences have that length.")
     if not benchmark:
         raise UserError("No length has enough held-out sentences. Try others: --set lengths=4,5.")
-    return benchmark
+    return benchmark, sum(map(len, test.values()))
 
 
 def fit_threshold(original: np.ndarray, swapped: np.ndarray) -> float:

@@ -18,7 +18,6 @@ import torch
 from torch import Tensor
 
 from babylm.data.sequences import IGNORE, Examples, positions
-from babylm.legacy.moved import old_names
 
 ROW = 32  # The slots in a row. Longer sentences get a second, wider grid.
 
@@ -167,6 +166,3 @@ def _pack(lengths: np.ndarray, width: int) -> tuple[np.ndarray, int]:
         starts[sentence] = row * width + used[row]
         used[row] += lengths[sentence]
     return starts, int(np.count_nonzero(used))
-
-
-__getattr__ = old_names(__name__)

@@ -182,13 +182,13 @@ class TokenTable(nn.Module):
             self.register_buffer("endings", endings, persistent=False)
             self.shared = nn.Embedding(int(self.endings.max()) + 1, config.width)
 
-    def forward(self, rows: Tensor | None = None) -> Tensor:
-        """[V, D], or only some of its rows."""
+    def forward(self) -> Tensor:
+        """[V, D]"""
         table: Tensor = self.weight
         if self.shared is not None:
             for ending in self.endings.T:  # The last letter, then the last two, and so on.
                 table = table + self.shared.weight.index_select(0, ending)
-        return table if rows is None else table.index_select(0, rows)
+        return table
 
 
 class Encoder(nn.Module):
@@ -241,14 +241,12 @@ class WordHead(nn.Module):
         self,
         x: Tensor,
         embeddings: Tensor,
-        bias: Tensor | None = None,
         candidates: Tensor | None = None,
     ) -> Tensor:
         """[K, D] -> a logit for every token, [K, V], or for each of the candidates, [K, C]."""
         if self.dense is not None:
             x = F.gelu(self.dense(x))
-        if bias is None:
-            bias = self.bias
+        bias: Tensor = self.bias
         if candidates is not None:
             embeddings = embeddings.index_select(0, candidates)
             bias = bias.index_select(0, candidates)
@@ -286,10 +284,6 @@ class Model(nn.Module):
         table = self.encoder.tokens()  # [V, D]
         x = self.encoder(batch, table=table)  # [K, D]
         return self.word_head(x, table, candidates=batch.candidates)
-
-    def word_logits(self, batch: Batch) -> Tensor:
-        """An older name for `forward`. Nothing here calls it, so make your edits above."""
-        return self(batch)
 
     def order_logits(self, batch: Batch) -> Tensor:
         """[K, 2], for a batch that keeps each <s>. The blocks above the head's are not run."""

@@ -1,4 +1,7 @@
-"""Rows -> figures -> one HTML page. This package, and no other, needs matplotlib."""
+"""Rows -> figures -> one HTML page. It draws what is in results/, and loads no model.
+
+This package, and no other, needs matplotlib.
+"""
 
 from babylm.messages import import_extra
 

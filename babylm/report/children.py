@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from babylm.evaluation.children.brown import MORPHEMES
 from babylm.report.baselines import Baselines, baselines_for, draw_baselines
 from babylm.report.chart import GREY, RANGES, Chart, draw_by_stage, look, stage_axis
 from babylm.report.groups import Found, Group, by_stage, caption_start, results_by_method
@@ -17,17 +16,15 @@ from babylm.runs.results import Row
 def morpheme_charts(groups: Sequence[Group]) -> Iterator[Chart]:
     for method, found in results_by_method(groups, "morphemes").items():
         baselines, about = baselines_for("morphemes", found)
-        there = {row["subset"] for _, rows in found for row in rows}
-        titles = {
-            n: f"{m.rank:g}. {n.replace('_', ' ')}" for n, m in MORPHEMES.items() if n in there
-        }
+        names = (r["subset"] for _, rows in found for r in rows if r["metric"] == "accuracy")
+        titles = {name: name.replace("_", " ") for name in names if name != "all"}
         panels = [
             (title, partial(_draw_accuracy, found, baselines, name))
             for name, title in titles.items()
         ]
         caption = f"{caption_start(method, found)}Panels are in Brown's order. {about}{RANGES}"
         yield Chart("morphemes", "Brown's morphemes", caption, panels, shape=0.8)
-        if "brown_order" in there:
+        if any(row["subset"] == "brown_order" for _, rows in found for row in rows):
             caption = (
                 f"{caption_start(method, found)}Above 0, the morphemes that children learn first "
                 f"are the best known. {RANGES}"

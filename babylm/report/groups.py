@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 
 from babylm.config import Config
 from babylm.evaluation.statistics import wilson_interval
+from babylm.messages import notice
+from babylm.runs.checkpoint import Checkpoint, Damaged
 from babylm.runs.folder import Run
-from babylm.runs.results import Row, describe_method
-from babylm.runs.store import current_results
+from babylm.runs.results import Row, describe_method, read_rows
+from babylm.runs.trained import weights_name
 from babylm.settings import flatten
 
 NO_EFFECT = ("seed", "training.save_every", "training.log_every", "training.quick_pairs")
-_USUAL_OBJECTIVES = {"masked", "order", "next_token"}
 
 
 @dataclass
@@ -30,23 +32,30 @@ class Group:
     axis: str = "stage"
     last_tested: int | None = None  # A study may test an earlier stage than its runs have reached.
 
-    def best(self, task: str, **method: str) -> list[Row]:
-        """Of the results that match, those of the one method with most stages, then most items."""
-        matching = [
-            [row for row in rows if all(row.get(k, "") == v for k, v in method.items())]
-            for found in results_by_method([self], task).values()
-            for _, rows in found
-        ]
-
-        def fullness(rows: list[Row]) -> tuple[int, int]:
-            return len({(row["run"], row["stage"]) for row in rows}), max(r["n"] for r in rows)
-
-        return max(filter(None, matching), key=fullness, default=[])
-
     def add_run(self, run: Run) -> None:
         self.runs.append(run)
         for task, rows in current_results(run).items():
             self.results.setdefault(task, []).extend(row | {"run": run} for row in rows)
+
+
+def current_results(run: Run) -> dict[str, list[Row]]:
+    """By task. Rows from other weights are left out. Those with no checkpoint lose `weights`."""
+    now = {}
+    for stage in run.stages():
+        with suppress(Damaged):
+            now[stage] = weights_name(Checkpoint.load(run.stage_path(stage)))
+    found = {}
+    for path in sorted(run.results.glob("*.csv")):
+        rows = read_rows(path.parent, path.stem)
+        rows = [row if row["stage"] in now else row | {"weights": ""} for row in rows]
+        fresh = [row for row in rows if row.get("weights", "") in ("", now.get(row["stage"]))]
+        if len(fresh) < len(rows):
+            notice(f"{path} has rows from other weights, which are left out. Evaluate them again.")
+        if not rows:
+            notice(f"{path} has no rows that can be read, and is left out.")
+        if fresh:
+            found[path.stem] = fresh
+    return found
 
 
 Found = list[tuple[Group, list[Row]]]
@@ -83,7 +92,9 @@ def caption_start(method: str, found: Found) -> str:
     """The start of a caption."""
     unverified = any(not row.get("weights") for _, rows in found for row in rows)
     warning = "Unverified: some of these results do not say which weights they came from. "
-    return (f"Method: {method}. " if method else "") + warning * unverified
+    versions = {row.get("code") for _, rows in found for row in rows}
+    mixed = f"These results are from {len(versions)} versions of the code. " * (len(versions) > 1)
+    return (f"Method: {method}. " if method else "") + warning * unverified + mixed
 
 
 def group_runs(runs: Sequence[Run], x: str = "auto") -> list[Group]:
@@ -94,9 +105,6 @@ def group_runs(runs: Sequence[Run], x: str = "auto") -> list[Group]:
     for run, label in names.items():
         if any(names[other] == label and digests[other] != digests[run] for other in runs):
             label += f", corpus {digests[run]}"  # two corpora of one name
-        logged = {name for row in run.metrics() for name in row.get("losses", ())}
-        added = sorted(logged - _USUAL_OBJECTIVES - {*configs[run].training.objectives})
-        label += "".join(f", with {name}" for name in added)  # older runs name them only in the log
         groups.setdefault(label, Group(len(groups), label, configs[run])).add_run(run)
     place_stages(list(groups.values()), x)
     return list(groups.values())

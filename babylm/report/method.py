@@ -2,11 +2,8 @@
 
 from pathlib import Path
 
-import torch
-
 from babylm.data import synthetic
 from babylm.data.manipulations import describe_manipulations
-from babylm.messages import UserError
 from babylm.report.groups import Group, first_age, words_by_stage
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
@@ -45,7 +42,7 @@ def method_paragraph(group: Group) -> str:
     launches = [launch for run in group.runs for launch in run.meta().get("launches", [])]
     versions = sorted({launch["versions"]["babylm"] for launch in launches})
     seeds = [str(seed) for seed in sorted(run.config().seed for run in group.runs)]
-    digests = sorted({launch["code"] for launch in launches if "code" in launch})
+    digests = sorted({launch["code"] for launch in launches if launch.get("code")})
     code = f" (code {', '.join(digests)})" if digests else ""
     used = (
         f"We used babylm {' and '.join(versions)}{code}, after Shah's age-ordered BabyBERTa "
@@ -119,7 +116,7 @@ def _ages_heard(group: Group, last_stage: int) -> str:
 def _model(group: Group) -> str:
     config, run = group.config, group.runs[0]
     model, training, share = config.model, config.training, config.next_token.share
-    stage, steps = _last_stage(group)
+    _, steps = _last_stage(group)
     masked = (
         f"masked tokens ({config.masking.rate:.0%} selected, {config.masking.unchanged:.0%} "
         f"of them unchanged and {config.masking.random:.0%} made random)"
@@ -140,7 +137,7 @@ def _model(group: Group) -> str:
         batch = f"about {training.batch_tokens:,} tokens"
     sentences = [
         f"The model (recipe {config.recipe}) was {kind} of {model.layers} layers and width "
-        f"{model.width}{_sizes(run, stage)}."
+        f"{model.width}{_sizes(run)}."
     ]
     if config.init_from:
         start = "/".join(Path(config.init_from).parts[-2:])
@@ -155,19 +152,18 @@ def _model(group: Group) -> str:
         span = passes[0] if len(passes) == 1 else f"{passes[0]} to {passes[-1]}"
         noun = "pass" if span == "1" else "passes"
         sentences.append(f"Each stage made {span} {noun} over its text.")
-    if training.average or training.average_steps:
+    if training.average_steps:
         sentences.append("A running average of its weights was tested.")
     return " ".join(sentences)
 
 
-def _sizes(run: Run, stage: int) -> str:
-    try:
-        trained = run.load(stage, torch.device("cpu"))
-    except UserError:
-        return ""
-    size = sum(parameter.numel() for parameter in trained.model.parameters())
-    tokens = "byte-level BPE" if trained.tokenizer.rare is None else "stem and ending vocabulary"
-    return f", with {size:,} parameters and a {tokens} of {trained.tokenizer.size:,} tokens"
+def _sizes(run: Run) -> str:
+    meta = run.meta()
+    text = f", with {meta['parameters']:,} parameters" if "parameters" in meta else ""
+    if vocabulary := meta.get("vocabulary"):
+        tokens = "stem and ending vocabulary" if vocabulary["stems"] else "byte-level BPE"
+        text += f" and a {tokens} of {vocabulary['size']:,} tokens"
+    return text
 
 
 def _tests(group: Group) -> str:

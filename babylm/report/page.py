@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from babylm.legacy.moved import old_names
 from babylm.report.document import task_sections, write_page
 from babylm.report.groups import group_runs
 from babylm.report.learning import learning_charts
@@ -34,6 +33,3 @@ def write_report(runs: Sequence[Run], path: Path, options: Options | None = None
         )
     sections = [*task_sections(groups, options.fit), ("Training", learning_charts(groups), [])]
     return write_page(path, "Grammar by age", [*top, runs_table(groups)], sections, groups)
-
-
-__getattr__ = old_names(__name__)

@@ -147,9 +147,7 @@ def _draw_seeds(measure: Measure, names: list[str], points: Rows, axes: Axes) ->
         axes.set_yticks([tick for tick in axes.get_yticks() if low <= tick <= min(high, 100)])
 
 
-def differences(
-    measure: Measure, names: list[str], rows: Rows, thresholds: tuple[float, float]
-) -> Chart:
+def differences(measure: Measure, names: list[str], rows: Rows) -> Chart:
     subsets = sorted(dict.fromkeys(r["subset"] for r in rows), key=lambda s: s != "all")
     subsets = subsets[: 1 if len(subsets) == 2 else _MOST_PARTS]  # A lone part is the whole.
     points = []
@@ -158,11 +156,10 @@ def differences(
         point["y"] = row["subset"]
         for end in ("low", "high"):
             point[end] = None if row[end] is None else measure.scale * row[end]
-        level = thresholds[0 if row["subset"] == "all" else 1]
-        points.append(point | {"found": row["p_holm"] is not None and row["p_holm"] < level})
+        points.append(point | {"found": row["p_holm"] is not None and row["p_holm"] < 0.05})
     caption = (
         f"Each condition minus {names[0]}, with its 95% t interval over seeds. A marker is filled "
-        "where the difference holds once the study's other tests are allowed for."
+        "where its corrected p is under 0.05. A part's is corrected among the parts."
     )
     panel = (measure.title, partial(_draw_differences, measure, names, subsets, points))
     shape = 0.25 + 0.035 * len(subsets) * (1 + len(names) / 4)

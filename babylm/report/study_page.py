@@ -24,10 +24,11 @@ class StudyPage:
     comparison: Rows
     final: Rows  # the comparison at each condition's last stage
     headlines: Rows  # its main rows
-    sentences: list[str]
+    answer: list[list[str]]  # the answer's table, with its header first
+    sentence: str  # about the main outcome
+    notes: list[str]
     factors: dict[str, list[Any]]  # each varied key's values, as the rows have them
     in_grid: list[str]  # the conditions that those values make
-    thresholds: tuple[float, float]  # the p at which an overall score, and a part, is claimed
     t_margin: Callable[[int], float]
 
 
@@ -39,9 +40,10 @@ def write_study(folder: Path, page: StudyPage) -> Path:
     ]
     place_stages(groups)
     top = [
-        f'<p class="{"part" if sentence[0] == " " else "answer"}">{escape(sentence)}</p>'
-        for sentence in page.sentences
+        html_table(page.answer[0], page.answer[1:]),
+        f'<p class="answer">{escape(page.sentence)}</p>',
     ]
+    top += [f'<p class="note">{escape(note)}</p>' for note in page.notes]
     # With one stage and many conditions, a chart by age would only pile them on one spot.
     by_age = not page.factors or len(page.results) > len(page.final_results)
     table = Chart("comparison", "Every comparison", "", [], html=_table(page.comparison))
@@ -90,7 +92,7 @@ def _charts(page: StudyPage) -> Iterator[Chart]:
             and row["difference"] is not None
         ]
         if measure.subset == "all" and parts:
-            yield study_charts.differences(measure, names, parts, page.thresholds)
+            yield study_charts.differences(measure, names, parts)
 
 
 def _table(comparison: Rows) -> str:

@@ -9,85 +9,122 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from babylm.config import Config
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.vocabulary import restore_tokenizer
 from babylm.files import ZIP_ERRORS, atomic_write
+from babylm.formats import RUN_FORMAT, in_todays_format
 from babylm.messages import UserError
+from babylm.model.registry import build_model
+from babylm.runs.answers import model_answers
 from babylm.settings import flatten, override
 
-FORMAT_VERSION = 1
+Weights = dict[str, Tensor]
 
 
 class Damaged(UserError):
     """A file that was cut short or is not ours. Another copy may do."""
 
 
+class Edited(UserError):
+    """Today's code is not the model that some weights were trained as."""
+
+
 @dataclass
 class Checkpoint:
+    """All that training needs to go on. The loop keeps one of these up to date."""
+
     config: Config
     tokenizer: Tokenizer
-    data_digest: str
-    weights: dict[str, Tensor]
+    text_digest: str  # of the text that it trains on
+    weights: Weights
+    averaged_weights: Weights | None = None  # with training.average_steps
+    optimizer: dict[str, Any] | None = None  # if training goes on with it
     stage: int = 0
-    finished: bool = False  # is that stage over?
+    finished: bool = False  # Is that stage over?
     step: int = 0  # from the run's start
     stage_step: int = 0  # from the stage's start
-    optimizer: dict[str, Any] | None = None  # if training goes on with it
     metrics: list[dict[str, Any]] = field(default_factory=list)  # metrics.jsonl up to this step
-    unlogged: Tensor = field(default_factory=lambda: torch.zeros(0))  # summed since the last row
+    unlogged: Tensor = field(default_factory=lambda: torch.zeros(0))  # losses since the last row
     speech: dict[str, Any] = field(default_factory=dict)  # its corpus's language and final_marks
-    code: list[dict[str, str]] = field(default_factory=list)  # the versions that made the weights
+    edited: bool = False  # Was the run ever resumed with --edited?
+    earlier: dict[str, Any] = field(default_factory=dict)  # what only babylm/upgrade/ reads
+
+    # These three are set by `load`.
+    answers: Tensor | None = field(default=None, init=False)  # see answers.py
+    name: str | None = field(
+        default=None, init=False
+    )  # of its weights in results, if not the usual
+    folder: Path | None = field(default=None, init=False)  # where its run's text may be
+
+    @property
+    def tested_weights(self) -> Weights:
+        return self.averaged_weights or self.weights
 
     def has_finished(self, stage: int) -> bool:
         return stage < self.stage or (stage == self.stage and self.finished)
 
+    def model_with(self, weights: Weights) -> nn.Module:
+        """The model as today's code defines it, on the CPU."""
+        model = build_model(self.config, self.tokenizer)
+        try:
+            model.load_state_dict(weights)
+        except RuntimeError as error:
+            raise Edited(
+                "These weights do not fit the model as the code now defines it. Undo the edit, "
+                f"train a new run, or use the run's copy of its code.\n{str(error)[:400]}"
+            ) from None
+        return model
+
     def save(self, path: Path, keep_as: Path | None = None) -> None:
-        content = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        content |= {"config": config_to_json(self.config), "tokenizer": self.tokenizer.json}
-        content["weights"] = {name: tensor.cpu() for name, tensor in self.weights.items()}
-        buffer = io.BytesIO()  # so that a full disk raises OSError, which torch.save would hide
-        torch.save({"format_version": FORMAT_VERSION, **content}, buffer)
+        content = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.init}
+        content["config"] = config_to_json(self.config)
+        content["tokenizer"] = self.tokenizer.json
+        tested = self.model_with(self.tested_weights)
+        content["answers"] = model_answers(tested, self.config, self.tokenizer)
+        buffer = io.BytesIO()  # torch.save would hide the OSError of a full disk.
+        torch.save({"format_version": RUN_FORMAT, **content}, buffer)
         with atomic_write(path, keep_as) as stream:
             stream.write(buffer.getbuffer())
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
-        damaged = Damaged(f"{path} is damaged, or is not a checkpoint of ours.")
-        try:
-            with zipfile.ZipFile(path) as archive:  # torch.load does not verify the checksums
-                if archive.testzip():
-                    raise damaged
-            content = torch.load(path, map_location="cpu", weights_only=True)  # runs no code
-        except FileNotFoundError:
-            raise Damaged(f"{path} does not exist.") from None
-        except (OSError, ValueError, pickle.UnpicklingError, *ZIP_ERRORS):
-            raise damaged from None
-        if not isinstance(content, dict) or "format_version" not in content:
-            raise damaged
-        _check_version(content.pop("format_version"), path)
+        content = in_todays_format("checkpoint", _read(path), path)
+        answers, name = content.pop("answers"), content.pop("name", None)
         content["config"] = config_from_json(content["config"], path)
         content["tokenizer"] = restore_tokenizer(content["tokenizer"])
-        content.setdefault("code", [{}])  # The first two releases kept no record of their code.
-        return cls(**content)
+        checkpoint = cls(**content)
+        checkpoint.answers, checkpoint.name, checkpoint.folder = answers, name, path.parent
+        return checkpoint
+
+
+def _read(path: Path) -> dict[str, Any]:
+    damaged = Damaged(f"{path} is damaged, or is not a checkpoint of ours.")
+    try:
+        with zipfile.ZipFile(path) as archive:  # torch.load does not verify the checksums.
+            if archive.testzip():
+                raise damaged
+        content = torch.load(path, map_location="cpu", weights_only=True)  # This runs no code.
+    except FileNotFoundError:
+        raise Damaged(f"{path} does not exist.") from None
+    except (OSError, ValueError, pickle.UnpicklingError, *ZIP_ERRORS):
+        raise damaged from None
+    if not isinstance(content, dict) or "format_version" not in content:
+        raise damaged
+    return content
 
 
 def config_to_json(config: Config) -> str:
-    return json.dumps({"format_version": FORMAT_VERSION, **asdict(config)}, indent=2) + "\n"
+    return json.dumps({"format_version": RUN_FORMAT, **asdict(config)}, indent=2) + "\n"
 
 
 def config_from_json(text: str, path: Path) -> Config:
     try:
         values = json.loads(text)
-        version = values.pop("format_version")
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise Damaged(f"{path} is damaged, or is not a run's settings.") from None
-    _check_version(version, path)
-    return override(Config(), {"data.reading_rules": 1} | flatten(values))
-
-
-def _check_version(version: Any, path: Path) -> None:
-    if version != FORMAT_VERSION:
-        raise UserError(f"{path} has format version {version}. Update babylm to open it.")
+    except ValueError:
+        values = None
+    if not isinstance(values, dict) or "format_version" not in values:
+        raise Damaged(f"{path} is damaged, or is not a run's settings.")
+    return override(Config(), flatten(in_todays_format("settings", values, path)))

@@ -15,7 +15,6 @@ from babylm.config import Config
 from babylm.files import File, write_text
 from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint, Damaged, config_from_json, config_to_json
-from babylm.runs.code import keep_copy
 from babylm.runs.trained import Trained
 
 RUNS = Path("runs")
@@ -44,6 +43,10 @@ class Run:
         files = [self.path / "meta.json", *self.path.glob("*.pt")]
         return max(file.stat().st_mtime_ns for file in files)
 
+    @property
+    def results(self) -> Path:
+        return self.path / "results"
+
     def exists(self) -> bool:
         has_settings = (self.path / "config.json").is_file() and (self.path / "meta.json").is_file()
         return has_settings or (self.path / "last.pt").is_file()
@@ -68,7 +71,7 @@ class Run:
         rows = []
         with suppress(FileNotFoundError):
             for line in (self.path / "metrics.jsonl").read_bytes().splitlines():
-                with suppress(ValueError):  # the last line of a killed run may be torn
+                with suppress(ValueError):  # the last line of a killed run may be cut short
                     rows.append(json.loads(line))
         return rows
 
@@ -89,9 +92,9 @@ class Run:
             )
         return self.path / f"stage-{stage}.pt"
 
-    def load(self, stage: int, device: torch.device) -> Trained:
+    def load(self, stage: int, device: torch.device, edited: bool = False) -> Trained:
         try:
-            return Trained.from_checkpoint(Checkpoint.load(self.stage_path(stage)), device)
+            return Trained.from_checkpoint(Checkpoint.load(self.stage_path(stage)), device, edited)
         except Damaged as error:
             raise Damaged(
                 f"{error} If training stopped at this stage, `train.py --resume` restores it. "
@@ -120,8 +123,6 @@ class Run:
         write_text(self.path / "config.json", config_to_json(start.config))
         write_text(self.path / "tokenizer.json", start.tokenizer.json)
         self._write_metrics(start)
-        if start.code and start.code[-1]:
-            keep_copy(self.path, start.code[-1])
         if start.finished:
             path = self.path / f"stage-{start.stage}.pt"
             try:
@@ -131,7 +132,7 @@ class Run:
 
     def set_aside_leftovers(self) -> None:
         """Results and snapshots that another model left here must not pass for the new one's."""
-        for folder in (self.path / "results", self.path / "snapshots"):
+        for folder in (self.results, self.path / "snapshots"):
             if folder.is_dir() and any(folder.iterdir()):
                 names = (folder.with_name(f"{folder.name}-earlier-{n}") for n in count(1))
                 moved = folder.rename(next(name for name in names if not name.exists()))
@@ -139,7 +140,9 @@ class Run:
 
     def append_metrics(self, row: dict[str, Any]) -> None:
         with suppress(OSError), (self.path / "metrics.jsonl").open("ab") as file:
-            file.write(json.dumps(row).encode() + b"\n")  # if this fails, the next save mends it
+            file.write(
+                json.dumps(row).encode() + b"\n"
+            )  # if this fails, the next save puts it right
 
     def save_last(self, checkpoint: Checkpoint) -> bool:
         """Was it saved? If not, there has been a warning."""

@@ -1,21 +1,31 @@
-"""Results as tidy CSV: results/TASK.csv holds summaries, and results/TASK/ a file of items each."""
+"""Results as tidy CSV: results/TASK.csv holds summaries, and results/TASK/ a file of items each.
+
+These files are the only record. Besides its score, a row names its method, such as its scoring and
+its limit, and where it came from:
+
+    weights       a digest of the model's weights
+    data_digest   a digest of the test's files
+    code          a digest of the package's source
+    request       a digest of the flags that asked for it, and the number of rows that they gave
+
+A stage's new rows replace its old ones of the same method, and stand beside all others.
+"""
 
 import csv
 import hashlib
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
+from filelock import FileLock
 
 from babylm.files import atomic_write, write_text
-from babylm.legacy.moved import old_names
 from babylm.messages import UserError
-from babylm.runs.lock import in_turn
 from babylm.spreadsheets import cell_as_typed, to_csv
 
 
@@ -32,7 +42,10 @@ class ResultRow(TypedDict):
 
 Row = dict[str, Any]  # a ResultRow with its further columns, or a row about one item
 COLUMNS = tuple(ResultRow.__annotations__)
-_IDENTITY = ("weights", "data_digest")  # which runner.py adds
+PROVENANCE = ("weights", "data_digest", "code", "request")  # evaluation/runner.py adds these.
+# What the report draws beside a result stays out of the files that users' scripts read.
+BASELINES_FOLDER, EXAMPLES_FOLDER = ".baselines", ".examples"
+_WHOLE_NUMBERS = ("limit", "seed", "layer", "head")
 
 
 @dataclass
@@ -62,7 +75,7 @@ class Result:
 
 
 def method_of(row: Row) -> dict[str, str]:
-    named = {key: value for key, value in row.items() if key not in COLUMNS + _IDENTITY}
+    named = {key: value for key, value in row.items() if key not in COLUMNS + PROVENANCE}
     return {key: str(value) for key, value in named.items() if value not in (None, "")}
 
 
@@ -87,32 +100,64 @@ def format_value(metric: str, value: float | None) -> str:
     return f"{value:,.0f}" if value == round(value) else f"{value:.3f}"
 
 
-def save_result(folder: Path, result: Result) -> None:
-    """Replaces earlier rows of the same stage and method, and keeps all others."""
-    method, summary = method_of(result.method), folder / f"{result.task}.csv"
-    path, place = (
-        detail_path(folder, result.task, result.stage, method),
-        result_place(result.stage, method),
-    )
-    with in_turn(folder / ".store" / "lock"):  # other evaluations may be saving too
-        earlier, whole = read_summary(summary)
+def tidy(row: Row) -> Row:
+    """One form for a row, whether it was just computed or was read from a file."""
+    further: Row = {"limit": None} | {k: v for k, v in row.items() if v not in (None, "")}
+    for key in _WHOLE_NUMBERS:
+        if str(further.get(key)).isdecimal():
+            further[key] = int(further[key])
+    names = sorted(further.keys() - {*COLUMNS, *PROVENANCE})
+    names += [name for name in PROVENANCE if name in further]
+    return {key: row[key] for key in COLUMNS} | {key: further[key] for key in names}
+
+
+def save_details(folder: Path, result: Result) -> None:
+    path = detail_path(folder, result.task, result.stage, method_of(result.method))
+    if result.items:
+        write_text(path.with_suffix(".csv"), to_csv(result.items))
+    if result.arrays:
+        with atomic_write(path.with_suffix(".npz")) as stream:
+            np.savez(stream, **result.arrays)
+
+
+def save_rows(folder: Path, task: str, rows: Sequence[Row]) -> None:
+    path = folder / f"{task}.csv"
+    with FileLock(folder / ".lock"):  # Other evaluations may be saving too.
+        earlier, whole = read_summary(path)
         if not whole:
             raise UserError(
-                f"{summary} has rows that cannot be read, so it is left as it is. Save it as "
+                f"{path} has rows that cannot be read, so it is left as it is. Save it as "
                 "CSV (UTF-8) with its columns and numbers as they were, or move it away."
             )
-        if result.items:
-            write_text(path.with_suffix(".csv"), to_csv(result.items))
-        if result.arrays:
-            with atomic_write(path.with_suffix(".npz")) as stream:
-                np.savez(stream, **result.arrays)
-        rows = [row for row in earlier if result_place(row["stage"], method_of(row)) != place]
-        write_text(summary, to_csv(sorted(rows + result.rows, key=lambda row: row["stage"] or 0)))
+        replaced = set(map(_place, rows))
+        kept = [row for row in earlier if _place(row) not in replaced]
+        answered = {(row["stage"], flags_of(row)) for row in rows}
+        for row in kept:
+            if (row["stage"], flags_of(row)) in answered:  # Only one answer goes by those flags.
+                row.pop("request", None)
+        write_text(path, to_csv(sorted([*kept, *rows], key=lambda row: row["stage"] or 0)))
 
 
-def result_place(stage: int | None, method: dict[str, str]) -> tuple[int | None, dict[str, str]]:
-    """A cell's digest does not count, so a score on edited files replaces the stale one."""
-    return stage, method | {"cell": method.get("cell", "").partition(":")[0]}
+def _place(row: Row) -> tuple:
+    """A GLUE cell's digest does not count, so a score on edited files replaces the stale one."""
+    method = method_of(row)
+    method["cell"] = method.get("cell", "").partition(":")[0]
+    return row["stage"], *sorted(method.items())
+
+
+def with_request(rows: Sequence[Row], flags: str) -> list[Row]:
+    """Mark the rows as all that some flags gave at one stage."""
+    return [row | {"request": f"{flags}-{len(rows)}"} for row in rows]
+
+
+def flags_of(row: Row) -> str:
+    return row.get("request", "").partition("-")[0]
+
+
+def rows_for_request(rows: Sequence[Row], flags: str, stage: int | None) -> list[Row]:
+    """The rows that those flags gave, or none if any of them has since been replaced or deleted."""
+    found = [row for row in rows if row["stage"] == stage and flags_of(row) == flags]
+    return found if found == with_request(found, flags) else []
 
 
 def detail_path(folder: Path, task: str, stage: int | None, method: dict[str, str]) -> Path:
@@ -134,14 +179,14 @@ def read_summary(path: Path) -> tuple[list[Row], bool]:
     for row in found:
         with suppress(KeyError, ValueError):
             stage = int(row["stage"]) if row["stage"] else None
-            value = float(row["value"].replace(",", ".")) if row["value"] else None
-            names = {key: row[key] for key in ("task", "subset", "metric")}
-            rows.append(row | names | {"stage": stage, "value": value, "n": int(row["n"])})
+            text = row["value"].replace(",", ".")
+            value = int(text) if text.isdecimal() else float(text) if text else None
+            rows.append(tidy(row | {"stage": stage, "value": value, "n": int(row["n"])}))
     return rows, whole and len(rows) == len(found)
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:
-    """The rows of a file that to_csv wrote. Of a torn file, those that are whole."""
+    """The rows of a file that to_csv wrote. Of a file that was cut short, those that are whole."""
     return _read_table(path)[0]
 
 
@@ -156,13 +201,10 @@ def _read_table(path: Path) -> tuple[list[dict[str, str]], bool]:
     except (UnicodeDecodeError, csv.Error):
         return [], False
     header, *body = [list(map(cell_as_typed, cells)) for cells in table if any(cells)] or [[]]
-    if body and text[-1] not in "\r\n":  # torn, unless it ends as another row does
+    if body and text[-1] not in "\r\n":  # It was cut short, unless it ends as another row does
         last = body.pop()
         body += (
             [last] if any(row[len(header) - 1 :] == last[len(header) - 1 :] for row in body) else []
         )
     rows = [dict(zip(header, row, strict=True)) for row in body if len(row) == len(header)]
     return rows, len(rows) == len(body) and bool(rows or not header or "stage" in header)
-
-
-__getattr__ = old_names(__name__)

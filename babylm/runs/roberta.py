@@ -20,12 +20,12 @@ from torch import Tensor
 from babylm.config import Config, MaskingConfig, ModelConfig
 from babylm.data.tokenizer import Tokenizer
 from babylm.files import File, atomic_write, write_text
+from babylm.formats import RUN_FORMAT, in_todays_format
 from babylm.messages import UserError, import_extra, notice
 from babylm.model.batch import make_batch
 from babylm.model.inference import evaluating
 from babylm.model.transformer import Model
 from babylm.runs.checkpoint import config_from_json, config_to_json
-from babylm.runs.code import notice_other_code
 from babylm.runs.roberta_check import roberta_logits
 from babylm.runs.trained import Origin, Trained
 from babylm.seeds import generator
@@ -115,7 +115,8 @@ def export_roberta(trained: Trained, folder: Path) -> None:
     write_text(folder / "tokenizer.json", tokenizer.json)
     write_text(folder / "tokenizer_config.json", json.dumps(conventions, indent=2) + "\n")
     if trained.origin:  # so that it is tested as its run is
-        origin = vars(trained.origin) | {"config": config_to_json(trained.origin.config)}
+        origin = {"format_version": RUN_FORMAT} | vars(trained.origin)
+        origin |= {"config": config_to_json(trained.origin.config), "name": None, "folder": None}
         write_text(folder / "babylm.json", json.dumps(origin, indent=2) + "\n")
     write_text(folder / "config.json", json.dumps(settings, indent=2) + "\n")
 
@@ -155,8 +156,6 @@ def _require_plain_roberta(trained: Trained) -> None:
             "The model's code has been edited, and RoBERTa's format would compute something else "
             "from these weights. Share the stage-N.pt file and your code instead."
         )
-    if trained.origin:
-        notice_other_code(trained.origin.code, "exporting")
 
 
 def import_roberta(name: str, device: torch.device) -> Trained:
@@ -201,8 +200,9 @@ def _text(path: Path) -> str:
 def _origin(path: Path) -> Origin | None:
     if not path.is_file():
         return None
-    values = json.loads(_text(path))
-    return Origin(**values | {"config": config_from_json(values["config"], path)})
+    values = in_todays_format("export", json.loads(_text(path)), path)
+    values["config"] = config_from_json(values["config"], path)
+    return Origin(**values)
 
 
 def _weights(name: str) -> dict[str, Tensor]:

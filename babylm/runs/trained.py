@@ -1,6 +1,9 @@
 """A model with all that is needed to use it."""
 
+import hashlib
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -8,20 +11,30 @@ from torch import nn
 from babylm.config import Config
 from babylm.data.tokenizer import Tokenizer
 from babylm.messages import UserError
-from babylm.model.registry import build_model, device_of
+from babylm.model.registry import device_of
 from babylm.model.transformer import Model
-from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.answers import model_answers, same_answers
+from babylm.runs.checkpoint import Checkpoint, Edited, Weights
 
 
 @dataclass(frozen=True)
 class Origin:
-    """What a model was trained on: enough to prepare that text again."""
+    """What a model was trained on: enough to find that text again. Fields are as in Checkpoint."""
 
     config: Config
-    data_digest: str
-    stage: int | None  # it had heard all of this stage; None: it was saved in mid-stage
-    speech: dict  # as in Checkpoint
-    code: list[dict[str, str]] = field(default_factory=list)  # as in Checkpoint
+    text_digest: str
+    stage: int | None  # It had heard all of this stage. None: it was saved in mid-stage.
+    speech: dict[str, Any]
+    earlier: dict[str, Any] = field(default_factory=dict)
+    edited: bool = False
+    name: str | None = None
+    folder: Path | None = None
+
+    @classmethod
+    def of(cls, saved: Checkpoint, edited: bool = False) -> "Origin":
+        heard = saved.stage if saved.finished else None
+        known = saved.speech, saved.earlier, saved.edited or edited, saved.name, saved.folder
+        return cls(saved.config, saved.text_digest, heard, *known)
 
 
 @dataclass(frozen=True)
@@ -34,22 +47,23 @@ class Trained:
     origin: Origin | None = field(default=None, kw_only=True)  # None: a published model
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint, device: torch.device) -> "Trained":
-        model = build_model(checkpoint.config, checkpoint.tokenizer)
-        try:
-            model.load_state_dict(checkpoint.weights)
-        except RuntimeError as error:
-            raise UserError(
-                "These weights do not fit the model as the code now defines it. Undo the edit, "
-                "train a new run, or use the copy of the code in the run's code/ folder.\n"
-                + str(error)[:400]
-            ) from None
-        return cls.of_live_model(model.to(device).eval(), checkpoint)
-
-    @classmethod
-    def of_live_model(cls, model: nn.Module, saved: Checkpoint) -> "Trained":
-        heard = saved.stage if saved.finished else None
-        origin = Origin(saved.config, saved.data_digest, heard, saved.speech, saved.code)
+    def from_checkpoint(
+        cls, saved: Checkpoint, device: torch.device, edited: bool = False
+    ) -> "Trained":
+        """It is refused if the model no longer gives its stored answers, unless `edited`."""
+        model = saved.model_with(saved.tested_weights).eval()
+        differs = saved.answers is not None and not same_answers(
+            model_answers(model, saved.config, saved.tokenizer), saved.answers
+        )
+        if differs and not edited:
+            raise Edited(
+                f"The model's code has changed since {saved.folder} was trained, and now gives "
+                "other answers from the same weights. Undo the edit, or unpack the run's code.zip "
+                "and work from there, or train a new run. To go on with the edited model, add "
+                "--edited (in Python, edited=True), which marks its results."
+            )
+        origin = Origin.of(saved, edited=differs)
+        model = model.to(device)
         return cls(model, saved.tokenizer, saved.config, saved.stage, saved.step, origin=origin)
 
     @property
@@ -95,3 +109,21 @@ class Trained:
                 f"{what} needs next-token training, and this model was trained on masks alone. "
                 "Train one with --set next_token.share=1."
             )
+
+
+def weights_name(source: Trained | Checkpoint) -> str:
+    """What results call these weights: a digest, after a letter for the sake of spreadsheets."""
+    weights: Weights
+    if isinstance(source, Checkpoint):
+        weights, stored = source.tested_weights, source.name
+    else:
+        weights, stored = source.model.state_dict(), source.origin.name if source.origin else None
+    digest = hashlib.sha256(source.tokenizer.json.encode())
+    for name, tensor in weights.items():
+        if isinstance(source, Trained) and not tensor.isfinite().all():
+            raise UserError(
+                f"The model's weights are not finite numbers: {name} has NaN or infinity. It has "
+                "diverged or been damaged. Use an earlier stage, or train again."
+            )
+        digest.update(tensor.detach().cpu().contiguous().numpy().tobytes())
+    return stored or "w" + digest.hexdigest()[:11]

@@ -6,7 +6,7 @@ change what a run sees. Only the first reads files and writes the run folder.
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -14,7 +14,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from babylm.messages import UserError
+from babylm.data.sequences import Examples
+from babylm.messages import UserError, quietly
 
 Value = TypeVar("Value")
 
@@ -29,7 +30,8 @@ def process_group(device: torch.device) -> Iterator[None]:
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
     dist.init_process_group(backend, timeout=timedelta(hours=2))  # the first may be downloading
     try:
-        yield
+        with nullcontext() if is_first() else quietly():  # Only the first process speaks.
+            yield
     finally:
         dist.destroy_process_group()
 
@@ -40,6 +42,21 @@ def processes() -> int:
 
 def rank() -> int:
     return dist.get_rank() if processes() > 1 else 0
+
+
+def is_first() -> bool:
+    return rank() == 0
+
+
+def in_any_process(condition: bool) -> bool:
+    """So that all of them stop at the same step, if one is asked to."""
+    return bool(total(torch.tensor(int(condition))))
+
+
+def micro_batches(examples: Examples, accumulate: int) -> Iterator[tuple[int, Examples]]:
+    """This process's share of a batch, in `accumulate` parts, each with its number among all."""
+    for number in range(rank() * accumulate, (rank() + 1) * accumulate):
+        yield number, examples.part(number, processes() * accumulate)
 
 
 def total(values: Tensor) -> Tensor:
@@ -63,7 +80,7 @@ def from_first(compute: Callable[[], Value]) -> Value:
     if processes() == 1:
         return compute()
     box: list[Any] = [None]
-    if rank() == 0:
+    if is_first():
         try:
             box = [compute()]
         except UserError as error:

@@ -1,157 +1,82 @@
-"""From a request to train to a trained run: check everything, lock the folder, and run the loop."""
+"""Choosing a run's folder, and writing into it all that a launch of training begins with."""
 
-import json
-import math
 import platform
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, redirect_stderr
-from dataclasses import dataclass, replace
-from io import StringIO
+from pathlib import Path
 
 import numpy
 import tokenizers
 import torch
 
 from babylm import __version__
-from babylm.hardware import Hardware, choose_device, choose_precision
+from babylm.data.batches import passes, words_heard
+from babylm.data.stages import Text
+from babylm.hardware import Hardware
 from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint
-from babylm.runs.code import digest_of_code, notice_edits_since_import
-from babylm.runs.folder import Run
-from babylm.runs.lock import locked
-from babylm.settings import flatten
+from babylm.runs.folder import RUNS, Run
+from babylm.runs.text import save_text
+from babylm.source import source_digest, write_archive
 from babylm.training import distributed
-from babylm.training.choose import (
-    TrainingRequest,
-    config_for,
-    require_new,
-    run_for,
-    settings_without_effect,
-)
-from babylm.training.loop import Evaluate, Trainer
-from babylm.training.sharing import SharedStages, stage_keys
-from babylm.training.start import Start, start_again, start_fresh, with_todays_code
-from babylm.training.summaries import print_plan
 
 
-@dataclass(frozen=True)
-class Ending:
-    run: Run
-    start: Start
-    end: Checkpoint
-    signal: int | None  # that stopped it
-    writer: bool  # is this the process that writes the folder?
-    device: torch.device
+def choose_run(recipe: str | None, run_dir: str | Path | None, resume: bool) -> Run:
+    run = Run(Path(run_dir).expanduser() if run_dir else RUNS / (recipe or "demo"))
+    if resume and not run_dir and not recipe:
+        run = Run.latest() or run
+    if resume and run_dir and not recipe and not run.path.exists():
+        raise UserError(f"{run.path} does not exist. Check the path, or add --recipe to start it.")
+    if resume:
+        notice(
+            f"Resuming {run.path}." if run.exists() else f"Nothing to resume: starting {run.path}."
+        )
+    return run
 
 
-def launch_training(
-    order: TrainingRequest, scorer: Callable[[Run, Start], Evaluate | None] | None = None
-) -> Ending | None:
-    """None after a dry run. `scorer` makes the callback that scores each stage."""
-    device = choose_device(order.device)
-    with distributed.process_group(device), ExitStack() as stack:
-        first = distributed.rank() == 0
-        if not first:
-            stack.enter_context(redirect_stderr(StringIO()))  # Only the first process speaks.
-        run, start, hardware = distributed.from_first(lambda: _set_up(order, device, stack))
-        if order.dry_run:
-            return None
-        evaluate = scorer(run, start) if scorer and first else None
-        hardware = Hardware(device, hardware.precision)
-        shared = _shared_stages(order, run, start, hardware)
-        trainer = Trainer(run, start.checkpoint, start.stages, hardware, evaluate, shared)
-        try:
-            end = trainer.train(_or_endless(order.stage), _or_endless(order.max_steps))
-        except torch.OutOfMemoryError:
-            settings = start.checkpoint.config.training
-            pieces = min(4 * settings.accumulate, settings.batch_size)
-            raise UserError(
-                f"{device} is out of memory. To take each batch in pieces, start a new --run-dir "
-                f"with --set training.accumulate={pieces}."
-            ) from None
-        return Ending(run, start, end, next(iter(trainer.signals), None), first, device)
+def require_new(run: Run) -> None:
+    if run.exists():
+        raise UserError(f"{run.path} holds a run. Add --resume, or choose another --run-dir.")
+    names = ["config.json", "tokenizer.json", "metrics.jsonl", "report.html", "*.pt"]
+    if "launches" not in run.meta():  # Otherwise they are from a run that was killed as it began.
+        names += ["meta.json", "text.npz", "code.zip"]
+    if clash := [path.name for name in names for path in run.path.glob(name)]:
+        raise UserError(f"{run.path} has a {clash[0]} of its own. Choose another --run-dir.")
 
 
-def _shared_stages(
-    order: TrainingRequest, run: Run, start: Start, hardware: Hardware
-) -> SharedStages | None:
-    """A run whose steps were taken by other code, or on other hardware, is like no other."""
-    if order.share_in is None or distributed.processes() > 1 or len(start.checkpoint.code) > 1:
-        return None
-    if len({launch["hardware"] for launch in run.meta()["launches"]}) > 1:
-        return None
-    untrained = start.checkpoint
-    if untrained.step:
-        try:
-            untrained = replace(untrained, weights=Checkpoint.load(run.stage_path(0)).weights)
-        except UserError:
-            return None
-    return SharedStages(order.share_in, stage_keys(untrained, start.stages, hardware))
-
-
-def _or_endless(limit: int | None) -> float:
-    return math.inf if limit is None else limit
-
-
-def _set_up(
-    order: TrainingRequest, device: torch.device, stack: ExitStack
-) -> tuple[Run, Start, Hardware]:
-    """Nothing is written until every check has passed."""
-    run = run_for(order)
-    resuming = order.resume and run.exists()
-    if resuming and not order.dry_run:
-        stack.enter_context(locked(run.path))
-    config = config_for(order, run.config() if resuming else None)
-    for warning in settings_without_effect(order, config):
-        notice(warning)
-    start = start_again(run, config) if resuming else start_fresh(config)
-    _require_stage(order.stage, start)
-    notice_edits_since_import()
-    start = with_todays_code(start, order.stage)
-
-    hardware = Hardware(device, choose_precision(device, config.training.precision))
-    if order.dry_run:
-        settings = flatten(start.checkpoint.config)
-        print("\n".join(f"{key} = {json.dumps(value)}" for key, value in settings.items()))
-    print_plan(start, hardware, order.stage, order.dry_run)
-    if not order.dry_run:
-        if not resuming:
-            stack.enter_context(locked(run.path))
-            require_new(run)  # again, now that no other trainer can get in
-            run.set_aside_leftovers()
-        run.begin(start.checkpoint, _meta(run, start, hardware, order))
-    return run, start, hardware
-
-
-def _require_stage(stage: int | None, start: Start) -> None:
-    if (stage or 0) > (last := start.about["stage_count"]):
-        raise UserError(f"There is no stage {stage}. Choose a --stage from 0 to {last}.")
-
-
-def _meta(run: Run, start: Start, hardware: Hardware, order: TrainingRequest) -> dict:
-    launches = run.meta().get("launches", [])
+def begin(run: Run, state: Checkpoint, text: Text, hardware: Hardware, command: list[str]) -> None:
+    """Record the launch in meta.json. The run keeps its text and its code from here on."""
+    config, is_new = state.config, not state.has_finished(0)
+    launches = run.meta().get("launches", []) if run.exists() else []
     if launches and launches[-1]["hardware"] != str(hardware):
         notice(f"This run last trained on {launches[-1]['hardware']}, and now uses {hardware}.")
     versions = {"babylm": __version__, "python": platform.python_version()}
     versions |= {module.__name__: str(module.__version__) for module in (torch, tokenizers, numpy)}
     launch = {
-        "command": order.command(),
+        "command": command,
         "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
-        "step": start.checkpoint.step,
+        "step": state.step,
         "versions": versions,
-        "code": digest_of_code(start.checkpoint.code[-1]),
+        "code": source_digest(),
         "hardware": str(hardware),
         "precision": hardware.precision,
         "processes": distributed.processes(),
     }
-    return {
-        "data_digest": start.checkpoint.data_digest,
-        "corpus": start.about["audit"],
-        "parameters": sum(tensor.numel() for tensor in start.checkpoint.weights.values()),
-        "months": start.about["months"],
-        "left_out": dict(start.about["left_out"] + start.left_out),
-        "words_heard": start.words_heard(),
-        "passes": start.passes(),
+    meta = {
+        "data_digest": text.about["corpus_digest"],
+        "corpus": text.about["audit"],
+        "parameters": sum(tensor.numel() for tensor in state.weights.values()),
+        "vocabulary": {"size": text.tokenizer.size, "stems": text.tokenizer.rare is not None},
+        "months": text.about["months"],
+        "left_out": text.about["left_out"],
+        "words_heard": {s.number: words_heard(s, config, text.tokenizer) for s in text.stages},
+        "passes": {stage.number: passes(stage, config) for stage in text.stages},
         "launches": [*launches, launch],
     }
+    if is_new:
+        run.set_aside_leftovers()
+    run.begin(state, meta)
+    if is_new or not (run.path / "text.npz").exists():
+        save_text(text, run.path / "text.npz", config)
+    archive = run.path / ("code-edited.zip" if state.edited else "code.zip")
+    if is_new or state.edited or not archive.exists():
+        write_archive(archive)

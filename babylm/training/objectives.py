@@ -15,7 +15,6 @@ from babylm.data.masking import MASKING_RULES, next_tokens
 from babylm.data.sequences import Examples, Sequences
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
-from babylm.legacy.moved import old_names
 from babylm.model.batch import Batch
 
 
@@ -76,6 +75,3 @@ def _divide(sequences: Sequences, share: float, step: int) -> tuple[Sequences, S
     each_step = share * len(sequences)
     cut = int(each_step * (step + 1)) - int(each_step * step)
     return sequences.take(slice(cut)), sequences.take(slice(cut, None))
-
-
-__getattr__ = old_names(__name__)

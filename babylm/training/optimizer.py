@@ -12,27 +12,36 @@ from babylm.training.muon import Muon
 
 
 class Optimizer:
-    def __init__(self, model: nn.Module, settings: TrainingConfig, hardware: Hardware) -> None:
+    def __init__(
+        self,
+        model: nn.Module,
+        settings: TrainingConfig,
+        hardware: Hardware,
+        saved: dict[str, Any] | None = None,  # the state_dict of one that is to be continued
+    ) -> None:
         self.settings = settings
         self.parameters = list(model.parameters())
-        self.device_type = hardware.device.type
+        self.hardware = hardware
         self.optimizers = _make_optimizers(model, settings, hardware)
         self.peak_rates = [group["lr"] for group in self.groups()]
         # Small gradients vanish in float16, unless the loss is scaled up first.
-        self.scaler = torch.GradScaler(self.device_type, enabled=hardware.precision == "float16")
+        self.scaler = torch.GradScaler(
+            hardware.device.type, enabled=hardware.precision == "float16"
+        )
+        if saved is not None:
+            self.load_state_dict(saved)
 
     def groups(self) -> list[dict[str, Any]]:
         """A group is some weights, with the learning rate and other settings that they share."""
         return [group for optimizer in self.optimizers for group in optimizer.param_groups]
 
     def backward(self, loss: Tensor) -> None:
-        with torch.autocast(self.device_type, enabled=False):  # 16 bits are for the forward pass.
-            self.scaler.scale(loss).backward()
+        self.scaler.scale(loss).backward()
 
     def step(self, factor: float) -> None:
         """Update the weights at `factor` times the peak rate, and clear the gradients."""
         gradients = [p.grad for p in self.parameters if p.grad is not None]
-        distributed.total_each(gradients)  # Each process has only the gradient of its own pieces.
+        distributed.total_each(gradients)  # Each process has the gradient of its own share.
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
         norm = nn.utils.get_total_norm(gradients)
@@ -45,8 +54,7 @@ class Optimizer:
             group["lr"] = factor * peak_rate
         for optimizer in self.optimizers:
             if not overflowed:
-                with torch.autocast(self.device_type, enabled=False):
-                    self.scaler.step(optimizer)
+                self.scaler.step(optimizer)
             optimizer.zero_grad()
         self.scaler.update()
 

@@ -1,173 +1,145 @@
-"""Where training starts: from new weights, from another run's, or from this run's checkpoint."""
+"""Where training starts: a checkpoint, and the text to train on.
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
+A new run reads its corpus, and gets new weights. A resumed one finds both in its folder.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from babylm.config import Config, check
-from babylm.data.batches import Batches, text_heard
+import torch
+
+from babylm.checks import check
+from babylm.config import Config
+from babylm.data import synthetic
+from babylm.data.batches import check_dose
+from babylm.data.downloads import TERMS
 from babylm.data.masking import MASKING_RULES
 from babylm.data.patterns import check_pattern
-from babylm.data.prepare import Prepared, name_inputs, prepare
-from babylm.data.stages import Stage, make_curriculum
-from babylm.data.steps import STEPS
+from babylm.data.prepare import prepare
+from babylm.data.stages import Text, make_stages
 from babylm.data.swaps import CORRUPTIONS
 from babylm.data.transforms import TRANSFORMS
-from babylm.data.utterances import count_words_of
-from babylm.data.vocabulary import open_tokenizer
+from babylm.data.vocabulary import LEARNED
 from babylm.messages import UserError, suggest
-from babylm.model.registry import MODELS, build_model, require_known_kind
+from babylm.model.registry import build_model, require_known_kind
 from babylm.runs.checkpoint import Checkpoint
-from babylm.runs.code import Code, notice_other_code, outside_code, training_code
 from babylm.runs.folder import Run
+from babylm.runs.text import find_text, read_again
+from babylm.runs.trained import Origin, Trained
 from babylm.settings import flatten, override
-from babylm.training.registry import BUILT_IN, OBJECTIVES, OPTIONAL, added_objectives
+from babylm.training.registry import added_objectives
 
-# These say how to find and read files, or use the machine. What was read is compared instead.
-MAY_CHANGE = {"data.corpus", "data.format", "data.add", "data.mix", "training.precision"}
+PATHS = ("data.corpus", "data.tokenizer", "data.add", "data.mix", "init_from")
 
-
-@dataclass(frozen=True)
-class Start:
-    checkpoint: Checkpoint
-    stages: list[Stage]
-    about: dict[str, Any]  # the corpus's audit and notes
-    left_out: Counter[str]  # by the length limits, and by removal
-    left_after: dict[str, int] = field(default_factory=dict)  # utterances, after each step
-    data: Prepared | None = None  # that the stages were made from
-
-    def words_heard(self) -> dict[int, int]:
-        """In each stage's training text, each utterance once."""
-        tokenizer = self.checkpoint.tokenizer
-        texts = {stage.number: text_heard(stage, self.checkpoint.config) for stage in self.stages}
-        return {
-            number: int(count_words_of(text.regrouped(text.lengths), tokenizer).sum())
-            for number, text in texts.items()
-        }
-
-    def passes(self) -> dict[int, float]:
-        """How often each stage goes through its text."""
-        config = self.checkpoint.config
-        return {s.number: s.schedule.steps / Batches(s, config).in_a_pass for s in self.stages}
+# A resume may change these. The first say where the files are, and the text is compared instead.
+PLACES = ("data.corpus", "data.format", "data.add", "data.mix")
+MAY_CHANGE = (
+    *PLACES,
+    *("training.precision", "training.accumulate", "model.attention"),
+    *("training.log_every", "training.save_every", "training.quick_pairs"),
+)
 
 
-def registered_parts(config: Config) -> list[Any]:
-    """The functions and classes that the settings choose by name."""
-    require_known_kind(config)
-    parts: list[Any] = [MODELS[config.model.kind], *OBJECTIVES.values(), *STEPS.values()]
-    parts += [OPTIONAL[name] for name in config.training.objectives if name in OPTIONAL]
-    chosen: list[tuple[str, str, dict]] = [
-        ("corruption", config.word_order.corruption, CORRUPTIONS),
-        ("masking.rule", config.masking.rule, MASKING_RULES),
-    ]
-    if config.data.transform:
-        chosen.append(("data.transform", config.data.transform, TRANSFORMS))
-    for what, name, registry in chosen:
-        if name not in registry:
-            raise UserError(f"There is no {what} {name!r}. {suggest(name, registry)}")
-        parts.append(registry[name])
-    return parts
+def absolute_path(name: str) -> str:
+    """A path that will still be right from another folder. Names stay as they are."""
+    path = Path(name).expanduser()
+    is_name = name in ("", *LEARNED, synthetic.NAME, *TERMS) or not path.exists()
+    return name if is_name else str(path.resolve())
 
 
-def todays_code(config: Config) -> Code:
-    return training_code() | outside_code(registered_parts(config))
+def with_absolute_paths(changes: Mapping[str, Any]) -> dict[str, Any]:
+    return {**changes} | {
+        key: absolute_path(str(changes[key])) for key in PATHS if changes.get(key)
+    }
 
 
-def start_fresh(config: Config) -> Start:
-    code = todays_code(check(config))
-    for pattern in {config.data.remove, config.data.remove_matched}:
-        if pattern is not None:
-            check_pattern(pattern, config.data.match_in)
-    batch = max(config.training.batch_size, config.word_order.batch_size or 0)
-    if config.training.accumulate > 1.5 * batch:  # A few empty pieces do no harm.
-        raise UserError(
-            f"training.accumulate is {config.training.accumulate}, but a batch has only {batch} "
-            "sequences to share out. Lower it, or raise training.batch_size."
-        )
+def new_config(recipe: Config, changes: Mapping[str, Any]) -> Config:
+    changes = with_absolute_paths(changes)
+    if source_path := override(recipe, changes).init_from:
+        if "data.tokenizer" in changes:
+            raise UserError("--init-from brings its run's tokenizer. Drop --tokenizer.")
+        source = Checkpoint.load(Path(source_path)).config
+        data = replace(recipe.data, tokenizer=source.data.tokenizer)
+        recipe = replace(recipe, model=source.model, data=data)
+    return check(override(recipe, changes))
+
+
+def start_new(config: Config) -> tuple[Checkpoint, Text]:
+    _require_usable(config)
     source = Checkpoint.load(Path(config.init_from)) if config.init_from else None
-    data = prepare(config.data, source.tokenizer if source else None)
-    curriculum = make_curriculum(data, config)
-    stages = curriculum.stages
-    for stage in stages:
-        Batches(stage, config)  # This refuses a dose that is too large.
-    added = added_objectives(config, stages[0], data.tokenizer)
+    text = make_stages(prepare(config.data, source.tokenizer if source else None), config)
+    return first_checkpoint(config, text, source), text
+
+
+def first_checkpoint(config: Config, text: Text, source: Checkpoint | None = None) -> Checkpoint:
+    """The untrained model, or with --init-from, one that has the weights of `source`."""
+    for stage in text.stages:
+        check_dose(stage, config)
+    added = added_objectives(config, text.stages[0], text.tokenizer)
     config = override(config, {"training.objectives": added})
-    weights = build_model(config, data.tokenizer).state_dict()
+    weights = build_model(config, text.tokenizer).state_dict()
     if source:
         free = {"dropout": config.model.dropout, "attention": config.model.attention}
         if override(source.config.model, free) != config.model:
             raise UserError("--init-from brings its run's model. Drop the --set model.* options.")
-        shapes = {name: tensor.shape for name, tensor in weights.items()}  # order heads may differ
-        weights |= {name: t for name, t in source.weights.items() if t.shape == shapes.get(name)}
-    checkpoint = Checkpoint(config, data.tokenizer, data.digest(), weights)
-    checkpoint = replace(checkpoint, speech=_speech(data), code=[code])
-    return Start(checkpoint, stages, data.about, curriculum.left_out, curriculum.left_after, data)
+        for name, tensor in source.tested_weights.items():
+            if name in weights and tensor.shape == weights[name].shape:  # Order heads may differ.
+                weights[name] = tensor
+    speech = {key: text.about[key] for key in ("language", "final_marks")}
+    return Checkpoint(config, text.tokenizer, text.digest, weights, speech=speech)
 
 
-def start_again(run: Run, config: Config) -> Start:
+def start_again(
+    run: Run, changes: Mapping[str, Any], edited: bool = False
+) -> tuple[Checkpoint, Text]:
     """Resume, unless that would make a different experiment from the one that was begun."""
-    checkpoint = run.newest_checkpoint()
-    before = flatten(checkpoint.config if checkpoint else run.config())
-    now = flatten(check(config))
-    changed = [key for key in now if now[key] != before[key] and key not in MAY_CHANGE]
-    if changed:
-        details = "; ".join(f"{key} was {before[key]} and is now {now[key]}" for key in changed)
-        raise _refusal(run, details)
-    if checkpoint is None:
+    saved = run.newest_checkpoint()
+    config = check(override(run.config(), with_absolute_paths(changes)))
+    before, now = flatten(saved.config if saved else run.config()), flatten(config)
+    changed = [key for key in now if now[key] != before[key]]
+    if refused := [key for key in changed if key not in MAY_CHANGE]:
+        raise _refusal(run, "; ".join(f"{k} was {before[k]} and is now {now[k]}" for k in refused))
+    if saved is None:
         if steps := max((row.get("step", 0) for row in run.metrics()), default=0):
             raise _refusal(run, f"it had taken {steps:,} steps, but all its .pt files are gone")
-        return start_fresh(config)  # it stopped before its first save
+        return start_new(config)  # It stopped before its first save.
 
-    _require_same_tokenizer(run, config, checkpoint)
-    data = prepare(config.data, checkpoint.tokenizer)
-    if data.digest() != checkpoint.data_digest:
-        raise _refusal(run, f"{name_inputs(config.data)} differs from the one it trained on")
-    curriculum = make_curriculum(data, config)
-    stages = curriculum.stages
-    added = added_objectives(config, stages[0], data.tokenizer)
-    _require_same_objectives(run, checkpoint, added)
-    config = override(config, {"training.objectives": added})
-    checkpoint = replace(checkpoint, config=config, speech=_speech(data))
-    return Start(checkpoint, stages, data.about, curriculum.left_out, curriculum.left_after, data)
+    _require_usable(config)
+    trained = Trained.from_checkpoint(saved, torch.device("cpu"), edited)  # It checks the answers.
+    assert trained.origin
+    origin = replace(Origin.of(saved), config=config)
+    names_other_files = any(key in PLACES for key in changed)
+    text = (read_again if names_other_files else find_text)(origin, saved.tokenizer)
 
-
-def with_todays_code(start: Start, last_stage: int | None) -> Start:
-    """Say so if the code has changed, and record today's if it is going to take any step."""
-    checkpoint = start.checkpoint
-    notice_other_code(checkpoint.code, "resuming", registered_parts(checkpoint.config))
-    code = todays_code(checkpoint.config)
-    numbers = [stage.number for stage in start.stages]
-    wanted = [number for number in numbers if last_stage is None or number <= last_stage]
-    if checkpoint.code[-1:] == [code] or all(map(checkpoint.has_finished, wanted)):
-        return start
-    return replace(start, checkpoint=replace(checkpoint, code=[*checkpoint.code, code]))
-
-
-def _require_same_tokenizer(run: Run, config: Config, checkpoint: Checkpoint) -> None:
-    paths = [str(run.path / "tokenizer.json")]
-    if not config.init_from:
-        paths.append(config.data.tokenizer)
-    for path in paths:
-        try:
-            on_disk = open_tokenizer(path) if Path(path).is_absolute() or path == paths[0] else None
-        except UserError:  # A file that is gone or torn is no loss, since the checkpoint has one.
-            continue
-        if on_disk and not on_disk.same_tokens(checkpoint.tokenizer):
-            raise _refusal(run, f"the tokenizer in {path} has changed")
-
-
-def _require_same_objectives(run: Run, checkpoint: Checkpoint, now: tuple[str, ...]) -> None:
-    # Runs of version 0.1, which have no `speech`, name their added objectives only in their log.
-    logged = {name for row in checkpoint.metrics for name in row.get("losses", ())}
-    before = {*checkpoint.config.training.objectives, *logged} - set(BUILT_IN)
-    if before != set(now) and (before or checkpoint.speech):
-        were, are = (", ".join(sorted(names)) or "none" for names in (before, now))
+    added = added_objectives(config, text.stages[0], text.tokenizer)
+    if set(added) != set(config.training.objectives):
+        were, are = (", ".join(names) or "none" for names in (config.training.objectives, added))
         raise _refusal(run, f"its added objectives were {were}, and in this code are {are}")
+    speech = {key: text.about[key] for key in ("language", "final_marks")}
+    return replace(saved, config=config, speech=speech, edited=trained.origin.edited), text
 
 
-def _speech(data: Prepared) -> dict[str, Any]:
-    return {key: data.about[key] for key in ("language", "final_marks")}
+def _require_usable(config: Config) -> None:
+    """Refuse what needs no corpus to be found wrong, before the corpus is read."""
+    require_known_kind(config)
+    chosen: list[tuple[str, str | None, Mapping[str, Any]]] = [
+        ("corruption", config.word_order.corruption, CORRUPTIONS),
+        ("masking.rule", config.masking.rule, MASKING_RULES),
+        ("data.transform", config.data.transform, TRANSFORMS),
+    ]
+    for what, name, registry in chosen:
+        if name is not None and name not in registry:
+            raise UserError(f"There is no {what} {name!r}. {suggest(name, registry)}")
+    for pattern in {config.data.remove, config.data.remove_matched} - {None}:
+        check_pattern(str(pattern), config.data.match_in)
+    batch = max(config.training.batch_size, config.word_order.batch_size or 0)
+    if config.training.accumulate > 1.5 * batch:  # A few empty micro-batches do no harm.
+        raise UserError(
+            f"training.accumulate is {config.training.accumulate}, but a batch has only {batch} "
+            "sequences to share out. Lower it, or raise training.batch_size."
+        )
 
 
 def _refusal(run: Run, cause: str) -> UserError:

@@ -3,10 +3,9 @@ import shutil
 
 import pytest
 import torch
-from helpers import SAMPLES, contents, tiny_flags, write
+from helpers import SAMPLES, before_each_step, contents, tiny_flags, write
 
 from babylm.runs.checkpoint import Checkpoint
-from babylm.training.update import Updater
 
 
 @pytest.mark.parametrize(
@@ -20,6 +19,7 @@ from babylm.training.update import Updater
         (["--recipe", "dmeo"], "Did you mean demo?"),
         (["--set", "training.accumulate=1000"], "a batch has only 64"),
         (["--set", "training.objectives=mine"], "does not define"),
+        (["--set", "data.add_stage=2"], "would have no effect"),
         (["--stage", "x"], "whole number"),
         (["--stage", "7"], "from 0 to 6"),
         (["--run-dir", "runs/tiny"], "Add --resume"),
@@ -40,7 +40,8 @@ def test_a_mistake_gets_a_short_message_and_touches_no_run(babylm, run, tmp_path
 def test_the_run_folder(unbroken):
     names = {path.name for path in unbroken.path.iterdir()}
     assert names >= {"config.json", "meta.json", "tokenizer.json", "metrics.jsonl", "stage-0.pt"}
-    assert json.loads((unbroken.path / "config.json").read_text())["format_version"] == 1
+    assert json.loads((unbroken.path / "config.json").read_text())["format_version"] == 2
+    assert names >= {"text.npz", "code.zip"}
     assert "these" not in (unbroken.path / "meta.json").read_text()  # no transcript text
 
 
@@ -77,8 +78,8 @@ def test_results_that_cannot_be_written_do_not_stop_training(babylm, corpus, tmp
 
 
 def test_a_full_gpu_is_told_about_accumulation(babylm, corpus, monkeypatch):
-    def full(self, step):
+    def full(model, stage, step):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(Updater, "update", full)
+    before_each_step(monkeypatch, full)
     assert "training.accumulate=4" in babylm("train", *tiny_flags(corpus), status=2).err

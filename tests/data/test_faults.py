@@ -127,8 +127,6 @@ def test_nested_zips_and_links_are_read_and_the_rest_is_named(tmp_path):
         write(tmp_path / "c" / name, "PK")
     assert heard("c") == heard(SAMPLES / "chat")
     assert "torn.zip is not a whole zip" in read("c").notes[0] and "more.xlsx" in read("c").notes[1]
-    with pytest.raises(UserError, match="no file that ends"):  # as the first release had it
-        read("c", reading_rules=1)
 
 
 def test_a_zip_beside_its_own_folder_is_read_once(tmp_path):

@@ -11,16 +11,17 @@ from helpers import TINY, tiny_config, tiny_flags, values_of, write
 
 import babylm as lab
 from babylm.data import patterns
-from babylm.data.batches import Batches
+from babylm.data.batches import Batches, words_heard
 from babylm.data.normal_form import count_words
+from babylm.data.prepare import prepare
 from babylm.data.sequences import Sequences
 from babylm.data.transforms import TRANSFORMS, transform_items
 from babylm.report.groups import group_runs
 from babylm.report.method import method_paragraph
 from babylm.runs.folder import Run
 from babylm.runs.results import read_csv
-from babylm.training import step
-from babylm.training.start import start_fresh
+from babylm.training import loop
+from babylm.training.start import start_new
 
 WUGS = ["look these wugs are here .", "wugs !", "i see these wugs ."]
 TAGGED = """@Participants:\tCHI Target_Child, MOT Mother
@@ -50,7 +51,9 @@ def french(tmp_path):
 
 
 def start_of(corpus, changes):
-    return start_fresh(tiny_config({"data.corpus": corpus} | changes))
+    state, text = start_new(tiny_config({"data.corpus": corpus} | changes))
+    words = {s.number: words_heard(s, state.config, state.tokenizer) for s in text.stages}
+    return SimpleNamespace(checkpoint=state, stages=text.stages, about=text.about, words=words)
 
 
 def batches_of(start):
@@ -85,13 +88,13 @@ def test_data_heard_equals_the_real_batches(babylm, corpus, wugs, french, monkey
     changes = {"next_token.share": 1, "model.layers": 1, "training.validation_limit": 2}
     for choice in choices:
         changes |= choice if rng.random() < 0.6 else {}
-    shown, draw = [], step.labelled_batch
+    shown, draw = [], loop.labelled_batch
 
     def spy(examples, *more, **options):
         shown.append(examples)
         return draw(examples, *more, **options)
 
-    monkeypatch.setattr("babylm.training.update.labelled_batch", spy)
+    monkeypatch.setattr(loop, "labelled_batch", spy)
     babylm("train", *tiny_flags(corpus, changes), "--run-dir", "r", "--max-steps", 7)
     babylm("train", "--resume", "--run-dir", "r")
     babylm("data", "heard", "r", "heard.csv")
@@ -129,7 +132,7 @@ def test_two_doses_differ_only_in_what_was_swapped_in(corpus, wugs, more):
     [
         ({"data.add": "wugs.txt", "data.add_count": 999}, "stage 3 hears only 160"),
         ({"data.add": "wugs.txt", "data.add_stage": 5}, "stages with speech"),
-        ({"data.add_count": 3}, "data.add is None"),
+        ({"data.add_count": 3}, "data.add names no file"),
         ({"data.train_words": 99999}, "the filters leave"),
         ({"data.mix": "wugs.txt"}, "Lower the shares"),
         ({"data.mix": "wugs.txt", "data.mix_share": "0,0,0,0.5"}, "no words in any stage"),
@@ -170,10 +173,12 @@ def test_an_export_keeps_a_speakers_name_beside_the_role(babylm):
     assert Path("b.csv").read_text("utf-8-sig").splitlines()[1].endswith("hello there .,Ann")
 
 
-def test_an_edited_file_of_sentences_stops_a_resume(babylm, corpus, wugs):
+def test_an_edited_file_of_sentences_is_not_heard_after_a_resume(babylm, corpus, wugs):
     babylm("train", *tiny_flags(corpus, {"data.add": wugs}), "--run-dir", "r", "--stage", 0)
     write(wugs, "other wugs .")
-    assert "wugs.txt" in babylm("train", "--resume", "--run-dir", "r", status=2).err
+    babylm("train", "--resume", "--run-dir", "r")
+    heard = lab.load("r").heard_words()
+    assert (heard["wugs"], heard["other"]) == (3, 0)
 
 
 def test_budgets_are_exact_and_nested():
@@ -194,8 +199,8 @@ def test_a_mix_takes_its_share_and_has_its_own_perplexity(no_report, corpus, fre
     for stage, share in zip(mixed.stages, (0, 0.5, 0.5), strict=True):
         words = " ".join(mixed.checkpoint.tokenizer.texts(stage.train.sequences)).split()
         own = sum(word in set(french.read_text("utf-8").split()) - {"."} for word in words)
-        assert own == pytest.approx(share * plain.words_heard()[stage.number], abs=6)
-    assert mixed.words_heard() == plain.words_heard()
+        assert own == pytest.approx(share * plain.words[stage.number], abs=6)
+    assert mixed.words == plain.words
     model = lab.train("age-ordered", corpus=corpus, settings=TINY | changes, stage=1)
     found = values_of(model.evaluate("perplexity"))
     assert found["corpus:french.txt", "perplexity"] > 1.2 * found["corpus:speech.csv", "perplexity"]
@@ -240,7 +245,7 @@ def test_a_tier_is_searched_exported_and_removed_by(babylm, tmp_path):
     for corpus in (path, "table.csv"):
         start = start_of(corpus, {"data.remove": "AUX-PASS", "data.match_in": "gra"})
         assert list(training_text(start)) == ["it was big ."]
-    assert not start_of(path, {}).data.selection.speech.columns
+    assert not prepare(tiny_config({"data.corpus": path}).data).selection.speech.columns
 
 
 def test_tagging_takes_each_utterance_once_and_goes_on_after_a_stop(babylm, corpus, monkeypatch):

@@ -3,14 +3,14 @@ import pytest
 
 from babylm.config import MaskingConfig
 from babylm.data.masking import mask_tokens
-from babylm.data.sequences import IGNORE, Sequences, with_ends
+from babylm.data.sequences import IGNORE, Sequences, enclose
 
 
 def masked(tokenizer, lengths, seed=0, **settings):
     """The original ids, and the examples made from them."""
     rng = np.random.default_rng(seed)
     sequences = Sequences.from_lists(rng.choice(tokenizer.ordinary, n) for n in lengths)
-    original = with_ends(sequences, tokenizer.bos, tokenizer.eos)
+    original = enclose(sequences, tokenizer)[0]
     return original, mask_tokens(sequences, tokenizer, MaskingConfig(**settings), rng)
 
 

@@ -11,8 +11,8 @@ from babylm.evaluation.embeddings import read_groups
 from babylm.evaluation.readers.conllu import read_conllu
 from babylm.evaluation.readers.glue import TASKS, read_glue
 from babylm.evaluation.readers.pairs import read_suite
-from babylm.evaluation.readers.wordbank import read_wordbank
 from babylm.files import File
+from babylm.lab.children.wordbank import read_wordbank
 from babylm.messages import UserError
 
 

@@ -88,20 +88,20 @@ def test_a_removal_and_its_control(corpus, more):
     made = []
     for key in (None, "data.remove", "data.remove_matched"):
         config = tiny_config({"data.corpus": corpus} | more | ({key: r"\bdogs?\b"} if key else {}))
-        made.append((data := prepare(config.data), make_stages(data, config)[0]))
+        made.append((data := prepare(config.data), make_stages(data, config)))
     assert len({data.tokenizer.json for data, _ in made}) == 1
 
     def matching(stages):
         texts = (data.tokenizer.decode(ids) for s in stages for ids in s.train.sequences)
         return sum(bool(re.search(r"\bdogs?\b", text)) for text in texts)
 
-    whole, removed, control = (stages for _, stages in made)
+    whole, removed, control = (text.stages for _, text in made)
     assert (
         matching(removed)
         == 0
         < matching(control)
         == matching(whole)
-        == sum(s.removed for s in control)
+        == sum(made[2][1].about["removed"])
     )
     for a, b, c in zip(whole, removed, control, strict=True):
         assert b.schedule == c.schedule and len(b.train.sequences) == len(c.train.sequences)

@@ -12,7 +12,8 @@ from babylm.messages import UserError
 def build(tokenizer):
     def make(corpus, changes=None):
         config = tiny_config({"data.corpus": corpus} | (changes or {}))
-        return make_stages(prepare(config.data, tokenizer), config)
+        text = make_stages(prepare(config.data, tokenizer), config)
+        return text.stages, text.about["left_out"]
 
     return make
 
@@ -51,15 +52,6 @@ def test_the_three_orders_see_the_same_utterances_in_the_same_steps(build, corpu
     assert lines["age"] == sorted(lines["age"]) == lines["reversed"][::-1]
     assert lines["shuffled"] != lines["age"] == sorted(lines["shuffled"])
     assert steps["age"] == steps["reversed"] == steps["shuffled"]
-
-
-@pytest.mark.parametrize("plenty, short", [(20, 3), (25, 12)])
-def test_only_a_large_corpus_is_thinned(build, tmp_path, monkeypatch, plenty, short):
-    monkeypatch.setattr("babylm.data.filters._LARGE_CORPUS", plenty)
-    path = write(tmp_path / "age_0.txt", "a dog\na big dog\n" * 12 + "dog\n" * 3)
-    [stage], left_out = build(path, {"data.thin_under": 3})
-    assert Counter(stage.train.sequences.lengths.tolist()) == {2: short, 3: 12}
-    assert left_out.total() == 12 - short and len(stage.validation.sequences) == 3
 
 
 def test_distinct_keeps_an_utterance_at_its_first_age(build, tokenizer, tmp_path):

@@ -11,7 +11,7 @@ import babylm as lab
 from babylm.data.sequences import Sequences
 from babylm.data.stems import find_endings, learn_stems
 from babylm.data.vocabulary import restore_tokenizer
-from babylm.evaluation.ngrams import NGram
+from babylm.lab.ngrams import NGram
 
 STEMS = {"data.tokenizer": "stems", "data.vocab_size": 60}
 
@@ -92,7 +92,7 @@ def test_everything_takes_the_stems_tokenizer(babylm, corpus, share):
         assert len(model.fill("the <mask>'s dog .")) == 5
         assert "stems tokenizer" in babylm("evaluate", "export", "--run-dir", "r", status=2).err
     assert lab.evaluate(model, "pairs", limit=2, baseline="trigram")
-    babylm("train", *flags, "--run-dir", "again", "--tokenizer", "r", "--stage", 0)
+    babylm("train", *tiny_flags(corpus), "--run-dir", "again", "--tokenizer", "r", "--stage", 0)
     assert lab.load("again").tokenizer.json == model.tokenizer.json
 
 
@@ -125,9 +125,9 @@ def test_a_familiar_word_without_a_token_costs_no_more_than_an_unheard_one():
     assert list(heard.flat_spellings()) == ["bbbb", ""]
 
 
-def test_a_setting_that_another_stands_in_for_gets_a_warning(babylm, corpus):
+def test_a_setting_that_another_stands_in_for_is_refused(babylm, corpus):
     plan = ["train", "--recipe", "lab", "--corpus", corpus, "--dry-run", "--max-steps", 0]
     assert "no effect" not in babylm(*plan).err
-    assert "batch_size has no effect" in babylm(*plan, "--set", "training.batch_size=8").err
+    assert "no effect" in babylm(*plan, "--set", "training.batch_size=8", status=2).err
     as_advised = ["--set", "training.batch_size=8", "--set", "training.batch_tokens=null"]
     assert "no effect" not in babylm(*plan, *as_advised).err

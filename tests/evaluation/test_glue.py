@@ -63,7 +63,8 @@ def test_finished_cells_are_kept(babylm, run, monkeypatch):
     assert (values["majority"], values["constant"], values["train_rows"]) == (0.5, 1, 4)
     assert "1 of 1 cells are still to do: about" in first.err
     assert "the same label" in first.err
-    assert "3 of 4 cells" in babylm(*command, "--stage", "all").err
+    said = babylm(*command, "--stage", "all").err
+    assert "3 of 3 cells" in said and "reused (stage 3)" in said
     monkeypatch.setattr(glue, "finetune", lambda *arguments: pytest.fail("fine-tuned again"))
     assert babylm(*command).json() == first.json()
 
@@ -75,5 +76,5 @@ def test_a_score_on_edited_files_replaces_the_stale_one(babylm, run):
     write(Path(folder, "SST-2/dev.tsv"), "sentence\tlabel\na\t1\nb\t1\nc\t1\n")
     babylm(*command)
     rows = [row for row in read_rows(run / "results", "glue") if row["metric"] == "majority"]
-    found = [(row["subset"], row["value"], row["mean_of"]) for row in rows]
+    found = [(row["subset"], row["value"], row.get("mean_of", "")) for row in rows]
     assert found == [("sst2", 1, ""), ("all", 1, "sst2")]

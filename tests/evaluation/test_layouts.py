@@ -6,11 +6,11 @@ import pytest
 from helpers import CASES, real, write
 
 import babylm as lab
-from babylm.evaluation.children.brown import MORPHEMES
-from babylm.evaluation.children.errors import error_pairs
-from babylm.evaluation.children.verbs import is_irregular_past
 from babylm.evaluation.readers.pairs import read_suite
-from babylm.evaluation.readers.wordbank import read_words
+from babylm.lab.children.brown import MORPHEMES
+from babylm.lab.children.errors import error_pairs
+from babylm.lab.children.verbs import is_irregular_past
+from babylm.lab.children.wordbank import read_words
 from babylm.runs.results import read_csv
 
 PAIRS = [("the dog is big .", "the dog are big ."), ("we see it .", "we sees it .")]

@@ -36,11 +36,15 @@ def test_asking_for_a_head_that_is_not_there(babylm, corpus):
     assert "no word-order head" in printed.err
 
 
-def test_a_changed_corpus_is_refused_since_its_split_would_differ(babylm, corpus, tmp_path):
+def test_a_changed_corpus_does_not_change_what_was_held_out(babylm, corpus, tmp_path):
     mine = write(tmp_path / "mine.csv", corpus.read_text())
     babylm("train", *tiny_flags(mine), "--stage", 0)
+    command = ["evaluate", "word-order", "--again", "--json"]
+    before = babylm(*command).json()
     write(mine, corpus.read_text() + "1,another,look at the dog .\n")
-    assert "has changed since" in babylm("evaluate", "word-order", status=2).err
+    assert babylm(*command).json() == before
+    (tmp_path / "runs/age-ordered/text.npz").unlink()
+    assert "differs from the one that the run trained on" in babylm(*command, status=2).err
 
 
 def test_ones_own_books_are_read_as_prose(babylm, run, tmp_path):

@@ -1,20 +1,19 @@
 import os
-import shutil
-from pathlib import Path
 
 import pytest
 import torch
-from helpers import SAMPLES
+from helpers import CPU, tiny_config
 
 from babylm.messages import UserError
-from babylm.runs.checkpoint import Checkpoint
-from babylm.runs.folder import Run
+from babylm.model import transformer
+from babylm.runs.checkpoint import Checkpoint, Edited
+from babylm.runs.trained import Trained, weights_name
 
 
 def test_every_checkpoint_loads_with_weights_only(unbroken):
     paths = list(unbroken.path.rglob("*.pt"))
     assert len(paths) == 7
-    assert {torch.load(path, weights_only=True)["format_version"] for path in paths} == {1}
+    assert {torch.load(path, weights_only=True)["format_version"] for path in paths} == {2}
 
 
 def test_loading_runs_no_code(tmp_path):
@@ -29,22 +28,57 @@ def test_loading_runs_no_code(tmp_path):
 
 
 def test_a_later_format_asks_for_an_update(tmp_path):
-    torch.save({"format_version": 2}, "a.pt")
+    torch.save({"format_version": 3}, "a.pt")
     with pytest.raises(UserError, match="Update babylm"):
         Checkpoint.load(tmp_path / "a.pt")
 
 
-@pytest.mark.slow
-def test_a_stored_run_of_format_version_1_opens_and_resumes(babylm, tmp_path):
-    """Never make this folder again: it stands for the runs that users already have."""
-    run = Run(shutil.copytree(Path(__file__).parent / "version-1", tmp_path / "old"))
-    stored = [row for row in run.metrics() if row["event"] != "stop"]
-    [row] = babylm("evaluate", "score", "--run-dir=old", "--set", "text=The ball.", "--json").json()
-    assert row["surprisal"] == pytest.approx(17.06316, abs=1e-4)
-    babylm("train", "--resume", "--run-dir", "old", "--corpus", SAMPLES / "lines")
-    assert run.stages() == [0, 2, 3]
-    assert run.metrics()[: len(stored)] == stored
-    assert run.metrics()[-1]["perplexity"]["3"] == pytest.approx(292.638, rel=1e-3)
-    babylm("evaluate", "report", "--run-dir", "old", report=True)
-    page = (run.path / "report.html").read_text(encoding="utf-8")
-    assert "Table of pairs" in page and "Unverified" in page
+def saved(tokenizer, path, changes=None):
+    config = tiny_config({"model.init_std": 0.3} | (changes or {}))
+    weights = transformer.Model(config, tokenizer).state_dict()
+    Checkpoint(config, tokenizer, "text", weights, step=7).save(path)
+    return Checkpoint.load(path)
+
+
+def test_what_is_saved_comes_back(tokenizer, tmp_path):
+    first = saved(tokenizer, tmp_path / "a.pt")
+    first.averaged_weights = {name: 2 * tensor for name, tensor in first.weights.items()}
+    first.save(tmp_path / "b.pt")
+    second = Checkpoint.load(tmp_path / "b.pt")
+    assert (second.config, second.step, second.tokenizer.json) == (first.config, 7, tokenizer.json)
+    torch.testing.assert_close(second.tested_weights, first.averaged_weights)
+    assert weights_name(second) != weights_name(Checkpoint.load(tmp_path / "a.pt"))
+
+
+FORMULA = transformer.manual_attention
+EDITS = {
+    "negated scores": lambda q, k, v, mask, rate: FORMULA(-q, k, v, mask, rate),
+    "a window of 40 tokens": lambda q, k, v, mask, rate: FORMULA(q, k, v, mask.triu(-40), rate),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize("share", [0, 1])
+def test_a_model_that_answers_otherwise_is_refused(tokenizer, tmp_path, monkeypatch, edit, share):
+    checkpoint = saved(tokenizer, tmp_path / "a.pt", {"next_token.share": share})
+    monkeypatch.setattr(transformer, "manual_attention", EDITS[edit])
+    with pytest.raises(Edited, match=r"Undo the edit.*code.zip.*--edited"):
+        Trained.from_checkpoint(checkpoint, CPU)
+    assert Trained.from_checkpoint(checkpoint, CPU, edited=True).origin.edited
+
+
+def test_an_edit_to_the_order_head_is_noticed(tokenizer, tmp_path, monkeypatch):
+    checkpoint = saved(tokenizer, tmp_path / "a.pt", {"word_order.enabled": True})
+    logits = transformer.Model.order_logits
+    monkeypatch.setattr(transformer.Model, "order_logits", lambda *given: -logits(*given))
+    with pytest.raises(Edited):
+        Trained.from_checkpoint(checkpoint, CPU)
+
+
+def test_the_same_model_in_other_words_passes(tokenizer, tmp_path, monkeypatch):
+    def in_float64(q, k, v, mask, rate):
+        return [part.float() for part in FORMULA(q.double(), k.double(), v.double(), mask, rate)]
+
+    checkpoint = saved(tokenizer, tmp_path / "a.pt")
+    monkeypatch.setattr(transformer, "manual_attention", in_float64)
+    assert not Trained.from_checkpoint(checkpoint, CPU, edited=True).origin.edited

@@ -3,13 +3,26 @@ import io
 
 from helpers import write
 
-from babylm.runs.results import Result, read_csv, read_rows, save_result, to_csv
+from babylm.runs.results import (
+    Result,
+    read_csv,
+    read_rows,
+    rows_for_request,
+    save_rows,
+    tidy,
+    to_csv,
+    with_request,
+)
 
 
 def result(stage, scoring, value):
     found = Result("zorro", stage, {"scoring": scoring})
     found.add("all", "accuracy", value, 10)
     return found
+
+
+def save_result(folder, found):
+    save_rows(folder, found.task, found.rows)
 
 
 def values(folder):
@@ -37,3 +50,18 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back_unchanged(tmp_path):
     assert not any(row[0].lstrip().startswith(("=", "+", "-", "@")) for row in cells)
     assert cells[1][1] == "-1.5"
     assert [row["=name"] for row in read_csv(write(tmp_path / "a.csv", text))] == texts
+
+
+def test_a_row_comes_back_from_its_file_as_it_was(tmp_path):
+    found = Result("zorro", 1, {"scoring": "pll", "limit": 20, "options": None})
+    found.add("all", "accuracy", 1.0, 10)
+    found.add("all", "ties", 3, 10)
+    save_result(tmp_path, found)
+    assert repr(read_rows(tmp_path, "zorro")) == repr(list(map(tidy, found.rows)))
+
+
+def test_a_requests_rows_are_found_only_while_all_of_them_are_there():
+    rows = with_request([*result(1, "pll", 0.1).rows, *result(1, "pll", 0.2).rows], "rabc")
+    assert rows_for_request(rows, "rabc", stage=1) == rows
+    assert rows_for_request(rows[:1], "rabc", stage=1) == []
+    assert rows_for_request(rows, "rabc", stage=2) == rows_for_request(rows, "rxyz", stage=1) == []

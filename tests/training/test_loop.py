@@ -2,11 +2,10 @@ import math
 
 import pytest
 import torch
-from helpers import assert_same_run, tiny_flags, write
+from helpers import assert_same_run, before_each_step, tiny_flags, write
 
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
-from babylm.training.update import Updater
 
 
 @pytest.mark.slow
@@ -51,15 +50,12 @@ def test_evaluating_on_the_way_changes_no_weight(babylm, corpus, tmp_path):
 
 
 def test_a_loss_that_is_not_finite_stops_and_keeps_a_good_checkpoint(babylm, unbroken, monkeypatch):
-    update = Updater.update
-
-    def diverge(self, step):
-        if (self.stage.number, step) == (2, 4):
-            next(self.model.parameters()).data.fill_(math.nan)
-        return update(self, step)
+    def diverge(model, stage, step):
+        if (stage.number, step) == (2, 4):
+            next(model.parameters()).data.fill_(math.nan)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Updater, "update", diverge)
+        before_each_step(patch, diverge)
         assert "not finite" in babylm("train", *unbroken.flags, "--run-dir", "r", status=2).err
     babylm("train", "--resume", "--run-dir", "r")
     assert_same_run("r", unbroken.path)

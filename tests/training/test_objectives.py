@@ -4,23 +4,20 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import CPU, tiny_config, tiny_flags, values_of, write
+from helpers import CPU, tiny_config, tiny_flags, untrained, values_of, write
 
 from babylm.data.sequences import IGNORE
 from babylm.model.batch import labelled_batch
 from babylm.runs.folder import Run
-from babylm.runs.trained import Trained
 from babylm.seeds import generator
 from babylm.training import registry
 from babylm.training.objectives import MaskedWords, NextToken
-from babylm.training.start import start_fresh
 from babylm.training.word_order import WordOrder
 
 
 def make(kind, corpus, changes=None):
-    start = start_fresh(tiny_config({"data.corpus": corpus} | (changes or {})))
-    trained = Trained.from_checkpoint(start.checkpoint, CPU)
-    return kind(trained.config, start.stages[-1], trained.tokenizer), trained
+    trained, text = untrained(tiny_config({"data.corpus": corpus} | (changes or {})))
+    return kind(trained.config, text.stages[-1], trained.tokenizer), trained
 
 
 def test_each_pass_takes_every_utterance_once_in_a_new_order(corpus):
@@ -40,7 +37,7 @@ def test_the_order_objective_leaves_the_masked_batches_unchanged(babylm, corpus,
         return batch
 
     monkeypatch.setattr(MaskedWords, "examples", record)
-    for enabled in ("off", "on"):
+    for enabled in (False, True):
         flags = tiny_flags(corpus, {"word_order.enabled": enabled})
         babylm("train", *flags, "--run-dir", enabled, "--max-steps", 6)
     assert seen[:6] == seen[6:]

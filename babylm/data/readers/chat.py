@@ -33,6 +33,25 @@ def chat_transcripts(
     file: File, settings: DataConfig, left_out: Counter[str]
 ) -> Iterator[Transcript]:
     """A file has one transcript, unless several were joined."""
+    for title, tiers in split_joined(file):
+        roles, ages, language = read_headers(title, tiers)
+        for name, content in tiers:  # Older transcripts give an age as `@Age of CHI: 1;8.12`.
+            if name.startswith("@Age of ") and not ages.get(code := name.split()[-1]):
+                ages[code] = content.strip()
+        targets = target_children(roles, ages)
+        children = [code for code in roles if roles[code] == "Child"]
+        if not targets and len(children) == 1 and "Target_Child" not in roles.values():
+            targets = children
+        if targets:
+            roles[targets[0]] = "Target_Child"  # It is the child whose age the transcript takes.
+        if language in ("tur", "aze"):  # The small form of their I has no dot.
+            tiers = [(n, text.replace("I", "ı") if n[:1] == "*" else text) for n, text in tiers]
+        utterances = read_utterances(tiers, roles, language, settings, left_out)
+        yield with_age(title, utterances, ages, targets)
+
+
+def split_joined(file: File) -> Iterator[tuple[str, list[_Tier]]]:
+    """Each transcript's title and tiers."""
     parts: list[list[_Tier]] = [[]]
     for tier in _tiers(file):
         if tier[0] in ("@Begin", "@Languages", "@Participants") and any(
@@ -41,30 +60,21 @@ def chat_transcripts(
             parts.append([])
         parts[-1].append(tier)
     for number, tiers in enumerate(parts, 1):
-        title = file.name if number == 1 else f"{file.name}#{number}"
-        yield _transcript(title, tiers, settings, left_out)
+        yield file.name if number == 1 else f"{file.name}#{number}", tiers
 
 
-def _transcript(
-    title: str, tiers: list[_Tier], settings: DataConfig, left_out: Counter[str]
-) -> Transcript:
-    roles, ages, language = _headers(tiers)
-    if not roles:
-        raise UserError(f"{title} is not CHAT: it needs an @Participants or @ID header.")
-    if settings.reading_rules > 2:
-        for name, content in tiers:  # Older transcripts give an age as `@Age of CHI: 1;8.12`.
-            if name.startswith("@Age of ") and not ages.get(code := name.split()[-1]):
-                ages[code] = content.strip()
-
+def target_children(roles: dict[str, str], ages: dict[str, str]) -> list[str]:
+    """Their codes, with CHI first."""
     targets = [code for code in ages if roles.get(code) == "Target_Child"]
     targets = targets or [code for code in ages if code == "CHI" and roles.get(code) == "Child"]
-    children = [code for code in roles if roles[code] == "Child"]
-    if settings.reading_rules > 2 and not targets and len(children) == 1:
-        targets = [] if "Target_Child" in roles.values() else children
-    child = "CHI" if "CHI" in targets else next(iter(targets), "")
-    if settings.reading_rules > 2 and child:
-        roles[child] = "Target_Child"  # It is the child whose age the transcript takes.
-    utterances = _utterances(tiers, roles, language, settings, left_out)
+    return sorted(targets, key=lambda code: code != "CHI")
+
+
+def with_age(
+    title: str, utterances: list[Utterance], ages: dict[str, str], targets: list[str]
+) -> Transcript:
+    """A transcript takes the age of its first target child."""
+    child = targets[0] if targets else ""
     if ages.get(child) and not re.fullmatch(rf"{AGE.pattern}(\s*[-?].*)?|NA", ages[child]):
         flaw = f"age written as {ages[child][:12]!r}, and not as years;months.days"
         return Transcript(title, [u._replace(flaw=flaw) for u in utterances])
@@ -73,7 +83,7 @@ def _transcript(
     return Transcript(title, utterances, parse_age(ages.get(child, "")), other_ages=other_ages)
 
 
-def _utterances(
+def read_utterances(
     tiers: list[_Tier],
     roles: dict[str, str],
     language: str,
@@ -84,7 +94,6 @@ def _utterances(
     wanted = {"%" + settings.match_in.lstrip("%").lower(): settings.match_in}
     if settings.match_in in ("text", EVERY_COLUMN):
         wanted = {} if settings.match_in == "text" else {"%mor": "mor", "%gra": "gra"}
-    has_dotless_i = settings.reading_rules > 2 and language in ("tur", "aze")
     utterances: list[Utterance] = []
     last_was_read = False
     for name, content in tiers:
@@ -92,8 +101,9 @@ def _utterances(
             left_out[_DAMAGED if name == _DAMAGED else "undeclared speaker"] += 1
             last_was_read = False
         elif name[:1] == "*":
-            line = content.replace("I", "ı") if has_dotless_i else content
-            utterances.append(chat_utterance(line, roles[name[1:]], language, settings.as_spoken))
+            utterances.append(
+                chat_utterance(content, roles[name[1:]], language, settings.as_spoken)
+            )
             last_was_read = True
         elif name in wanted and last_was_read:
             columns = (*utterances[-1].columns, (wanted[name], " ".join(content.split())))
@@ -101,7 +111,7 @@ def _utterances(
     return utterances
 
 
-def _headers(tiers: list[_Tier]) -> tuple[dict[str, str], dict[str, str], str]:
+def read_headers(title: str, tiers: list[_Tier]) -> tuple[dict[str, str], dict[str, str], str]:
     """Roles and ages by speaker's code, and the transcript's first language."""
     roles: dict[str, str] = {}
     ages: dict[str, str] = {}
@@ -118,6 +128,8 @@ def _headers(tiers: list[_Tier]) -> tuple[dict[str, str], dict[str, str], str]:
                 roles[fields[2]] = role_named(fields[7])
         elif name == "@Languages":
             language = content
+    if not roles:
+        raise UserError(f"{title} is not CHAT: it needs an @Participants or @ID header.")
     return roles, ages, re.split(r"[,\s]", language.strip().lower())[0]
 
 

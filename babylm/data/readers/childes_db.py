@@ -24,7 +24,7 @@ def childes_db_transcripts(
 ) -> Iterator[Transcript]:
     rows: dict[tuple[str, str], list[tuple[float, Utterance]]] = defaultdict(list)
     places: dict[str, str] = {}  # where each age is first written
-    for line, row in read_records(file, COLUMNS, trust_marks=settings.reading_rules > 2):
+    for line, row in read_records(file, COLUMNS):
         where, age = f"{file.name}, line {line}:", row["target_child_age"].strip()
         places.setdefault(age, f"{where} target_child_age")
         order = _parse_count(row["utterance_order"], f"{where} utterance_order")

@@ -32,7 +32,7 @@ _TAG = re.compile(
     ) \s* (?P<said> .* )""",
     re.VERBOSE,
 )
-_SPEAKER = re.compile(r"(\*\w+|CHI|MOT|FAT|INV|BRO|SIS):\s*(.*)")
+SPEAKER = re.compile(r"(\*\w+|CHI|MOT|FAT|INV|BRO|SIS):\s*(.*)")
 
 
 def lines_transcripts(
@@ -42,17 +42,17 @@ def lines_transcripts(
     if any(line.startswith(("@Participants:", "@ID:")) for line in lines[:20]):
         yield from chat_transcripts(file, settings, left_out)  # saved as .txt
         return
-    marked_up = any(_SPEAKER.match(line) or _TITLE.fullmatch(line) for line in lines)
-    tagged = settings.reading_rules > 2 and _has_speakers_tags(lines)
+    marked_up = any(SPEAKER.match(line) or _TITLE.fullmatch(line) for line in lines)
+    tagged = _has_speakers_tags(lines)
     parts: dict[str, list[Utterance | str]] = {}
-    name, age = file.name, _age_in_name(file)
+    name, age = file.name, age_in_name(file)
     speaker = ""  # A line with no tag goes on with the last speaker's turn.
     for line in lines:
         if marked_up and (title := _TITLE.fullmatch(line)):
             name, speaker = f"{file.name}/{title[1]}", ""
         elif marked_up and line.startswith(("[", "%", "@")):
             left_out["not speech"] += 1
-        elif marked_up and (said := _SPEAKER.match(line)):
+        elif marked_up and (said := SPEAKER.match(line)):
             speaker = role_named(said[1])
             utterance = chat_utterance(said[2], speaker, "", settings.as_spoken)
             parts.setdefault(name, []).append(utterance)
@@ -60,9 +60,9 @@ def lines_transcripts(
             if tag := _TAG.fullmatch(line):
                 speaker, line = role_named(tag["name"] or tag["bracketed"]), tag["said"]
             if line:
-                utterance = Utterance(line, speaker, flaw=flaw_of(line, settings))
+                utterance = Utterance(line, speaker, flaw=flaw_of(line))
                 parts.setdefault(name, []).append(utterance)
-        elif flaw := flaw_of(line, settings):
+        elif flaw := flaw_of(line):
             parts.setdefault(name, []).append(Utterance(line, flaw=flaw))
         else:
             parts.setdefault(name, []).append(line)
@@ -80,7 +80,7 @@ def _has_speakers_tags(lines: list[str]) -> bool:
     return few_speakers and 5 * len(tags) >= len(lines)  # Each turn then takes several lines.
 
 
-def _age_in_name(file: File) -> float | None:
+def age_in_name(file: File) -> float | None:
     """Months. The number is in years unless the name says otherwise; of a range, its start."""
     match = AGE.search(file.stem)
     if not match:

@@ -11,9 +11,9 @@ from babylm.spreadsheets import cell_as_typed
 _UNTRANSCRIBED = re.compile(r"(?<!\S)(?:xxx|yyy|www)(?![\w-]|\.\w)")
 
 
-def flaw_of(text: str, settings: DataConfig) -> str:
+def flaw_of(text: str) -> str:
     """Text that was copied out of CHAT often keeps its marks for speech that was not understood."""
-    return UNTRANSCRIBED if settings.reading_rules > 2 and _UNTRANSCRIBED.search(text) else ""
+    return UNTRANSCRIBED if _UNTRANSCRIBED.search(text) else ""
 
 
 def columns_asked_for(

@@ -25,9 +25,7 @@ def table_transcripts(
 ) -> Iterator[Transcript]:
     rows = (
         (_cell(row, _TRANSCRIPT), _age(row, file, line), _utterance(row, settings))
-        for line, row in read_records(
-            file, ["age_months", "text"], trust_marks=settings.reading_rules > 2
-        )
+        for line, row in read_records(file, ["age_months", "text"])
     )
     for (name, age), group in groupby(rows, key=lambda row: row[:2]):
         title, utterances = f"{file.name}/{name}", [utterance for _, _, utterance in group]
@@ -48,7 +46,7 @@ def _utterance(row: Record, settings: DataConfig) -> Utterance:
     # Beside a column `role`, one called `speaker` is one of the user's own.
     spare = [name for names in (_TRANSCRIPT, _ROLE) if names[0] in row for name in names[1:]]
     columns = columns_asked_for(row, settings, OWN_COLUMNS.difference(spare))
-    return Utterance(text, role, language, flaw_of(text, settings), columns=columns)
+    return Utterance(text, role, language, flaw_of(text), columns=columns)
 
 
 def _age(row: Record, file: File, line: int) -> float | str | None:

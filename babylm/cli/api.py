@@ -1,0 +1,178 @@
+"""For notebooks and scripts: loading a model, asking it about texts, and running any task on it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from babylm import HAS_LAB
+from babylm.data.normal_form import is_word
+from babylm.evaluation.attention import attention_weights
+from babylm.evaluation.learner import Learner, Scorer, TokenLearner, default_scoring
+from babylm.evaluation.request import Request, stage_heard
+from babylm.evaluation.runner import run_task
+from babylm.evaluation.texts import fill_masks, score_texts
+from babylm.files import write_text
+from babylm.hardware import choose_device
+from babylm.messages import UserError
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.folder import Run
+from babylm.runs.results import Row
+from babylm.runs.roberta import import_roberta
+from babylm.runs.trained import Trained
+from babylm.spreadsheets import to_csv
+
+
+def add_the_labs_tasks() -> None:
+    if HAS_LAB:
+        import_module("babylm.lab.tasks")
+
+
+@dataclass(frozen=True, repr=False)
+class LanguageModel(Trained):
+    """A learner, with `model` (a torch module), `tokenizer`, `config`, `stage` and `step`."""
+
+    run: Run | None = None
+
+    def surprisal(
+        self, texts: str | Iterable[str], scoring: str | None = None
+    ) -> list[float | None]:
+        """Nats per text; None for one that is over the model's limit."""
+        return Scorer(self, scoring or default_scoring(self)).surprisal(_listed(texts))
+
+    def score(self, texts: str | Iterable[str], scoring: str | None = None) -> list[Row]:
+        """A row per text: `text`, `surprisal` in nats, `tokens`, and `words` with their own."""
+        return score_texts(self, _listed(texts), scoring or default_scoring(self))
+
+    def fill(self, text: str, top: int = 5) -> list[Row]:
+        """For each <mask>, a row per guess: `mask`, `rank`, `word` and `probability`."""
+        return fill_masks(self, text, top)
+
+    def generate(
+        self, text: str = "", count: int = 10, seed: int = 0, temperature: float = 1.0
+    ) -> list[str]:
+        """Utterances that begin with `text`. It needs next-token training."""
+        rows = self.evaluate("generate", seed=seed, text=text, count=count, temperature=temperature)
+        return [row["text"] for row in rows]
+
+    def attention(self, text: str) -> tuple[list[str], np.ndarray]:
+        """The tokens, and their weights as [layers, heads, from, to]."""
+        return attention_weights(self, text)
+
+    def baseline(self, name: str = "trigram") -> TokenLearner:
+        """A unigram, bigram or trigram of exactly what this model has heard, as a learner."""
+        add_the_labs_tasks()
+        return Request.of(self).make_baseline(name, self)
+
+    def heard_words(self) -> Counter[str]:
+        """How often each word occurs in the training text, up to this model's stage."""
+        counts = Request.of(self).heard(self).word_counts(stage_heard(self))
+        return Counter({item: count for item, count in counts.items() if is_word(item)})
+
+    def evaluate(
+        self,
+        task: str,
+        data: str | Path | Iterable[Row] | None = None,
+        scoring: str | None = None,
+        limit: int | None = None,
+        seed: int = 0,
+        **options: Any,
+    ) -> list[Row]:
+        """The rows that `evaluate.py TASK --json` prints. Nothing is written."""
+        return evaluate(self, task, data, scoring, limit, seed, **options)
+
+    def load_stage(self, stage: int | None) -> Trained:
+        if self.run is None or stage is None or stage == self.stage:
+            return self
+        return self.run.load(stage, self.device, edited=bool(self.origin and self.origin.edited))
+
+    def __repr__(self) -> str:
+        return f"LanguageModel(recipe={self.config.recipe!r}, stage={self.stage}, step={self.step})"
+
+
+def evaluate(
+    learner: Learner,
+    task: str,
+    data: str | Path | Iterable[Row] | None = None,
+    scoring: str | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    baseline: str | None = None,
+    *,
+    items: bool = False,
+    **options: Any,
+) -> list[Row]:
+    """Test one of our models, or any object with `surprisal(texts)`. Nothing is written.
+
+    `data` may be the rows of a table. With `items`, the result has a row for each item.
+    """
+
+    def no_model(stage: int | None) -> NoReturn:
+        raise UserError(
+            f"{task} needs one of babylm's models. Any learner can take zorro, blimp, pairs, "
+            "contrasts and balanced."
+        )
+
+    if isinstance(learner, LanguageModel):
+        request = Request(learner.load_stage, [learner.stage], learner.run, baseline=baseline)
+    elif not callable(getattr(learner, "surprisal", None)):
+        raise UserError(
+            f"A learner needs a method surprisal(texts), and {type(learner).__name__} has none."
+        )
+    elif scoring or baseline:
+        raise UserError(
+            "scoring and baseline are for babylm's models. A learner scores its own way."
+        )
+    else:
+        request = Request(no_model, learner=learner)
+    request = replace(request, scoring=scoring, limit=limit, seed=seed, settings=options)
+    if isinstance(data, str | PathLike):
+        request = replace(request, data=str(data))
+    elif data is not None:
+        if task not in ("pairs", "contrasts"):
+            raise UserError(f"{task} takes a path as its data. Only pairs and contrasts take rows.")
+        request = replace(request, rows=list(data))
+    add_the_labs_tasks()
+    outcome = run_task(task, request)
+    return [item for result in outcome.results for item in result.items] if items else outcome.rows
+
+
+def save_table(rows: Iterable[Row], path: str | Path) -> Path:
+    """Write rows, such as those of `make_items`, as a CSV file that a task or a study can read."""
+    write_text(Path(path).expanduser(), to_csv(list(rows)))
+    return Path(path).expanduser()
+
+
+def load(
+    path: str | Path | None = None,
+    stage: int | None = None,
+    device: str = "auto",
+    edited: bool = False,  # Go on even if the model's code has changed since it was trained.
+) -> LanguageModel:
+    """A run after a stage, or a .pt file. By default, the run trained last, at its last stage."""
+    chosen = choose_device(device)
+    if path and stage is None and Path(path).expanduser().is_file():
+        saved = Checkpoint.load(Path(path).expanduser())
+        return LanguageModel(**vars(Trained.from_checkpoint(saved, chosen, edited)))
+    run = Run.open(path)
+    stage = max(run.stages(), default=0) if stage is None else stage
+    return LanguageModel(**vars(run.load(stage, chosen, edited)), run=run)
+
+
+def load_roberta(name: str | Path, device: str = "auto") -> LanguageModel:
+    """A folder in RoBERTa's format, or such a model's name on the Hugging Face hub."""
+    return LanguageModel(**vars(import_roberta(str(name), choose_device(device))))
+
+
+def _listed(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+def load_cell(folder: str | Path, condition: str, seed: int = 0) -> LanguageModel:
+    """One of a study's models, at its last stage."""
+    return load(Path(folder).expanduser() / condition / f"seed-{seed}")

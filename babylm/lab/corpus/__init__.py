@@ -1,0 +1,1 @@
+"""Looking into a corpus: searching it, exporting it as one table, and tagging it."""

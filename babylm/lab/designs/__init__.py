@@ -1,0 +1,1 @@
+"""Tests that a student designs: items from templates, regions, predictions, and `balanced`."""

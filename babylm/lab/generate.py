@@ -1,0 +1,62 @@
+"""Sampling utterances, a token at a time. By stage, it shows babble turning into sentences."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from babylm.evaluation.learner import TokenLearner
+from babylm.evaluation.request import Request
+from babylm.messages import UserError
+from babylm.runs.results import Result
+from babylm.seeds import generator
+from babylm.settings import require_count
+
+_AT_ONCE, _MOST = 64, 100_000  # utterances
+
+
+@dataclass(frozen=True)
+class Options:
+    text: str = ""  # how each utterance begins
+    count: int = 10
+    temperature: float = 1.0  # lower is safer; 0 always takes the likeliest token
+
+
+def generate(request: Request) -> Iterator[Result]:
+    options = request.options(Options())
+    if request.scoring not in (None, "causal"):
+        raise UserError("generate samples next tokens, and takes no other scoring. Drop --scoring.")
+    if not request.baseline:
+        request.load(request.stages[0]).require_next_tokens("generate")
+    for subject in replace(request, scoring="causal").subjects():
+        assert isinstance(subject.learner, TokenLearner)
+        texts = sample_utterances(subject.learner, options, request.seed)
+        named = {"baseline": request.baseline} if request.baseline else {}
+        rows = [{"stage": subject.stage, "text": text} | named for text in texts]
+        yield Result("generate", subject.stage, rows=rows)
+
+
+def sample_utterances(learner: TokenLearner, options: Options, seed: int) -> list[str]:
+    require_count("count", options.count, 1)
+    if options.count > _MOST or not 0 <= options.temperature < math.inf:
+        raise UserError(f"count must be {_MOST:,} at most, and temperature 0 or more.")
+    trained = learner.trained
+    tokenizer, rng = trained.tokenizer, generator(seed, "generate")
+    prompt = tokenizer.encode([options.text])
+    start = [tokenizer.bos, *prompt[0]]
+    trained.require_fit(len(start) - 1)
+    allowed = np.append(tokenizer.ordinary, tokenizer.eos)
+    texts = []
+    for first in range(0, options.count, _AT_ONCE):
+        said = [list(start) for _ in range(min(_AT_ONCE, options.count - first))]
+        while going := [s for s in said if s[-1] != tokenizer.eos and len(s) <= trained.max_length]:
+            logits = learner.next_logits(np.array(going))[:, allowed]
+            # The largest of logit / temperature + Gumbel noise is a draw from their softmax.
+            drawn = (logits + options.temperature * rng.gumbel(size=logits.shape)).argmax(axis=1)
+            for utterance, token in zip(going, allowed[drawn], strict=True):
+                utterance.append(token)
+        texts += [tokenizer.decode(t for t in s[1:] if t != tokenizer.eos) for s in said]
+    # A rare word of the prompt is shown as it was typed, and not as <rare>.
+    as_tokens, as_typed = tokenizer.decode(prompt[0]), tokenizer.texts(prompt)[0]
+    return [text.replace(as_tokens, as_typed, 1) for text in texts]

@@ -1,0 +1,110 @@
+"""How long a study will take, from a few real steps and a few real test items."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import torch
+
+from babylm.config import ENDS, Config
+from babylm.data.batches import Batches
+from babylm.data.stages import Stage, Text
+from babylm.evaluation.heard import Heard
+from babylm.evaluation.request import Request
+from babylm.evaluation.runner import run_task
+from babylm.evaluation.tasks import task_named
+from babylm.evaluation.validation import validation_sample
+from babylm.hardware import Hardware, choose_precision
+from babylm.lab.studies.cell import as_planned
+from babylm.lab.studies.plan import Plan
+from babylm.lab.studies.sharing import stage_keys
+from babylm.messages import UserError, quietly
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.trained import Trained
+from babylm.training.loop import train_step
+from babylm.training.optimizer import Optimizer
+from babylm.training.registry import make_objectives
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one cell, in seconds."""
+
+    stages: dict[str, float]  # by each stage's key, so that a shared one can be counted once
+    preparing: float
+    tests: dict[str, float]
+
+
+@dataclass
+class Stopwatch:
+    """Conditions with the same model and the same way of training are timed only once."""
+
+    plan: Plan
+    device: torch.device
+    timings: dict[Any, tuple[float, dict[str, float]]] = field(default_factory=dict)
+
+    def cost(self, state: Checkpoint, text: Text, stages: list[Stage], preparing: float) -> Cost:
+        config = state.config
+        hardware = Hardware(self.device, choose_precision(self.device, config.training.precision))
+        kind = config.model, config.training, config.next_token, config.word_order
+        if kind not in self.timings:
+            tests = {task: self._test_seconds(task, state, text) for task in self.plan.tasks}
+            self.timings[kind] = _step_seconds(state, text, hardware), tests
+        step, tests = self.timings[kind]
+        keys = stage_keys(state, stages, hardware)
+        validating = step * _validation_in_steps(config, text)
+        seconds = {keys[s.number]: step * s.schedule.steps + validating for s in stages}
+        return Cost(seconds, preparing + validating, tests)
+
+    def _test_seconds(self, task: str, state: Checkpoint, text: Text) -> float:
+        """Test ever more items until that takes a while, and scale up to all of them."""
+        name = task.partition("=")[0]
+        if task_named(name).check_data:  # These cannot run on an untrained model.
+            return 0.0
+        untrained = Trained.from_checkpoint(replace(state, finished=True), self.device)
+        request = as_planned(self.plan, task, Request.of(untrained))
+        request.text = Heard(text, state.config)
+
+        def items(**changes: Any) -> int:
+            with quietly():
+                return max(row["n"] for row in run_task(name, replace(request, **changes)).rows)
+
+        limit = min(8, request.limit or 8)
+        done, seconds = _timed(lambda: items(limit=limit))
+        before = 0
+        while seconds < 1 and before < done and limit != request.limit:
+            before, limit = done, min(8 * limit, request.limit or 8 * limit)
+            done, seconds = _timed(lambda: items(limit=limit))  # noqa: B023
+        if before < done and limit != request.limit:
+            with suppress(UserError):  # A unigram counts the items quickly, if the task takes one.
+                seconds *= items(baseline="unigram", scoring=None, brief=True) / done
+        return seconds * (len(text.stages) + 1 if self.plan.stage == "all" else 1)
+
+
+def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
+    began = time.perf_counter()
+    return work(), time.perf_counter() - began
+
+
+def _step_seconds(state: Checkpoint, text: Text, hardware: Hardware) -> float:
+    """The quickest of a few real steps."""
+    config, model = state.config, state.model_with(state.weights).to(hardware.device).train()
+    stage = max(text.stages, key=lambda stage: stage.schedule.steps)
+    objectives = make_objectives(config, stage, text.tokenizer)
+    optimizer = Optimizer(model, config.training, hardware)
+    step = partial(train_step, model, objectives, optimizer, config, stage, 0)
+    times: list[float] = []
+    while len(times) < 8 and sum(times[1:]) < 1:
+        times.append(_timed(lambda: step().tolist())[1])
+    return min(times)
+
+
+def _validation_in_steps(config: Config, text: Text) -> float:
+    """A forward pass costs about a third of a training step on as many tokens."""
+    samples = (validation_sample(s, config.training.validation_limit)[0] for s in text.stages)
+    tokens = sum(int((sample.lengths + ENDS).sum()) for sample in samples)
+    stage = max(text.stages, key=lambda stage: stage.schedule.steps)
+    return tokens / int((Batches(stage, config)[0].lengths + ENDS).sum()) / 3

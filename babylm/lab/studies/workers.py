@@ -1,0 +1,147 @@
+"""Cells side by side. Each worker is a process that takes cells on its stdin, a line each.
+
+A worker stops when its stdin closes. So however the study ends, even by a kill, none outlives it.
+"""
+
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Generator
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import torch
+
+from babylm.data.masking import MASKING_RULES
+from babylm.data.steps import STEPS
+from babylm.data.swaps import CORRUPTIONS
+from babylm.data.transforms import TRANSFORMS
+from babylm.evaluation.scoring import QUESTIONS
+from babylm.evaluation.tasks import task_named
+from babylm.lab.studies.cell import run_cell
+from babylm.lab.studies.plan import Cell, Plan, saved_plan
+from babylm.model.registry import MODELS
+from babylm.source import PACKAGE, is_in_the_package
+from babylm.training.registry import OBJECTIVES, OPTIONAL
+
+Finished = tuple[Cell, str | None]  # and why it failed, if it did
+
+
+def run_side_by_side(
+    plan: Plan, cells: list[Cell], jobs: int, device: str
+) -> Generator[Finished, None, None]:
+    to_do, done = SimpleQueue[Cell](), SimpleQueue[Finished]()
+    for cell in cells:
+        to_do.put(cell)
+    workers: list[subprocess.Popen[str]] = []
+    stopping, gate = threading.Event(), threading.Lock()
+
+    def supervise(index: int) -> None:
+        worker = None
+        with suppress(Empty):
+            while cell := to_do.get_nowait():
+                try:
+                    with gate:
+                        if stopping.is_set():
+                            return
+                        if worker is None or worker.poll() is not None:
+                            workers.append(worker := _start(plan, index, jobs, device))
+                    done.put((cell, _ask(worker, cell)))
+                except (OSError, ValueError) as error:
+                    done.put((cell, f"its process could not be used: {error}"))
+
+    for index in range(jobs):
+        threading.Thread(target=supervise, args=(index,), daemon=True).start()
+    try:
+        yield from (done.get() for _ in cells)
+    finally:
+        with gate:
+            stopping.set()
+        for worker in workers:
+            with suppress(OSError):
+                worker.stdin.close()  # type: ignore[union-attr]
+        for worker in workers:
+            worker.wait()
+
+
+def defined_outside(plan: Plan) -> list[str]:
+    """What the plan may use that a script or a notebook has registered, and the package lacks."""
+    parts: list[Any] = [task_named(task.partition("=")[0]).function for task in plan.tasks]
+    parts += [*OBJECTIVES.values(), *STEPS.values(), *QUESTIONS.values()]
+    for name in plan.conditions:
+        config, _ = plan.config_of(Cell(name, 0))
+        parts += [MODELS.get(config.model.kind), TRANSFORMS.get(config.data.transform or "")]
+        parts += [
+            MASKING_RULES.get(config.masking.rule),
+            CORRUPTIONS.get(config.word_order.corruption),
+        ]
+        parts += map(OPTIONAL.get, config.training.objectives)
+    outside = [part for part in parts if part and not is_in_the_package(part)]
+    return [getattr(part, "__qualname__", type(part).__name__) for part in outside]
+
+
+def workers_know(plan: Plan) -> bool:
+    """Would a new process find all that the plan names, which this one found outside babylm?"""
+    check = (
+        "import pickle, sys; from babylm.lab.studies.workers import defined_outside; "
+        "print(defined_outside(pickle.load(sys.stdin.buffer)))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", check],
+        input=pickle.dumps(plan),
+        capture_output=True,
+        env=os.environ | _import_path(),
+    )
+    return done.stdout.decode().strip() == str(defined_outside(plan))
+
+
+def _import_path() -> dict[str, str]:
+    places = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
+    return {"PYTHONPATH": os.pathsep.join(filter(None, places))}
+
+
+def _start(plan: Plan, index: int, jobs: int, device: str) -> subprocess.Popen[str]:
+    if device in ("auto", "cuda") and torch.cuda.is_available():
+        device = f"cuda:{index % torch.cuda.device_count()}"
+    threads = str(max(1, torch.get_num_threads() // jobs))
+    names = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"]
+    environment = _import_path() | dict.fromkeys(names, threads)
+    command = [sys.executable, "-m", __name__, str(plan.folder), device]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, text=True, env=os.environ | environment
+    )
+
+
+def _ask(worker: subprocess.Popen[str], cell: Cell) -> str | None:
+    assert worker.stdin and worker.stdout
+    print(json.dumps(cell), file=worker.stdin, flush=True)
+    if answer := worker.stdout.readline():
+        return json.loads(answer)
+    return f"its process ended with status {worker.wait()}. If memory ran out, use fewer --jobs."
+
+
+def _work(folder: Path, device: str) -> None:
+    cells: SimpleQueue[Cell] = SimpleQueue()
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # so that nothing else can write among the answers
+
+    def listen() -> None:
+        for line in os.fdopen(os.dup(0)):
+            cells.put(Cell(*json.loads(line)))
+        signal.raise_signal(signal.SIGTERM)  # A trainer saves first. os.kill would not, on Windows.
+
+    threading.Thread(target=listen, daemon=True).start()
+    with suppress(KeyboardInterrupt, BrokenPipeError):
+        while (cell := cells.get()) and (plan := saved_plan(folder)):
+            print(json.dumps(run_cell(plan, cell, device)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    _work(Path(sys.argv[1]), sys.argv[2])

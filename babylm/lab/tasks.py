@@ -1,0 +1,28 @@
+"""The lab's tasks. Importing this file adds them to the core's TASKS, as a student's script may."""
+
+from babylm.evaluation.tasks import TASKS, Task
+from babylm.lab import ngrams  # noqa: F401 (it adds the n-grams to BASELINES)
+from babylm.lab.children.acquisition import acquisition
+from babylm.lab.children.child_speech import child_speech
+from babylm.lab.children.morphemes import morphemes
+from babylm.lab.children.wordbank import read_wordbank
+from babylm.lab.designs.contrasts import balanced, contrasts
+from babylm.lab.generate import generate
+
+LAB_TASKS = {
+    "contrasts": Task(contrasts, chance=0.5, reusable=True),
+    "balanced": Task(balanced, chance=0.5, reusable=True),
+    "acquisition": Task(
+        acquisition,
+        data="wordbank",
+        also_fetches=("concreteness",),
+        last_stage_only=True,
+        needs_training=True,
+        check_data=read_wordbank,
+    ),
+    "morphemes": Task(morphemes, chance=0.5, reusable=True, needs_real_order=True),
+    "child-speech": Task(child_speech, needs_real_order=True),
+    "generate": Task(generate, kept=False, last_stage=True),
+}
+for name, task in LAB_TASKS.items():
+    TASKS.setdefault(name, task)  # A script may have put its own there first.

@@ -1,0 +1,165 @@
+"""How a corpus was found, read and normalised under the earlier reading rules.
+
+A run can only resume, or be tested on its held-out text, if its corpus gives the text that it gave
+then. So nothing here may be corrected.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+
+import tokenizers
+
+from babylm.config import DataConfig
+from babylm.data import normal_form
+from babylm.data.corpus import Reader
+from babylm.data.readers import chat
+from babylm.data.readers.childes_db import COLUMNS, final_mark
+from babylm.data.readers.lines import SPEAKER, age_in_name
+from babylm.data.readers.table import table_transcripts
+from babylm.data.records import optional, parse_number, read_records
+from babylm.data.roles import role_named
+from babylm.data.tokenizer import Tokenizer
+from babylm.data.transcript import ROLE, LeftOut, Transcript, Utterance
+from babylm.files import File
+from babylm.upgrade.chat_1 import clean_words, read_chat
+
+
+def _normal_form_of(rules: Iterator[tuple[str, str]]) -> Callable[[str], str]:
+    whole = normal_form.make_normalizer(rules).normalize_str
+    piece = lru_cache(maxsize=1 << 17)(whole)
+
+    def normalise(text: str) -> str:
+        by_piece = " ".join(map(piece, text.split(" ")))
+        return whole(text) if normal_form.MAY_JOIN.search(f" {by_piece} ") else by_piece
+
+    return normalise
+
+
+_RULES_2 = [rule for rule in normal_form.RULES if rule[0] not in normal_form.OTHER_SCRIPTS]
+# Elisions were not joined, full-width marks stayed, and only ' and - could be inside a word.
+old_normal_form = _normal_form_of(
+    (pattern.replace(normal_form.JOINERS, "['-]"), replacement)
+    for pattern, replacement in _RULES_2
+    if pattern not in (normal_form.ELISION, *normal_form.WIDE_MARKS)
+)
+NORMAL_FORMS = {1: old_normal_form, 2: _normal_form_of(iter(_RULES_2))}
+UNKNOWN_SUFFIXES = {1: {".train", ".dev", ".test"}, 2: {".dev", ".test"}}
+
+
+def with_old_normalizer(tokenizer: Tokenizer) -> Tokenizer:
+    """For a new run of an old study, which must get the tokenizer that its other runs got."""
+    if tokenizer.rare is not None:
+        return tokenizer
+    inner = tokenizers.Tokenizer.from_str(tokenizer.json)
+    inner.normalizer = normal_form.make_normalizer(_RULES_2)
+    return Tokenizer(inner.to_str())
+
+
+def was_found(file: File, top: Path) -> bool:
+    """Zips inside zips, and linked folders, were passed over."""
+    folders = Path(file.name).parents[:-1]
+    zips = sum(f.suffix.lower() == ".zip" and not (top / f).is_dir() for f in folders)
+    linked = any((top / folder).is_symlink() and (top / folder).is_dir() for folder in folders)
+    return zips <= top.is_dir() and not linked
+
+
+def _read_childes_db(
+    file: File, settings: DataConfig, left_out: Counter[str]
+) -> Iterator[Transcript]:
+    excluded = {role.lower() for role in settings.exclude_roles}
+    transcripts: dict[tuple[str, float | None], list[tuple[float, str]]] = defaultdict(list)
+    for line, row in read_records(file, COLUMNS, wary=False):
+        where = f"{file.name}, line {line}:"
+        age = parse_number(row["target_child_age"], f"{where} target_child_age")
+        order = parse_number(row["utterance_order"], f"{where} utterance_order") or 0
+        utterances = transcripts[row["transcript_id"].strip(), age]
+        try:
+            if row["speaker_role"].strip().lower() in excluded:
+                raise LeftOut(ROLE)
+            words = clean_words(row["gloss"].split())
+            utterances.append((order, f"{words} {final_mark(row['type'])}"))
+        except LeftOut as reason:
+            left_out[str(reason)] += 1
+    for name, age in sorted(transcripts, key=lambda key: key[0].zfill(20)):  # 9 before 10
+        texts = [text for _, text in sorted(transcripts[name, age], key=lambda pair: pair[0])]
+        yield Transcript(f"{file.name}/{name}", texts, age, unit="days or months")
+
+
+def _read_table(file: File, settings: DataConfig, left_out: Counter[str]) -> Iterator[Transcript]:
+    rows = (
+        (
+            optional(row, "transcript"),
+            parse_number(row["age_months"], f"{file.name}, line {line}: age_months"),
+            row["text"],
+        )
+        for line, row in read_records(file, ["age_months", "text"], wary=False)
+    )
+    for (name, age), group in groupby(rows, key=lambda row: row[:2]):
+        yield Transcript(f"{file.name}/{name}", [text for _, _, text in group], age)
+
+
+def _read_lines(file: File, settings: DataConfig, left_out: Counter[str]) -> Iterator[Transcript]:
+    utterances = [line for line in file.lines() if line.strip()]
+    if match := re.search(r"(?<![a-z])age_(\d+)", file.stem, re.IGNORECASE):
+        yield Transcript(file.name, utterances, 12 * int(match[1]))
+    else:
+        yield Transcript(file.name, utterances, unit="undated")
+
+
+def _chat_2(file: File, settings: DataConfig, left_out: Counter[str]) -> Iterator[Transcript]:
+    """It missed `@Age of` headers, a lone Child's age, and the Turkish dotless i."""
+    for title, tiers in chat.split_joined(file):
+        roles, ages, language = chat.read_headers(title, tiers)
+        utterances = chat.read_utterances(tiers, roles, language, settings, left_out)
+        yield chat.with_age(title, utterances, ages, chat.target_children(roles, ages))
+
+
+def _table_2(file: File, settings: DataConfig, left_out: Counter[str]) -> Iterator[Transcript]:
+    """It kept lines with xxx in them."""
+    for transcript in table_transcripts(file, settings, left_out):
+        kept = [u if isinstance(u, str) else u._replace(flaw="") for u in transcript.utterances]
+        yield replace(transcript, utterances=kept)
+
+
+def _lines_2(file: File, settings: DataConfig, left_out: Counter[str]) -> Iterator[Transcript]:
+    """It too kept xxx, and it took any speaker's tag but CHAT's for speech."""
+    lines = [line.strip() for line in file.lines() if line.strip()]
+    if any(line.startswith(("@Participants:", "@ID:")) for line in lines[:20]):
+        yield from _chat_2(file, settings, left_out)
+        return
+    marked_up = any(SPEAKER.match(line) or _TITLE.fullmatch(line) for line in lines)
+    parts: dict[str, list[Utterance | str]] = defaultdict(list)
+    name, age = file.name, age_in_name(file)
+    for line in lines:
+        if title := _TITLE.fullmatch(line):
+            name = f"{file.name}/{title[1]}"
+        elif marked_up and line.startswith(("[", "%", "@")):
+            left_out["not speech"] += 1
+        elif said := SPEAKER.match(line):
+            parts[name].append(
+                chat.chat_utterance(said[2], role_named(said[1]), "", settings.as_spoken)
+            )
+        else:
+            parts[name].append(line)
+    for name, utterances in parts.items():
+        yield Transcript(name, utterances, age, "undated" if age is None else "months")
+
+
+_TITLE = re.compile(r"(?:= ){3}(.*)(?: =){3}")
+
+# By rules and format, the readers that differ from today's. Those of rules 1 leave out the
+# excluded speakers themselves.
+READERS: dict[int, dict[str, Reader]] = {
+    1: {
+        "chat": read_chat,
+        "childes-db": _read_childes_db,
+        "table": _read_table,
+        "lines": _read_lines,
+    },
+    2: {"chat": _chat_2, "table": _table_2, "lines": _lines_2},
+}

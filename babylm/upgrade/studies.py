@@ -1,0 +1,151 @@
+"""Study folders 1 and 2. The new cells of such a study are made as its old ones were."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from babylm.config import Config
+from babylm.data import synthetic
+from babylm.data.stages import Text
+from babylm.evaluation.runner import flags_digest
+from babylm.lab.studies.cell import run_of, settings_as_json
+from babylm.lab.studies.plan import Cell, Plan
+from babylm.lab.studies.rows import request_of, saved_rows
+from babylm.model.transformer import TokenTable
+from babylm.recipes import RECIPES, get_recipe
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.results import Row, method_of, read_rows, save_rows, with_request
+from babylm.seeds import derive_seed
+from babylm.training.start import first_checkpoint
+from babylm.upgrade.runs import without_retired
+from babylm.upgrade.text import old_text
+
+
+def plan(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """Until study.json is next saved, this is done each time that it is read."""
+    new = {
+        key: value for key, value in content.items() if key not in ("defaults", "format_version")
+    }
+    defaults = content.get("defaults", {})
+    if content["format_version"] == 1:
+        defaults = {"data.reading_rules": 2, "training.zorro_scoring": None}
+        for settings in (new.get("settings", {}), *new.get("conditions", {}).values()):
+            for key in ("data.remove", "data.remove_matched"):
+                if settings.get(key) == "none":  # It meant no pattern then.
+                    settings[key] = None
+    old = Plan(path.parent, **new)
+    new["earlier"] = {"data.reading_rules": defaults.get("data.reading_rules", 3)}
+    new["recipes"] = {name: recipe | defaults for name, recipe in _recipes(old).items()}
+    new["checked"] = {
+        name: record | {"settings": without_retired(record["settings"])[0]}
+        for name, record in old.checked.items()
+    }
+    with suppress(OSError):  # It may be someone else's study, which we can only read.
+        _mark_rows(old)
+    return new
+
+
+def _recipes(old: Plan) -> dict[str, dict[str, Any]]:
+    """What its recipes were then, from the settings that each condition did not change."""
+    recipes: dict[str, dict[str, Any]] = {}
+    for condition in (name for name in old.conditions if name in old.checked):
+        name, changed = old.recipe_of(condition), old.settings | old.conditions[condition]
+        stored = old.checked[condition]["settings"]
+        today = settings_as_json(get_recipe(name) if name in RECIPES else Config())
+        recipe = recipes.setdefault(name, today | {"training.average_steps": 0})
+        recipe |= {key: value for key, value in stored.items() if key not in changed}
+    return recipes
+
+
+def _mark_rows(old: Plan) -> None:
+    """Give the column `request` to the cells' rows that answer the plan. Nothing else changes."""
+    gathered = defaultdict(list)
+    for row in read_rows(old.folder, "results"):
+        gathered[Cell(row.pop("condition"), row.pop("seed"))].append(row)
+    for cell in (cell for cell in old.cells() if cell.condition in old.checked):
+        for task in (task for task in old.tasks if not saved_rows(old, cell, task)):
+            kind, request = task.partition("=")[0], request_of(old, cell, task)
+            folder = run_of(old, cell).results
+            for stage in request.stages:
+                own, studys = (
+                    [row for row in rows if row["stage"] == stage and _answers(old, task, row)]
+                    for rows in (read_rows(folder, kind), gathered[cell])
+                )
+                if rows := _choose(own, [_without(row, old.vary) for row in studys]):
+                    save_rows(folder, kind, with_request(rows, flags_digest(kind, request)))
+
+
+def _without(row: Row, keys: Mapping[str, Any]) -> Row:
+    return {key: value for key, value in row.items() if key not in keys}
+
+
+def _answers(old: Plan, task: str, row: Row) -> bool:
+    kind, _, data = task.partition("=")
+    if data:
+        same_data = Path(data).name == Path(row.get("data", "")).name
+    else:
+        same_data = row.get("data") in (None, kind, synthetic.NAME)
+    usual_limit = {"acquisition": 50}.get(kind)
+    same_limit = row["limit"] == (old.limit_of(task) or usual_limit) or kind in (
+        "attention",
+        "embeddings",
+    )
+    same_scoring = old.scoring in (None, row.get("scoring", old.scoring)) or kind == "perplexity"
+    return (
+        row["task"] == kind and same_data and same_limit and same_scoring and "baseline" not in row
+    )
+
+
+def _choose(own: list[Row], studys: list[Row]) -> list[Row]:
+    """The study's results.csv says which of a cell's methods was its own, if it got that far.
+
+    It may also have the only rows that are left of a cell whose folder was deleted.
+    """
+
+    def score(row: Row) -> tuple:
+        return row["subset"], row["metric"], row["value"]
+
+    by_method = defaultdict(list)
+    for row in own:
+        by_method[repr(sorted(method_of(row).items()))].append(row)
+    scores = set(map(score, studys))
+    fitting = [rows for rows in by_method.values() if not studys or set(map(score, rows)) <= scores]
+    rows = [row for rows in fitting for row in rows]
+    is_ambiguous = len({(row["subset"], row["metric"], row.get("text")) for row in rows}) < len(
+        rows
+    )
+    return studys if is_ambiguous or not rows else rows
+
+
+def cell_settings(
+    recipe: Mapping[str, Any], changes: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """Both of them without their retired settings, and those settings."""
+    (new_recipe, retired), (new_changes, changed) = (
+        without_retired(recipe),
+        without_retired(changes),
+    )
+    if changed.get("training.average") == 0 and retired.get("training.average"):
+        new_recipe["training.average_steps"] = 0
+    return new_recipe, new_changes, retired | changed
+
+
+def start(config: Config, retired: Mapping[str, Any]) -> tuple[Checkpoint, Text]:
+    source = Checkpoint.load(Path(config.init_from)) if config.init_from else None
+    text = old_text(config, retired, source.tokenizer if source else None)
+    state = replace(first_checkpoint(config, text, source), earlier=dict(retired))
+    if source is None and config.model.kind in ("transformer", "lstm"):
+        model = state.model_with(state.weights)
+        # The weights were drawn one after another, and a seed's cells must start alike.
+        rng = torch.Generator().manual_seed(derive_seed(config.seed, "weights"))
+        for module in model.modules():
+            if isinstance(module, nn.Linear | nn.Embedding | TokenTable):
+                nn.init.normal_(module.weight, std=config.model.init_std, generator=rng)
+        state.weights = model.state_dict()
+    return state, text
