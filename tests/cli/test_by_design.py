@@ -1,4 +1,4 @@
-"""Faults that the design leaves no room for: a run keeps its text, and checks ask what code does."""
+"""Faults that the design leaves no room for."""
 
 import shutil
 import signal

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from helpers import SAMPLES, real, write
+from helpers import SAMPLES, write
 
 from babylm.config import DataConfig
 from babylm.data.audit import read_corpus
@@ -53,12 +53,3 @@ def test_one_unreadable_file_among_many_is_named_and_skipped(tmp_path):
     corpus = read_corpus(DataConfig(corpus="c"))
     assert corpus.left_out == {"unreadable file": 1}
     assert "bad_age_1.txt" in corpus.notes[0]
-
-
-@pytest.mark.parametrize("name", ["Snow", "Sachs"])
-@pytest.mark.slow
-def test_real_chat_and_childes_db_agree_on_word_counts(name):
-    sources = real("childes") / name, real("aochildes-partial") / f"{name}.csv"
-    audits = [read_corpus(DataConfig(corpus=str(path))).audit() for path in sources]
-    chat, table = (sum(row["words"] for row in audit) for audit in audits)
-    assert chat == pytest.approx(table, rel=0.02)

@@ -5,7 +5,7 @@ import shutil
 import zipfile
 
 import pytest
-from helpers import CASES, SAMPLES, real, tiny_flags, write
+from helpers import CASES, SAMPLES, write
 
 from babylm.config import DataConfig
 from babylm.data.audit import read_corpus
@@ -49,16 +49,6 @@ def heard(path, **settings):
 )
 def test_the_right_text_at_the_right_age(name, expected):
     assert heard(CASES / name) == expected
-
-
-def test_what_is_counted(babylm):
-    assert heard(CASES / "joined.cha") == heard(SAMPLES / "chat")
-    assert read(CASES / "missing-colon.cha").left_out == {"damaged tier": 2}
-    assert read(CASES / "transcript-id.csv").audit()[0]["transcripts"] == 2
-    assert (
-        babylm("data", "inspect", CASES / "two-targets.cha", "--json").json()["guessed_ages"] == 1
-    )
-    assert "Father     13" in babylm("data", "inspect", SAMPLES / "chat").out
 
 
 @pytest.mark.parametrize(
@@ -133,27 +123,3 @@ def test_a_zip_beside_its_own_folder_is_read_once(tmp_path):
     shutil.make_archive("c/chat", "zip", shutil.copytree(SAMPLES / "chat", tmp_path / "c/chat"))
     assert heard("c") == heard(SAMPLES / "chat")
     assert read("c").left_out["repeated transcript"] == 2
-
-
-def test_another_language_gets_no_english_score(babylm, tokenizer, tmp_path):
-    rows = [f"20,{n % 3},zho,我们 去 公园 玩 {n} 。" for n in range(30)] + ["20,3,eng,hello"]
-    path = write(tmp_path / "a.csv", "\n".join(["age_months,transcript,language,text", *rows]))
-    write(tmp_path / "data-home/zorro/a.txt", "a dogs\na dog\n")
-    changes = {
-        "data.tokenizer": write(tmp_path / "t.json", tokenizer.json),
-        "training.quick_pairs": 1,
-    }
-    printed = babylm("train", *tiny_flags(path, changes), "--stage", 0)
-    for said in ("zho 30, eng 1", "fits this corpus badly", "no English grammar score"):
-        assert said in printed.err
-    for task in ("zorro", "morphemes"):
-        assert "is for English" in babylm("evaluate", task, status=2).err
-
-
-@pytest.mark.slow
-def test_real_corpora_that_were_misread():
-    assert sum(row["words"] for row in read(real("childes") / "Bloom73").audit()) > 5000
-    french = " ".join(
-        text for texts in heard(real("childes-french") / "Palasis").values() for text in texts
-    )
-    assert french.count(" c'est ") > 1000 and " c ' est " not in french

@@ -3,7 +3,7 @@ import pickle
 
 import pytest
 import tokenizers
-from helpers import real, write
+from helpers import write
 
 from babylm.config import DataConfig
 from babylm.data.normal_form import normal_form
@@ -55,12 +55,6 @@ def test_a_files_padding_and_truncation_do_not_leak(tokenizer, tmp_path):
 def test_another_file_is_refused(tmp_path):
     with pytest.raises(UserError, match="is not a tokenizer"):
         load_tokenizer(str(write(tmp_path / "x.json", "{}")))
-
-
-def test_babybertas_tokenizer():
-    tokenizer = load_tokenizer(str(real("babyberta-tokenizer")))
-    assert tokenizer.size == 8192
-    assert len(ids(tokenizer, "Where is the ball?")) == 5
 
 
 def test_training_reads_through_encode_and_says_where_it_cannot(tokenizer):

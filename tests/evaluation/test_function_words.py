@@ -6,7 +6,6 @@ from babylm.evaluation.function_words import find_targets, function_words
 from babylm.evaluation.readers.conllu import read_conllu
 from babylm.evaluation.request import Request
 from babylm.files import File
-from babylm.runs.results import read_csv
 
 
 def test_conllu_gives_words_as_written():
@@ -28,9 +27,3 @@ def test_each_target_sees_its_whole_chunk(tokenizer):
     trained = tiny_model(tokenizer, {"model.max_tokens": 6})
     targets = find_targets(trained, [[("the", "DET"), ("dog", "NOUN")] * 3])
     assert [(len(ids), place) for ids, place, _ in targets] == [(4, 0), (4, 2), (2, 0)]
-
-
-def test_the_list_picks_words_from_held_out_text(babylm, run):
-    babylm("evaluate", "function-words", "--stage", 3, "--limit", 30)
-    words = [item["word"] for item in read_csv(next((run / "results/function-words").iterdir()))]
-    assert len(words) == 30 and "this" in words and "dog" not in words

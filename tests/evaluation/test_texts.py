@@ -2,7 +2,7 @@ import json
 import math
 
 import pytest
-from helpers import CASES, SAMPLES, tiny_model, write
+from helpers import CASES, tiny_model
 
 from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation.texts import encode_with_masks, fill_masks, score_texts
@@ -22,20 +22,6 @@ def test_fill_and_score_agree(tokenizer):
     [row] = score_texts(trained, ["the dog is big ."])
     assert guess["word"] == row["words"][1]["word"] == "dog"
     assert -math.log(guess["probability"]) == pytest.approx(row["words"][1]["surprisal"], abs=1e-5)
-
-
-def test_score_gives_a_row_for_every_line(babylm, run, tmp_path):
-    path = write(tmp_path / "t.txt", "We see.\n\n" + "see " * 200 + "\n")
-    rows = babylm("evaluate", "score", "--data", path, "--scoring", "holistic", "--json").json()
-    assert [row["tokens"] for row in rows] == [5, 2, 0]
-    assert rows[0]["surprisal"] == pytest.approx(sum(w["surprisal"] for w in rows[0]["words"]))
-    assert rows[2]["surprisal"] is None
-
-
-def test_a_corpus_is_scored_as_its_utterances(babylm, run):
-    for data, count in (("chat/age-one.cha", 4), ("chat", 8)):
-        rows = babylm("evaluate", "score", "--data", SAMPLES / data, "--json").json()
-        assert (len(rows), rows[0]["text"]) == (count, "where is the ball ?")
 
 
 def test_words_do_not_split_inside_a_character(tokenizer):

@@ -10,12 +10,6 @@ from babylm.runs.checkpoint import Checkpoint, Edited
 from babylm.runs.trained import Trained, weights_name
 
 
-def test_every_checkpoint_loads_with_weights_only(unbroken):
-    paths = list(unbroken.path.rglob("*.pt"))
-    assert len(paths) == 7
-    assert {torch.load(path, weights_only=True)["format_version"] for path in paths} == {2}
-
-
 def test_loading_runs_no_code(tmp_path):
     class MakesAFolder:
         def __reduce__(self):

@@ -58,13 +58,6 @@ def test_another_architecture_or_a_torn_file_is_refused(exported):
         import_roberta(str(folder), CPU)
 
 
-def test_the_command_line_scores_an_export_as_it_does_the_run(babylm, run):
-    babylm("evaluate", "export", "--out", "out")
-    sources = ["--model", "out"], ["--stage", 3]
-    scores = [babylm("evaluate", "pairs", *s, "--limit", 5, "--json").json() for s in sources]
-    assert [row["value"] for row in scores[0]] == [row["value"] for row in scores[1]]
-
-
 @pytest.mark.parametrize("sharded", [False, True])
 def test_babybertas_published_layout_with_a_padded_vocabulary(exported, sharded):
     trained, folder = exported

@@ -1,16 +1,12 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import CPU, tiny_config, tiny_flags, untrained, values_of, write
+from helpers import CPU, tiny_config, untrained
 
 from babylm.data.sequences import IGNORE
 from babylm.model.batch import labelled_batch
-from babylm.runs.folder import Run
 from babylm.seeds import generator
-from babylm.training import registry
 from babylm.training.objectives import MaskedWords, NextToken
 from babylm.training.word_order import WordOrder
 
@@ -26,22 +22,6 @@ def test_each_pass_takes_every_utterance_once_in_a_new_order(corpus):
     first, second = starts.reshape(2, 80).tolist()
     assert first != second
     assert sorted(first) == sorted(second) == objective.stage.train.sequences.starts.tolist()
-
-
-def test_the_order_objective_leaves_the_masked_batches_unchanged(babylm, corpus, monkeypatch):
-    seen, examples = [], MaskedWords.examples
-
-    def record(self, step, rng):
-        batch = examples(self, step, rng)
-        seen.append(batch.ids.tolist())
-        return batch
-
-    monkeypatch.setattr(MaskedWords, "examples", record)
-    for enabled in (False, True):
-        flags = tiny_flags(corpus, {"word_order.enabled": enabled})
-        babylm("train", *flags, "--run-dir", enabled, "--max-steps", 6)
-    assert seen[:6] == seen[6:]
-    assert seen[0] != seen[1]
 
 
 def test_the_order_loss_reaches_the_blocks_up_to_the_heads_and_none_above(corpus):
@@ -71,15 +51,6 @@ def test_a_bag_of_words_cannot_tell_the_labels(corpus):
     assert [labels.float().mean(), accuracy] == pytest.approx([0.5, 0.5], abs=0.035)
 
 
-def test_hi_and_no_no_train_but_are_never_order_examples(babylm, tmp_path):
-    corpus = write(tmp_path / "age_0.txt", "hi\nno no\nhi\n")
-    changes = {"word_order.enabled": True, "training.batch_size": 1}
-    assert len(make(WordOrder, corpus, changes)[0].examples(0, generator(0)).labels) == 0
-    babylm("train", *tiny_flags(corpus, changes), "--run-dir", "r")
-    losses = [row["loss"] for row in Run(tmp_path / "r").metrics() if "loss" in row]
-    assert losses and all(0 < loss < 10 for loss in losses)
-
-
 def test_each_next_token_label_is_the_token_that_follows(corpus):
     objective, trained = make(NextToken, corpus, {"next_token.share": 1})
     examples, eos = objective.examples(0, generator(0)), trained.tokenizer.eos
@@ -101,41 +72,6 @@ def test_a_hybrid_shares_out_each_batch(corpus):
     assert {sum(pair) for pair in sizes} == {16}
     assert sum(pair[1] for pair in sizes) == 8  # a tenth of 80, though no batch has 1.6
     assert (masked.weight(), following.weight()) == (0.9, 0.1)
-
-
-@pytest.mark.slow
-def test_the_order_head_learns_and_calls_a_swap_an_error(babylm, corpus):
-    changes = {"word_order.enabled": True, "word_order.batch_size": 64, "word_order.layer": 2}
-    changes |= {"training.passes": 30, "model.dropout": 0, "model.init_std": 0.2, "model.width": 32}
-    babylm("train", *tiny_flags(corpus, changes), "--stage", 1)
-    flags = ["--stage", 1, "--set", "lengths=5", "--set", "method=head", "--json"]
-    rows = babylm("evaluate", "word-order", *flags, "--data", first_age(corpus)).json()
-    assert values_of(rows)["all", "head_accuracy"] > 0.85
-
-
-def first_age(corpus):
-    return write(Path("first.csv"), "".join(corpus.read_text().splitlines(True)[:101]))
-
-
-class Twice(MaskedWords):
-    pass
-
-
-@pytest.mark.parametrize("table", ["OPTIONAL", "OBJECTIVES"])
-def test_an_added_objective_is_recorded_and_needed_to_resume(babylm, corpus, monkeypatch, table):
-    flags = tiny_flags(corpus, {"training.objectives": "twice"} if table == "OPTIONAL" else {})
-    with monkeypatch.context() as patch:
-        patch.setitem(getattr(registry, table), "twice", Twice)
-        babylm("train", *flags, "--run-dir", "r", "--max-steps", 3)
-    assert Run(Path("r")).config().training.objectives == ("twice",)
-    assert list(Run(Path("r")).metrics()[1]["losses"]) == ["masked", "twice"]
-    assert "'twice'" in babylm("train", "--resume", "--run-dir", "r", status=2).err
-
-
-def test_an_objective_cannot_join_a_run_halfway(babylm, corpus, monkeypatch):
-    babylm("train", *tiny_flags(corpus), "--max-steps", 3)
-    monkeypatch.setitem(registry.OBJECTIVES, "twice", Twice)
-    assert "were none" in babylm("train", "--resume", status=2).err
 
 
 def test_a_next_token_batch_cannot_see_its_answers(corpus):

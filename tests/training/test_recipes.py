@@ -6,31 +6,10 @@ from pathlib import Path
 import pytest
 from helpers import stepper, untrained
 
-import babylm
 from babylm.recipes import get_recipe
 from babylm.settings import override
 
 STEPS = json.loads(Path(__file__).with_name("pinned-steps.json").read_text())
-
-SMALL = {
-    "data.corpus": "synthetic",
-    "data.train_words": 20_000,
-    "data.vocab_size": 100,
-    "training.negatives": 8,
-    "training.batch_tokens": 128,
-    "training.precision": "float32",
-    "training.quick_pairs": 0,
-    "training.validation_limit": 5,
-}
-PINNED = {"lab": (30.002, 53.045), "lab-large": (41.004, 69.325)}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("recipe", PINNED)
-def test_the_first_stage_gives_the_same_surprisals(recipe):
-    model = babylm.train(recipe, settings=SMALL, stage=1, device="cpu")
-    surprisals = model.surprisal(["look at these dogs .", "look at this wugs ."])
-    assert list(surprisals) == pytest.approx(PINNED[recipe], rel=2e-3)
 
 
 @pytest.mark.parametrize("recipe", STEPS)

@@ -1,4 +1,4 @@
-"""The exercises. Each names a function of the real source, and has tests in tests/lab/exercises/."""
+"""The exercises. Each names a real function, and has tests in tests/lab/exercises/."""
 
 from dataclasses import dataclass
 

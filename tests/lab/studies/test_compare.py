@@ -65,7 +65,8 @@ def test_a_missing_seed_is_left_out_of_both_sides_and_named():
     ]  # fmt: skip
     rows = answer_rows(table)
     assert [line[3:6] for line in answer_table(rows)[1:]] == [
-        ["3", "66.7%", ""], ["2", "57.0%", "+2.0 points"], ["1", "40.0%", "-10.0 points"], ["0", "", ""]
+        ["3", "66.7%", ""], ["2", "57.0%", "+2.0 points"],
+        ["1", "40.0%", "-10.0 points"], ["0", "", ""]
     ]  # fmt: skip
     assert "no difference from a was found, though one as large as 14.7 points" in main_sentence(
         rows

@@ -1,0 +1,13 @@
+from helpers import real
+
+from babylm.data.tokenizer import load_tokenizer
+
+
+def ids(tokenizer, text):
+    return tokenizer.encode([text])[0].tolist()
+
+
+def test_babybertas_tokenizer():
+    tokenizer = load_tokenizer(str(real("babyberta-tokenizer")))
+    assert tokenizer.size == 8192
+    assert len(ids(tokenizer, "Where is the ball?")) == 5
