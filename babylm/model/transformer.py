@@ -272,7 +272,6 @@ class Model(nn.Module):
         with torch.random.fork_rng(devices=[]):
             self.encoder = Encoder(config.model, tokenizer)
             self.word_head = WordHead(config.model, tokenizer.size)
-            # The order head is made last, so that the other weights start the same without it.
             self.order_head = None
             if config.word_order.enabled:
                 self.order_head = order_head(config.model.width, config.word_order.head_width)
@@ -296,10 +295,14 @@ class Model(nn.Module):
 
 
 def initialise(model: nn.Module, std: float, seed: int) -> None:
-    """Small normal weights and zero biases, as in RoBERTa."""
-    rng = torch.Generator().manual_seed(seed)
-    for module in model.modules():
+    """Small normal weights and zero biases, as in RoBERTa.
+
+    Each layer's values come from the seed and its own name. So adding a layer leaves the others as
+    they were, and two conditions with one seed start alike.
+    """
+    for name, module in model.named_modules():
         if isinstance(module, nn.Linear | nn.Embedding | TokenTable):
+            rng = torch.Generator().manual_seed(derive_seed(seed, name))
             nn.init.normal_(module.weight, std=std, generator=rng)
         if isinstance(module, nn.Linear) and module.bias is not None:
             nn.init.zeros_(module.bias)

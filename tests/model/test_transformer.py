@@ -7,6 +7,7 @@ from helpers import CPU, MODERN, batch_of, stirred, tiny_model
 from torch import nn
 
 from babylm.config import Config
+from babylm.model import transformer
 from babylm.model.batch import make_batch
 from babylm.model.transformer import Model
 from babylm.runs.trained import Trained
@@ -159,3 +160,17 @@ def test_in_a_causal_batch_no_output_depends_on_a_later_token(tokenizer, changes
         moved = (outputs(other) - outputs(ids)).abs().amax(dim=1) > 1e-6
         may = (sentence == sentence[place]) & (np.arange(len(ids)) >= place)
         assert moved[place] and not moved[~may].any()
+
+
+def test_a_new_layer_leaves_the_other_weights_as_they_started(tokenizer, monkeypatch):
+    plain, make = tiny_model(tokenizer).model.state_dict(), transformer.Attention.__init__
+
+    def with_a_gate(self, config):
+        make(self, config)
+        self.gate = torch.nn.Linear(config.width, config.width)
+
+    monkeypatch.setattr(transformer.Attention, "__init__", with_a_gate)
+    gated = tiny_model(tokenizer).model.state_dict()
+    assert len(gated) == len(plain) + 4 and all(gated[name].equal(plain[name]) for name in plain)
+    first, second = (gated[f"encoder.blocks.{n}.attention.gate.weight"] for n in (0, 1))
+    assert not first.equal(second)

@@ -14,7 +14,7 @@ SMALL = {
     "training.quick_pairs": 0,
     "training.validation_limit": 5,
 }
-PINNED = {"lab": (30.002, 53.045), "lab-large": (41.004, 69.325)}
+PINNED = {"lab": (31.28, 53.64), "lab-large": (40.429, 68.782)}
 
 
 @pytest.mark.slow
