@@ -11,7 +11,7 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     packages=find_packages(include=["babylm", "babylm.*"]),
-    package_data={"babylm": ["py.typed", "*/*.tsv", "*/*.csv", "*/*.css"]},
+    package_data={"babylm": ["py.typed", "*/*.tsv", "*/*.csv", "*/*.css", "*/*.json"]},
     install_requires=[
         "torch>=2.6,<3",  # before 2.6, a checkpoint could run code despite weights_only=True
         "tokenizers>=0.20,<1",  # 1.0 has no trainers

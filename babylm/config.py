@@ -9,6 +9,7 @@ opens with its default, so give a new setting the default that keeps the model a
 from dataclasses import dataclass
 from typing import Literal
 
+PATHS = ("data.corpus", "data.tokenizer", "data.add", "data.mix", "init_from")  # may name files
 ENDS = 2  # tokens around every sequence that the model reads: <s> and </s>
 
 
@@ -31,14 +32,14 @@ class DataConfig:
     train_fractions: tuple[float, ...] = (0.9, 0.95, 0.95, 0.95, 0.9, 0.9)  # [Shah] by stage
     test_fraction: float = 0.0  # [Shah] has no test split; validation gets the rest
     chunks: bool = False  # train on running text cut to the model's limit, as [Fung] does
-    train_tokens: int | None = None  # size of a nested subset of the training text; None: all
+    train_tokens: int | None = None  # train on exactly this many tokens; None: on all
     include: tuple[str, ...] = ()  # globs on transcripts' names, such as Brown/Adam/*; none: all
     roles: tuple[str, ...] = ()  # train on these roles only, in place of exclude_roles
     language: str | None = None  # such as fra, or eng,fra; None: every transcript's own
     remove: str | None = None  # training leaves out the utterances that match this pattern
     remove_matched: str | None = None  # its control: as many, and as long, that do not match
     new_words: tuple[str, ...] = ()  # each gets a token of its own, whether or not it is heard
-    train_words: int | None = None  # train on this many words, counted after the filters
+    train_words: int | None = None  # train on exactly this many words
     match_in: str = "text"  # where the removal's pattern is sought: a tier such as gra, or a column
     add: str | None = None  # a file of your own sentences, one a line
     add_count: int | None = None  # how often one of them is heard, in all; None: each line once
@@ -125,7 +126,7 @@ class TrainingConfig:
     average_steps: int = 0  # test the mean weights of about this many of the stage's last steps
     batch_tokens: int | None = None  # a batch holds about this many tokens, in place of batch_size
     steps: int | None = None  # in all, shared among the stages by their size, in place of passes
-    zorro_scoring: str | None = None  # its default in this run; None: as in Shah, if that suits
+    zorro_scoring: str | None = None  # its default in this run; None: holistic in Shah's recipes
 
 
 @dataclass(frozen=True)

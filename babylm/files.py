@@ -18,6 +18,11 @@ MAX_LINE = 5_000_000  # characters; a long novel on one line has 3 million
 MAX_FILE = 1 << 30  # bytes
 MAX_UNPACKED = 4 << 30  # bytes in one zip
 _MAX_NESTING = 3  # zips inside zips
+_OTHER_KINDS = {
+    ".xlsx .xls .ods .numbers": "It is a workbook. Save each sheet as CSV (UTF-8).",
+    ".docx .doc .odt .rtf .pdf": "It is a document. Save it as plain text.",
+    ".tar .gz .tgz .xz .bz2 .7z .rar": "It is an archive. Unpack it first.",
+}
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
@@ -58,6 +63,8 @@ class File:
 
     def lines(self) -> Iterator[str]:
         """The file's lines, without their ends."""
+        if fix := other_kind(self):
+            raise UserError(f"{self.name} is not plain text. {fix}")
         not_utf8 = UserError(f"{self.name} is not UTF-8 text. Save it again as UTF-8.")
         with self.open() as stream:
             text = io.TextIOWrapper(stream, encoding="utf-8-sig")
@@ -72,6 +79,11 @@ class File:
                     yield line.removesuffix("\n")
             except UnicodeDecodeError:
                 raise not_utf8 from None
+
+
+def other_kind(file: File) -> str | None:
+    """What to do with a file whose name shows that it is not plain text."""
+    return next((fix for ends, fix in _OTHER_KINDS.items() if file.suffix in ends.split()), None)
 
 
 def find_files(path: Path, skipped: list[UserError] | None = None) -> list[File]:

@@ -60,14 +60,17 @@ def choose_device(name: str = "auto") -> torch.device:
 
 
 def _missing_kernels(gpu: torch.device) -> str | None:
-    """Recent builds of torch have dropped older GPUs, such as the V100, P100 and GTX 10xx."""
+    """A kernel, `sm_80`, runs on later GPUs of its generation, and `compute_80` on any later."""
     major, minor = torch.cuda.get_device_capability(gpu)
-    built_for = [int(number) for number in re.findall(r"_(\d+)", str(torch.cuda.get_arch_list()))]
-    if not built_for or 10 * major + minor >= min(built_for):
+    own = 10 * major + minor
+    built = re.findall(r"(sm|compute)_(\d+)", str(torch.cuda.get_arch_list()))
+    usable = [int(n) <= own and (kind == "compute" or int(n) // 10 == major) for kind, n in built]
+    if any(usable) or not built:
         return None
+    build = "CUDA 12.6 (cu126)" if own < 100 else "the newest CUDA"  # Recent ones drop old GPUs.
     return (
         f"This build of torch has no kernels for the {torch.cuda.get_device_name(gpu)}. Install "
-        "its build for CUDA 12.6 (cu126), which has them: see pytorch.org/get-started."
+        f"its build for {build}, which has them: see pytorch.org/get-started."
     )
 
 

@@ -61,5 +61,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ImportError:
         raise UserError(
             f"This needs {module.partition('.')[0]}. In the babylm folder, run: "
-            f'pip install ".[{extra}]"'
+            f'pip install -e ".[{extra}]"'
         ) from None

@@ -1,5 +1,6 @@
-"""A file that the user names as an output must not replace what a run or a study keeps."""
+"""An output never replaces a file that we did not make, or one that a run or a study keeps."""
 
+import re
 from pathlib import Path
 
 from babylm.messages import UserError
@@ -18,3 +19,14 @@ def require_not_kept(out: Path) -> None:
         is_study = (folder / "study.json").is_file()
         if (is_run and first in _RUNS_FILES) or (is_study and first in STUDYS_FILES):
             raise UserError(f"{out} would overwrite what {folder} keeps. Choose another place.")
+
+
+def require_ours(out: Path, *kinds: str) -> None:
+    """Refuse to replace a file, unless its start has all the words of one of the `kinds`."""
+    require_not_kept(out)
+    if out.is_file() and out.stat().st_size:
+        with out.open("rb") as stream:
+            start = stream.readline() if out.suffix.lower() == ".csv" else stream.read(4000)
+        words = set(re.findall(r"\w+", start.decode(errors="replace")))
+        if not any(set(kind.split()) <= words for kind in kinds):
+            raise UserError(f"This would overwrite {out}. Choose a new name, or remove that file.")

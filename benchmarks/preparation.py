@@ -10,8 +10,8 @@ from pathlib import Path
 from common import peak_gigabytes, processor, seconds
 
 from babylm.data.downloads import locate
-from babylm.data.prepare import prepare
-from babylm.data.stages import Stage, make_stages
+from babylm.data.prepare import make_text
+from babylm.data.stages import Stage
 from babylm.recipes import get_recipe
 from babylm.settings import override
 
@@ -39,9 +39,9 @@ with tempfile.TemporaryDirectory() as folder:
     config = override(config, changes | {"data.train_tokens": None})
     os.environ["BABYLM_DATA"] = folder  # so the cache starts empty
     stages: list[Stage] = []
-    cold = seconds(lambda: stages.extend(make_stages(prepare(config.data), config).stages))
+    cold = seconds(lambda: stages.extend(make_text(config).stages))
     peak = peak_gigabytes()
-    cached = seconds(lambda: make_stages(prepare(config.data), config))
+    cached = seconds(lambda: make_text(config))
 
 tokens = sum(stage.train.sequences.lengths.sum() for stage in stages)
 print(f"{processor()}\n{tokens:,} training tokens: {cold:.0f} s and {peak:.2f} GB;", end=" ")

@@ -34,7 +34,6 @@ rows = babylm.study(
     **options,
     vary={"data.add_count": [0, 30, 300], "model.kind": ["transformer", "lstm"]},
     tasks=["contrasts=yedetore-questions"],
-    task_options={"contrasts": {"per": "word"}},
 )
 
 print("\nThe share of items on which each learner chose the right question:")
@@ -42,7 +41,7 @@ for row in rows:
     if row["subset"] == "chosen:main_main":
         print(f"  {row['condition']}: {row['mean']:.1%}")
 trigram = babylm.load_cell(folder, rows[0]["condition"]).baseline("trigram")
-test = {"data": "yedetore-questions", "limit": options["limit"], "per": "word"}
+test = {"data": "yedetore-questions", "limit": options["limit"]}
 for row in babylm.evaluate(trigram, "contrasts", **test):
     if row["subset"] == "chosen:main_main":
         print(f"  a trigram, with no examples: {row['value']:.1%}")

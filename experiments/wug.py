@@ -4,8 +4,11 @@ Twelve new nouns are heard only after a determiner: six after `this`, and six af
 ending gives their number away. The test asks for agreement with a verb, which they never had.
 
 Prediction: `are` suits a `these` noun better than a `this` noun, and more so as the dose rises.
+That is an interaction, and asks less than that `are` beat `is` outright. Both are reported.
 The nouns are taught at two ages, and each model is tested right after its lesson.
 """
+
+from statistics import fmean
 
 import babylm
 
@@ -28,7 +31,7 @@ templates = {
 }
 words = {"one": singular, "many": plural, "state": ["here", "big", "gone"]}
 test = babylm.save_table(babylm.make_items(templates, words, 108), folder / "test.csv")
-prediction = "many_are[2] - many_is[2] < one_are[2] - one_is[2]"
+interaction = "many_are[2] - many_is[2] < one_are[2] - one_is[2]"
 
 # Stages 2 and 4 are the two lessons: from 24 to 27 months, and from four and a half years on.
 options["settings"] = {
@@ -36,20 +39,40 @@ options["settings"] = {
     "data.add": babylm.save_table(lessons, folder / "lessons.csv"),
     "data.new_words": singular + plural,
 } | options["settings"]
-exposures = [0, 1, 5, 25]  # of each noun
-for age, stage in (("early", 2), ("late", 4)):
+ages = {"early": 2, "late": 4}
+if own := options["settings"].get("data.add_stage"):
+    ages = {f"in-stage-{own}": int(own)}
+words_heard = babylm.words_by_stage(options["recipe"], options["corpus"], options["settings"])
+
+for age, stage in ages.items():
+    # A lesson takes the place of other speech, so a small corpus has no room for the largest doses.
+    exposures = [n for n in (0, 1, 5, 25) if n <= max(1, words_heard.get(stage, 0) / 100)]
     options["settings"]["data.add_stage"] = stage
     rows = babylm.study(
         folder / age,
         **options,
         vary={"data.add_count": [12 * count for count in exposures]},
         tasks=[f"contrasts={test}"],
-        task_options={"contrasts": {"predict": prediction}},
+        task_options={"contrasts": {"predict": interaction}},
         stage=stage,
     )
-    right = [row["mean"] for row in rows if (row["subset"], row["metric"]) == ("all", "accuracy")]
-    scores = [f"{share:.0%} after {count}" for share, count in zip(right, exposures, strict=True)]
+    print(f"\nTaught {age}, the share of items in which...")
+    shifts = [row for row in rows if (row["subset"], row["metric"]) == ("all", "accuracy")]
+    for count, row in zip(exposures, shifts, strict=True):
+        models = [
+            babylm.load_cell(folder / age, row["condition"], s) for s in range(options["seeds"])
+        ]
+        outright = fmean(
+            item["correct"]
+            for model in models
+            for item in model.evaluate(
+                "contrasts", test, items=True, predict="many_are[2] < many_is[2]"
+            )
+        )
+        print(
+            f"  after {count} exposures each, a `these` noun shifts the odds towards `are`: "
+            f"{row['mean']:.0%}. `are` then beats `is`: {outright:.0%}."
+        )
     flagged = max(row["mean"] for row in rows if row["metric"] == "in_training")
-    print(f"\nTaught {age}, the nouns agree rightly in: {', '.join(scores)} exposures each.")
     print(f"Test items that were in training: {flagged:.0%}.")
     print(f"Figure: {folder / age}/report-figures/contrasts-curve.png")

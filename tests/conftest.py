@@ -28,12 +28,15 @@ def pytest_collection_modifyitems(config, items):
 def sandbox(tmp_path, monkeypatch):
     """Each test has its own working folder and data folder, and nothing to download from."""
 
-    def offline(name):
-        raise downloads.UserError("There is no network in the tests.")
+    def offline(download):
+        if not download.url.startswith("http://127.0.0.1:"):
+            raise downloads.UserError("There is no network in the tests.")
+        return read(download)
 
+    read = downloads._read
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("BABYLM_DATA", str(tmp_path / "data-home"))
-    monkeypatch.setattr(downloads, "downloads_of", offline)
+    monkeypatch.setattr(downloads, "_read", offline)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 """For notebooks and scripts: loading a model, asking it about texts, and running any task on it."""
 
+import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -20,6 +22,7 @@ from babylm.evaluation.texts import fill_masks, score_texts
 from babylm.files import write_text
 from babylm.hardware import choose_device
 from babylm.messages import UserError
+from babylm.outputs import require_ours
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
@@ -144,8 +147,20 @@ def evaluate(
 
 def save_table(rows: Iterable[Row], path: str | Path) -> Path:
     """Write rows, such as those of `make_items`, as a CSV file that a task or a study can read."""
-    write_text(Path(path).expanduser(), to_csv(list(rows)))
-    return Path(path).expanduser()
+    path, text = Path(path).expanduser(), to_csv(list(rows))
+    if path.is_file() and path.read_bytes() == text.encode():
+        return path
+    require_ours(
+        path, " ".join(re.findall(r"\w+", text.partition("\n")[0])), "item condition sentence"
+    )
+    for plan in [*path.parent.glob("study.json"), *path.parent.glob("*/study.json")]:
+        if path.exists() and json.dumps(path.name)[1:] in plan.read_text("utf-8"):
+            raise UserError(
+                f"The study in {plan.parent} was made with {path} as it is. To change the table, "
+                "give it another name, or start in a new folder."
+            )
+    write_text(path, text)
+    return path
 
 
 def load(

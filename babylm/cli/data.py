@@ -10,9 +10,8 @@ from babylm.config import Config
 from babylm.data.audit import describe_selection, read_corpus
 from babylm.data.corpus import read_speech
 from babylm.data.downloads import TERMS, fetch
-from babylm.data.records import has_columns
 from babylm.data.select import select
-from babylm.files import File, write_text
+from babylm.files import write_text
 from babylm.messages import UserError, notice
 from babylm.recipes import get_recipe
 from babylm.settings import flatten, override, parse_assignments, require_text
@@ -115,9 +114,7 @@ def _heard(run_dir: Path, out: Path) -> None:
     config, saved = run.config(), run.newest_checkpoint()
     if saved is None:
         raise UserError(f"{run.path} has no checkpoint. Train it, if only with --stage 0.")
-    require_new_table(config.data, out)
-    if out.is_file() and out.stat().st_size and not has_columns(File.at(out), _HEARD_COLUMNS):
-        raise UserError(f"This would overwrite {out}, which is another table. Choose a new name.")
+    require_new_table(config.data, out, " ".join(_HEARD_COLUMNS))
     heard = Heard(find_text(Origin.of(saved), saved.tokenizer), saved.config)
     rows = [
         (stage.number, text, times)

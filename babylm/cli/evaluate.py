@@ -17,7 +17,7 @@ from babylm.evaluation.tasks import TASKS, task_named
 from babylm.files import is_inside, write_text
 from babylm.hardware import choose_device
 from babylm.messages import UserError, notice, suggest
-from babylm.outputs import require_not_kept
+from babylm.outputs import require_ours
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
@@ -80,7 +80,7 @@ def _require_free(out: Path, args: Namespace, runs: list[Run]) -> None:
                 raise UserError(
                     f"--out would overwrite the input, {out}, or join it. Choose another."
                 )
-    require_not_kept(out)
+    require_ours(out, "task metric value", "text stage", "text surprisal")
 
 
 def _requests(args: Namespace, runs: list[Run]) -> Iterator[Request]:
@@ -145,7 +145,9 @@ def _report(args: Namespace, runs: list[Run]) -> Path:
     path = Path(args.out) if args.out else runs[0].path if len(runs) == 1 else Path()
     options = override(Options(), parse_assignments(args.set))
     is_folder = path.is_dir() or path.suffix.lower() not in (".html", ".htm")
-    return write_report(runs, path / "report.html" if is_folder else path, options)
+    path = path / "report.html" if is_folder else path
+    require_ours(path, "html babylm report")
+    return write_report(runs, path, options)
 
 
 def _export(args: Namespace, runs: list[Run]) -> Path:

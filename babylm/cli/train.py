@@ -90,7 +90,7 @@ def train(
 
         hardware = Hardware(chosen, choose_precision(chosen, state.config.training.precision))
         if dry_run or not resuming:
-            print_reading(state.config, text, print if dry_run else notice)
+            print_reading(state.config, text)
         if dry_run:
             _print_settings(state.config, text)
         print_plan(state, text, hardware, last_stage, print if dry_run else notice)
@@ -129,7 +129,7 @@ def train(
     if state.config.data.corpus == synthetic.NAME:
         print("\nThat corpus was synthetic. For real child-directed speech (it downloads), run:")
         print("  python train.py --recipe lab")
-    return load(run.path, device=str(chosen), edited=edited)
+    return load(run.path, device=str(chosen), edited=edited or state.edited)
 
 
 def words_by_stage(

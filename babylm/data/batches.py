@@ -13,7 +13,6 @@ from babylm.config import ENDS, Config
 from babylm.data.sequences import Sequences
 from babylm.data.stages import Dose, Stage
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.utterances import count_words_of
 from babylm.messages import UserError
 from babylm.schedule import batches_in_a_pass
 from babylm.seeds import generator
@@ -31,17 +30,17 @@ class Batches:
         if stage.dose:  # The added sentences get the indices after the stage's own.
             self.sequences = Sequences.join([stage.train.sequences, stage.dose.sentences])
             self._swaps = self._spread(stage.dose)
-        self.lengths = self.sequences.lengths
 
     def __getitem__(self, step: int) -> Sequences:
         return self.sequences.take(self.indices(step))
 
     def indices(self, step: int) -> np.ndarray:
-        """Into `sequences`. Each added sentence takes the place of the one nearest its length."""
+        """Into `sequences`. Each added sentence takes the place of the one nearest its size."""
         batch = self._without_dose(step).copy()
         free = np.ones(len(batch), bool)
         for added in self._swaps.get(step, []):
-            gaps = np.abs(self.lengths[batch] - self.lengths[added])
+            assert self.stage.dose
+            gaps = np.abs(self.stage.dose.sizes[batch] - self.stage.dose.sizes[added])
             place = np.where(free, gaps, np.inf).argmin()
             batch[place] = added
             free[place] = False
@@ -114,7 +113,7 @@ def text_heard(stage: Stage, config: Config) -> Sequences:
 
 def words_heard(stage: Stage, config: Config, tokenizer: Tokenizer) -> int:
     text = text_heard(stage, config)
-    return int(count_words_of(text.regrouped(text.lengths), tokenizer).sum())
+    return int(tokenizer.count_words(text.regrouped(text.lengths)).sum())
 
 
 def passes(stage: Stage, config: Config) -> float:

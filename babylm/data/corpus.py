@@ -9,6 +9,7 @@ from babylm.data import records, synthetic
 from babylm.data.cache import cached
 from babylm.data.downloads import TERMS, locate
 from babylm.data.normal_form import normal_form
+from babylm.data.own_files import NOT_DATA, skipped
 from babylm.data.readers.chat import chat_transcripts
 from babylm.data.readers.childes_db import childes_db_transcripts
 from babylm.data.readers.lines import lines_transcripts
@@ -16,7 +17,7 @@ from babylm.data.readers.prose import read_prose
 from babylm.data.readers.table import table_transcripts
 from babylm.data.speech import Speech, SpeechBuilder
 from babylm.data.transcript import Transcript
-from babylm.files import File, digest_of, find_files
+from babylm.files import File, digest_of, find_files, other_kind
 from babylm.messages import UserError, progress, suggest
 from babylm.settings import flatten
 
@@ -37,10 +38,6 @@ _AFTER_READING = """
     chunks train_tokens include roles language remove remove_matched new_words
     train_words add add_count add_stage mix mix_share transform
 """
-_NOT_TEXT = ".png .jpg .jpeg .gif .mp3 .mp4 .wav .mov .m4a .cdc .db .ini"
-_FIXES = dict.fromkeys([".xlsx", ".xls", ".ods", ".numbers"], "Save each sheet as CSV (UTF-8).")
-_FIXES |= dict.fromkeys([".docx", ".doc", ".odt", ".rtf", ".pdf"], "Save each as plain text.")
-_FIXES |= dict.fromkeys([".tar", ".gz", ".tgz", ".xz", ".bz2", ".7z", ".rar"], "Unpack them first.")
 
 
 def read_speech(settings: DataConfig) -> Speech:
@@ -79,15 +76,11 @@ def find_corpus(settings: DataConfig) -> tuple[list[File], list[str], Counter[st
     suffixes = {suffix for _, suffixes in formats for suffix in suffixes}
     path, unreadable = locate(settings.corpus), list[UserError]()
     found = find_files(path, None if settings.corpus in TERMS else unreadable)
-    named = settings.format and len(found) == 1 and found[0].suffix not in _FIXES
+    named = settings.format and len(found) == 1 and not other_kind(found[0])
     files = found if named else [file for file in found if file.suffix in suffixes]
-    others = [f for f in found if not named and f.suffix not in (*suffixes, *_NOT_TEXT.split())]
+    others = [] if named else [f for f in found if f.suffix not in (*suffixes, *NOT_DATA)]
     notes = [f"Skipped a file: {error}" for error in unreadable]
-    for suffix, count in Counter(file.suffix for file in others).items():
-        example = next(file.name for file in others if file.suffix == suffix)
-        fix = _FIXES.get(suffix, "If it is speech, give it alone, with its --format.")
-        more = f" and {count - 1} like it" if count > 1 else ""
-        notes.append(f"Not read: {example}{more}. {fix}")
+    notes += skipped(others, "If it is speech, give it alone, with its --format.")
     if not files:
         raise UserError(
             f"{settings.corpus} has no file that ends in {', '.join(sorted(suffixes))}. "

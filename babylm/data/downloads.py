@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 
-from babylm.files import MAX_FILE, File, atomic_write, open_zip, write_text
+from babylm.files import MAX_FILE, File, atomic_write, find_files, open_zip, write_text
 from babylm.messages import UserError, duration, notice, progress, suggest
 
 TERMS = {
@@ -77,10 +77,19 @@ def fetch(name: str) -> Path:
     if name not in TERMS:
         raise UserError(f"There is no data set {name!r} to fetch. {suggest(name, TERMS)}")
     folder, partial = data_home() / name, data_home() / f"{name}.partial"
+    downloads = downloads_of(name)
     if folder.is_dir() and any(folder.iterdir()):
+        there = {Path(file.name).name for file in find_files(folder, skipped=[])}
+        missing = [download.file for download in downloads if download.file not in there]
+        # Where none of the names is known, or archives were unpacked, the layout is the user's own.
+        if 0 < len(missing) < len(downloads) and name != "glue":
+            raise UserError(
+                f"{folder} lacks {len(missing)} of the {len(downloads)} files of {name}, such as "
+                f"{missing[0]}. To fetch the rest, rename it to {partial.name} and try again. To "
+                "use just these, give the folder's path in place of the name."
+            )
         return folder
     notice(f"Downloading {name} to {folder}.\nTerms: {TERMS[name]}")
-    downloads = downloads_of(name)
     for download in progress(downloads, name, unit="file"):
         path = partial / download.file
         if not (path.exists() and has_checksum(path.read_bytes(), download.checksum)):
@@ -128,7 +137,6 @@ def _get(download: Download, advice: str) -> bytes:
                 break
         except urllib.error.URLError as error:
             cause = f"no connection: {error.reason}"
-            break
         except (OSError, http.client.HTTPException) as error:
             cause = f"the connection failed: {error}"
     raise UserError(

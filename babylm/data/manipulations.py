@@ -8,8 +8,9 @@ from babylm.data.removal import removal_pattern
 
 def describe_manipulations(data: DataConfig, dose_is_reached: bool = True) -> list[str]:
     sentences = []
-    if data.train_words:
-        sentences.append(f"The training text was cut to a budget of {data.train_words:,} words.")
+    for amount, unit in ((data.train_words, "words"), (data.train_tokens, "tokens")):
+        if amount:
+            sentences.append(f"The training text was cut to a budget of {amount:,} {unit}.")
     pattern, is_control = removal_pattern(data)
     if pattern:
         if data.match_in != "text":

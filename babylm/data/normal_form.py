@@ -14,21 +14,31 @@ from tokenizers import Regex, normalizers
 
 MARK = r"[\p{P}\p{S}]"
 LETTER = r"[\p{L}\p{M}\p{N}]"
-CLITIC = rf"(?:n't|'(?:s|t|d|m|re|ve|ll))(?!{LETTER}|')"
+INVISIBLE = "[\\p{Cf}&&[^\u200c\u200d]]"  # The two that stay are part of Persian and Hindi words.
 JOINERS = "['·׳״־-]"  # it's, yo-yo, Catalan's l·l, and Hebrew's geresh, gershayim and maqaf
-_ELIDED = (
-    "[cdjlmnst]|(?:jus|lors|puis|quoi|quel|pres)?qu|aujourd|(?:de|ne|su|da)ll|quest|anch|entr|un"
+ENDS_HERE = rf"(?!{LETTER}|')"
+
+# An apostrophe beside a space is joined up where writing would have no space.
+CLOSING_QUOTE = rf"(?<!{LETTER})'(?:\p{{L}}[^']{{0,200}}(?<! )| \p{{L}})\K'(?!{LETTER})"
+ELISION = "|".join(
+    [
+        rf"(?<!{LETTER}|['-])(?:[cdjlmnst]|cos)'\K (?=\p{{L}})",  # j' sais
+        r"(?<=\p{L})(?<![aeio]|\p{L}s|[ia]n)'\K (?=[aeiouyhà-æè-ïò-öù-ü\p{Greek}])",  # dov' è
+    ]
 )
-ELISION = rf"(?<!{LETTER}|['-])(?:{_ELIDED})'\K (?=\p{{L}})"  # French and Italian
-WIDE_MARKS = {"[？؟]": "?", "！": "!", "[。．]": ".", "[，、]": ","}
-OTHER_SCRIPTS = {
-    "[।॥۔։።]": ".",  # These are the full stops of Hindi, Urdu, Armenian and Amharic.
-    "(?<=i)\u0307": "",  # Unicode lowers Turkish İ to an i with a second dot.
-}
+_NEGATED = "do|does|did|ca|wo|ai|is|are|was|were|has|have|had|could|would|should|must|need"
+_DUTCH_TIME = r" (?:avond|morgen|middag|nacht|ochtend|zomer|winter|\p{L}+dag)s\b"  # 's avonds
+CLITIC = "|".join(
+    [
+        rf" (?<={LETTER} )(?=(?:n't|'(?:d|re|ve|ll|s(?!{_DUTCH_TIME}))){ENDS_HERE})",
+        rf"\b(?:(?:{_NEGATED})n\K (?='t{ENDS_HERE})|i\K (?='m{ENDS_HERE}))",
+    ]
+)
 BESIDE_A_MARK = rf"(?<=\S)(?={MARK})|(?<={MARK})(?=\S)"
 INSIDE_AN_ITEM = "|".join(
     [
         rf"(?<={LETTER}){JOINERS}{LETTER}|(?<={LETTER}{JOINERS}){LETTER}",
+        rf"(?<=')[kmnrst]{ENDS_HERE}",  # Dutch 't and 'n
         r"(?<=\d)[.,:/]\d|(?<=\d[.,:/])\d",  # 1,250.50
         r"(?<=-)-|(?<=\.)\.",  # -- and ...
     ]
@@ -38,19 +48,27 @@ RULES = [
     ("[“”„]", '"'),
     ("[–—]", "--"),
     ("…", "..."),
-    *WIDE_MARKS.items(),
-    *OTHER_SCRIPTS.items(),
+    ("[？؟]", "?"),
+    ("！", "!"),
+    ("[，、]", ","),
+    ("[。．।॥۔։።]", "."),  # These are the full stops of Chinese, Hindi, Urdu, Armenian and Amharic.
+    (r"\p{Greek}{2}[^;]{0,60}\K;", "?"),  # This is Greek's question mark.
+    ("(?<=i)\u0307", ""),  # Unicode lowers Turkish İ to an i with a second dot.
     (r"\s{2,}|[^\S ]", " "),
+    (rf"(?<!{LETTER})'\K(?=\p{{L}}'{ENDS_HERE})", " "),  # A letter in quotes is no clitic.
+    (CLOSING_QUOTE, " '"),
     (ELISION, ""),  # l' oiseau -> l'oiseau
-    (rf" (?<={LETTER} )(?={CLITIC})", ""),  # does n't -> doesn't
+    (CLITIC, ""),  # does n't -> doesn't
     (rf"(?:{BESIDE_A_MARK})(?!{INSIDE_AN_ITEM})", " "),
 ]
 
 
-def make_normalizer(rules: Iterable[tuple[str, str]]) -> normalizers.Normalizer:
+def make_normalizer(
+    rules: Iterable[tuple[str, str]], invisible: str = INVISIBLE
+) -> normalizers.Normalizer:
     return normalizers.Sequence(
         [
-            normalizers.Replace(Regex("[\u00ad\u200b\ufeff]"), ""),  # marks that have no width
+            normalizers.Replace(Regex(invisible), ""),
             normalizers.Lowercase(),
             normalizers.NFC(),
             *(normalizers.Replace(Regex(pattern), replacement) for pattern, replacement in rules),
@@ -62,8 +80,8 @@ def make_normalizer(rules: Iterable[tuple[str, str]]) -> normalizers.Normalizer:
 NORMALIZER = make_normalizer(RULES)
 # Words repeat, so it is quicker to treat each only once. That is known to be right for the rules as
 # they stand. Once they are edited, their checksum differs, and every text goes through them whole.
-WORD_BY_WORD = zlib.crc32(ascii(RULES).encode()) == 2900032501
-MAY_JOIN = re.compile(r"  | n't| ' ")  # where a rule might look across a space
+WORD_BY_WORD = zlib.crc32(ascii(RULES).encode()) == 198360718
+MAY_JOIN = re.compile(r"  | n't| [';]")  # where a rule might look across a space
 ALPHANUMERIC = re.compile(r"[^\W_]")
 
 _normal_piece = lru_cache(maxsize=1 << 17)(NORMALIZER.normalize_str)
@@ -87,10 +105,15 @@ def words_in(*texts: str) -> list[str]:
     return [item for text in texts for item in normal_form(text).split() if is_word(item)]
 
 
+def inner_items(text: str) -> list[str]:
+    """Its words and marks, without a final mark, which a test adds or drops to suit the model."""
+    return normal_form(text).rstrip(".?! ").split()
+
+
 def count_words(text: str) -> int:
     return sum(item.isalnum() or is_word(item) for item in text.split())
 
 
 def ends_in_a_mark(text: str) -> bool:
     """A full stop, a question mark or the like, perhaps with closing quotes after it."""
-    return text.rstrip(" \t\"'”’»)]")[-1:] in tuple(".?!…。？！؟।॥۔։።")
+    return normal_form(text).rstrip(" \"'»)]").endswith((".", "?", "!"))

@@ -4,9 +4,11 @@ A model that fails without a construction may only have heard less. So the contr
 many other utterances, of the same lengths.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from babylm.config import DataConfig
+from babylm.config import Config, DataConfig
 from babylm.data.patterns import compile_pattern
 from babylm.messages import UserError
 from babylm.settings import BOOLEANS
@@ -27,6 +29,13 @@ def removal_pattern(settings: DataConfig) -> tuple[str | None, bool]:
     if chosen := control or pattern:
         compile_pattern(chosen)
     return chosen, bool(control)
+
+
+def as_removal(config: Config) -> Config | None:
+    """If this run is a control, the removal that it is the control for."""
+    pattern, is_control = removal_pattern(config.data)
+    data = replace(config.data, remove=pattern, remove_matched=None)
+    return replace(config, data=data) if is_control else None
 
 
 def matched_control(

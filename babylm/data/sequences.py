@@ -66,6 +66,16 @@ class Sequences:
     def take(self, which: np.ndarray | slice) -> "Sequences":
         return Sequences(self.ids, self.starts[which], self.ends[which], self.spellings)
 
+    def blocks(self, size: int = 100_000) -> Iterator["Sequences"]:
+        """For work that would take much memory if it were done all at once."""
+        return (self.take(slice(start, start + size)) for start in range(0, len(self) or 1, size))
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """For each sequence, the sum of the whole numbers that stand beside its `ids`."""
+        before = np.zeros(len(self.ids) + 1, np.int32)
+        np.cumsum(values, out=before[1:])
+        return before[self.ends] - before[self.starts]
+
     def as_bytes(self) -> Iterator[bytes]:
         """Each sequence as something that a set can hold."""
         raw, size = self.ids.tobytes(), self.ids.itemsize

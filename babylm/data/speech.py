@@ -15,7 +15,13 @@ from babylm.data.sequences import Sequences
 from babylm.data.transcript import Transcript, Utterance
 from babylm.messages import UserError, notice
 
-_AT_ONCE = 100_000  # utterances, where all at once would take much memory
+
+def spelled_out(items: Sequences, vocabulary: list[str]) -> Iterator[str]:
+    """Each utterance's text, from the numbers of its words and marks."""
+    spelling = np.array(vocabulary, object)
+    for block in items.blocks():
+        flat, ends = spelling[block.flat()].tolist(), block.lengths.cumsum().tolist()
+        yield from (" ".join(flat[a:b]) for a, b in zip([0, *ends], ends, strict=False))
 
 
 @dataclass(frozen=True)
@@ -36,20 +42,14 @@ class Speech:
     @cached_property
     def words(self) -> np.ndarray:
         """How many words each row has, without its punctuation."""
-        marks = np.array([not is_word(item) for item in self.vocabulary], bool)[self.items.ids]
-        before = np.zeros(len(marks) + 1, np.int32)
-        np.cumsum(marks, out=before[1:])
-        return self.items.lengths - (before[self.items.ends] - before[self.items.starts])
+        return self.items.total(np.array(list(map(is_word, self.vocabulary)), bool)[self.items.ids])
 
     def where(self, test: Callable[[Utterance], object]) -> np.ndarray:
         """For each row: do its role, language and flaw pass the test?"""
         return np.array([bool(test(kind)) for kind in self.kinds], bool)[self.kind]
 
     def texts(self, rows: np.ndarray) -> Iterator[str]:
-        spelling = np.array(self.vocabulary, object)
-        for block in self.blocks(rows):
-            items, ends = spelling[block.flat()].tolist(), block.lengths.cumsum().tolist()
-            yield from (" ".join(items[a:b]) for a, b in zip([0, *ends], ends, strict=False))
+        return spelled_out(self.items.take(rows), self.vocabulary)
 
     def column(self, name: str, rows: np.ndarray) -> Iterator[str]:
         """The rows' texts, or their cells in a tier or column that was asked for."""
@@ -67,9 +67,6 @@ class Speech:
         if column != "text" and (empty := sum(not cell for cell in self.column(column, rows))):
             notice(f"Utterances with nothing in {column}: {empty:,} of {len(rows):,}.")
         return find_matches(pattern, self.column(column, rows), len(rows))
-
-    def blocks(self, rows: np.ndarray) -> Iterator[Sequences]:
-        return (self.items.take(rows[at : at + _AT_ONCE]) for at in range(0, len(rows), _AT_ONCE))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         heads = [[t.name, t.age, t.unit, t.other_ages] for t in self.transcripts]
@@ -136,7 +133,8 @@ class SpeechBuilder:
         for item in items:
             if item not in self.numbers:
                 self.numbers[item] = len(self.numbers)
-                stands_alone = self.normal_form(f"l {item} a") == f"l {item} a" and item != "'"
+                stands_alone = self.normal_form(f"l {item} a") == f"l {item} a"
+                stands_alone &= item[0] not in "';"
                 if stands_alone and WORD_BY_WORD:
                     self.settled[item] = self.numbers[item]
         return [self.numbers[item] for item in items]

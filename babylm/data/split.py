@@ -3,28 +3,28 @@
 The split does not depend on the run's seed, so all seeds and orders validate on the same text.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from babylm.config import DataConfig, for_stage
-from babylm.messages import UserError
+from babylm.data.utterances import TEST, VALIDATION, Utterances
 from babylm.seeds import generator
 
 _Parts = tuple[np.ndarray, np.ndarray, np.ndarray]  # the indices of train, validation and test
 
 
-def split_stages(
-    usable: np.ndarray, stage: np.ndarray, transcript: np.ndarray, settings: DataConfig
-) -> dict[int, _Parts]:
-    """Each array has a value per utterance."""
-    if not usable.any():
-        raise UserError(
-            "No utterance fits between data.min_items and model.max_tokens. "
-            "For running text, use --format prose."
-        )
-    numbers = np.flatnonzero(np.bincount(stage[usable])).tolist()
-    return {
-        n: _split(np.flatnonzero(usable & (stage == n)), transcript, n, settings) for n in numbers
-    }
+def hold_out(utterances: Utterances, usable: np.ndarray, settings: DataConfig) -> Utterances:
+    """Give each its part. Those that are not `usable` are about to be filtered out."""
+    usable = usable | settings.chunks
+    part, rank = utterances.part.copy(), utterances.rank.copy()
+    for stage in np.unique(utterances.stage[usable]).tolist():
+        rows = np.flatnonzero(usable & (utterances.stage == stage))
+        shuffled_training, validation, test = _split(rows, utterances.transcript, stage, settings)
+        rank[shuffled_training] = np.arange(len(shuffled_training))
+        part[validation] = VALIDATION
+        part[test] = TEST
+    return replace(utterances, part=part, rank=rank)
 
 
 def _split(indices: np.ndarray, transcript: np.ndarray, stage: int, settings: DataConfig) -> _Parts:

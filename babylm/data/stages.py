@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from babylm.config import ENDS, Config
-from babylm.data.filters import outside_limits
+from babylm.data.audit import describe_selection
 from babylm.data.order import reorder
-from babylm.data.prepare import Prepared
 from babylm.data.removal import removal_pattern
 from babylm.data.sequences import Sequences
+from babylm.data.sources import CORPUS, MIX
 from babylm.data.steps import STEPS, Steps, follow_steps
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.utterances import CORPUS, DOSE, MIX, TEST, TRAIN, VALIDATION, Context, Utterances
+from babylm.data.utterances import DOSE, REMOVED, TEST, TRAIN, VALIDATION, Context, Utterances
 from babylm.messages import UserError
 from babylm.schedule import Schedule, count_steps, schedules
 
@@ -41,6 +41,7 @@ class Split:
 class Dose:
     sentences: Sequences  # They are used in turn.
     count: int  # how many times one of them is heard, in all
+    sizes: np.ndarray  # of the stage's sequences and then of these: like is swapped for like
 
 
 @dataclass(frozen=True)
@@ -64,25 +65,24 @@ class Text:
     digest: str  # of every token and step, which ties a checkpoint to its text
 
 
-def make_stages(data: Prepared, config: Config, steps: Steps = STEPS) -> Text:
-    context = Context(data, config)
+def make_stages(context: Context, steps: Steps = STEPS, steps_from: Text | None = None) -> Text:
+    config, tokenizer = context.config, context.tokenizer
+    assert tokenizer
     utterances, left_after = follow_steps(context, steps)
-    train = _training_splits(utterances, context)
+    _require_a_match(utterances, config)
 
-    # A control takes the steps that its removal takes, so that the two differ in nothing else.
-    scheduled, left_by_removal = train, left_after
-    pattern, is_control = removal_pattern(config.data)
-    if is_control:
-        removal = replace(config, data=replace(config.data, remove=pattern, remove_matched=None))
-        without, left_by_removal = follow_steps(Context(data, removal), steps)
-        scheduled = _training_splits(without, context)
-    numbers = [number for number in train if number in scheduled]
+    train = {
+        number: as_split(utterances.take(rows), context)
+        for number, rows in utterances.training_by_stage().items()
+    }
+    plan = {s.number: s.schedule for s in steps_from.stages} if steps_from else None
+    numbers = [number for number in train if plan is None or number in plan]
     if not numbers:
         raise UserError(
             "Nothing is left to train on. "
             "Use a narrower data.remove, a larger budget, or more speech."
         )
-    plan = _schedules({number: scheduled[number].sequences for number in numbers}, config)
+    plan = plan or _schedules({number: train[number].sequences for number in numbers}, config)
 
     order = config.data.order
     ordered_utterances = reorder([train[n].utterances for n in numbers], order, config.seed)
@@ -91,34 +91,50 @@ def make_stages(data: Prepared, config: Config, steps: Steps = STEPS) -> Text:
     stages = []
     for place, number in enumerate(numbers):
         own = utterances.take(utterances.stage == number)
+        dose = context.tokenize(own.text.take(own.part == DOSE))
         stage = Stage(
             number,
             train=Split(ordered_utterances[place], ordered_sequences[place]),
-            validation=_as_split(own.take(own.part == VALIDATION), context),
-            test=_as_split(own.take(own.part == TEST), context),
+            validation=as_split(own.take(own.part == VALIDATION), context),
+            test=as_split(own.take(own.part == TEST), context),
             schedule=plan[number],
-            dose=_dose(own.text.take(own.part == DOSE), config),
-            mix_validation=_as_split(mixed, context) if data.second else None,
+            dose=_dose(dose, ordered_sequences[place], config, tokenizer),
+            mix_validation=as_split(mixed, context) if config.data.mix else None,
         )
         stages.append(stage)
-
-    about = data.about | _trained_on(utterances, data)
-    about["corpus_digest"] = data.digest()
-    about["left_out"] = dict(data.about["left_out"] + context.left_out)
-    about["left_after"] = {step: int(counts.sum()) for step, counts in left_after.items()}
-    # These two lists have a count of utterances at the place of each stage's number.
-    about["removed"] = (left_after["budget"] - left_after["remove"]).tolist()
-    about["unmatched"] = (left_after["remove"] - left_by_removal["remove"]).tolist()
-    return Text(data.tokenizer, stages, about, _digest(stages))
+    return Text(tokenizer, stages, _about(utterances, left_after, context), _digest(stages))
 
 
-def _trained_on(utterances: Utterances, data: Prepared) -> dict[str, list[str]]:
-    """The names of the corpus's training transcripts, and the roles that are heard in them."""
-    own = (utterances.part == TRAIN) & (utterances.source == CORPUS)
-    speech, rows = data.selection.speech, data.selection.rows[utterances.index[own]]
-    names = {speech.transcripts[index].name for index in np.unique(speech.transcript[rows])}
-    roles = {speech.kinds[index].role for index in np.unique(speech.kind[rows])}
-    return {"trained_on": sorted(names), "roles_heard": sorted(roles)}
+def _require_a_match(utterances: Utterances, config: Config) -> None:
+    pattern, is_control = removal_pattern(config.data)
+    if pattern and not is_control and REMOVED not in utterances.part:
+        form = "The text is in lower case, with a space before each mark."
+        if config.data.match_in != "text":
+            form = f"It was sought in {config.data.match_in}, where capitals count."
+        raise UserError(
+            f"No utterance of the training text matches {pattern!r}. {form} Try the pattern with "
+            "`python -m babylm data search`."
+        )
+
+
+def _about(utterances: Utterances, left_after: dict[str, int], context: Context) -> dict[str, Any]:
+    """Counts and notes, for the plan and the report."""
+    sources, speech = context.sources, context.sources.corpus.speech
+    about = describe_selection(sources.corpus, context.config.data)
+    if second := sources.selections.get(MIX):
+        about["notes"] += second.notes
+    own = utterances.take(utterances.source == CORPUS)
+    rows = sources.corpus.rows[own.index[own.part == TRAIN]]
+    removed = np.bincount(own.stage[own.part == REMOVED], minlength=about["stage_count"] + 1)
+    return about | {
+        "notes": about["notes"] + context.notes,
+        "corpus_digest": sources.digest(),
+        "left_out": dict(about["left_out"] + context.left_out),
+        "left_after": left_after,
+        "removed": removed.tolist(),  # at the place of each stage's number
+        "trained_on": sorted({speech.transcripts[n].name for n in set(speech.transcript[rows])}),
+        "roles_heard": sorted({speech.kinds[n].role for n in set(speech.kind[rows])}),
+    }
 
 
 def _digest(stages: list[Stage]) -> str:
@@ -135,41 +151,36 @@ def _digest(stages: list[Stage]) -> str:
     return digest.hexdigest()
 
 
-def _training_splits(utterances: Utterances, context: Context) -> dict[int, Split]:
-    training = utterances.take(utterances.part == TRAIN)
-    by_stage = training.training_by_stage()
-    return {number: _as_split(training.take(rows), context) for number, rows in by_stage.items()}
-
-
 def _schedules(texts: dict[int, Sequences], config: Config) -> dict[int, Schedule]:
     sizes = {number: len(text) for number, text in texts.items()}
     tokens = {number: int((text.lengths + ENDS).sum()) for number, text in texts.items()}
     return schedules(count_steps(sizes, tokens, config.training), config.training)
 
 
-def _dose(sentences: Sequences, config: Config) -> Dose | None:
-    count = len(sentences) if config.data.add_count is None else config.data.add_count
-    return Dose(sentences, count) if len(sentences) and count else None
+def _dose(added: Sequences, own: Sequences, config: Config, tokenizer: Tokenizer) -> Dose | None:
+    count = len(added) if config.data.add_count is None else config.data.add_count
+    if not (len(added) and count):
+        return None
+    both = Sequences.join([own, added])  # Their sizes are in the budget's unit, so that it holds.
+    return Dose(
+        added, count, tokenizer.count_words(both) if config.data.train_words else both.lengths
+    )
 
 
-def _as_split(utterances: Utterances, context: Context) -> Split:
-    if not context.config.data.chunks:
-        return Split(utterances.text, utterances.text)
-    too_long, too_short = outside_limits(utterances, context)
-    chunks = _chunks(utterances, context.data.tokenizer, context.config.model.max_length)
-    return Split(utterances.text.take(~too_long & ~too_short), chunks)
+def as_split(utterances: Utterances, context: Context) -> Split:
+    config, text = context.config, context.tokenize(utterances.text)
+    if not config.data.chunks:
+        return Split(text, text)
+    assert context.tokenizer
+    fits = text.lengths <= config.model.max_length
+    fits &= utterances.text.lengths >= config.data.min_items
+    chunks = _chunks(text, utterances, context.tokenizer, config.model.max_length)
+    return Split(text.take(fits), chunks)
 
 
-def cut_into_chunks(data: Prepared, indices: np.ndarray, limit: int) -> Sequences:
-    return _chunks(Utterances.of(data).take(indices), data.tokenizer, limit)
-
-
-def _chunks(utterances: Utterances, tokenizer: Tokenizer, limit: int) -> Sequences:
+def _chunks(text: Sequences, about: Utterances, tokenizer: Tokenizer, limit: int) -> Sequences:
     """Cut running text into at most `limit` tokens, between words and never across documents."""
-    text = utterances.text
-    follows_on = text.starts[1:] == text.ends[:-1]
-    follows_on &= np.diff(utterances.index) == 1
-    follows_on &= np.diff(utterances.transcript) == 0
+    follows_on = (np.diff(about.index) == 1) & (np.diff(about.transcript) == 0)
     starts, ends = [], []
     for document in filter(len, np.split(np.arange(len(text)), np.flatnonzero(~follows_on) + 1)):
         start, stop = text.starts[document[0]], text.ends[document[-1]]

@@ -96,7 +96,8 @@ class StemTokenizer(Tokenizer):
         self.endings: list[str] = learned["endings"]
         self.counts: dict[str, int] = learned["counts"]
         self.whole = set(learned["whole"])
-        self.letter_cost = math.log(len(set("".join(self.counts))) + 2)
+        self.letters: int = learned.get("letters") or len(set("".join(self.counts)))
+        self.letter_cost = math.log(self.letters + 2)
 
         stems = [SPACE + stem for stem in (RARE, *learned["stems"])]
         self.tokens = [*SPECIAL, *self.endings, *stems]
@@ -181,4 +182,24 @@ class StemTokenizer(Tokenizer):
                 learned["stems"].append(word)
             learned["counts"].setdefault(word, 1)
         learned["whole"] = sorted({*learned["whole"], *words})
+        return StemTokenizer(json.dumps(learned, ensure_ascii=False))
+
+    def covering(self, words: Iterable[str]) -> "StemTokenizer":
+        """With a token for the stem of each of the words, so that none of them is <rare>."""
+        tokenizer = self
+        for word in sorted(words, key=len):  # `wug` comes first, so that `wugs` is `wug -s`.
+            if stem := tokenizer._encode_word(word)[1][0]:
+                tokenizer = tokenizer.with_new_words([stem])
+        return tokenizer
+
+    def without_rare_words(self) -> "StemTokenizer":
+        """Forget the words that have no token. They include names, and checkpoints are shared."""
+        learned = json.loads(self.json)
+        stems = set(learned["stems"])
+        counts = {word: count for word, count in self.counts.items() if word in stems}
+        for word, count in self.counts.items():  # A few are cut as they are only for their count.
+            cut = split_word(word, self.counts, self.endings, self.whole)
+            if cut[0] in stems and cut != split_word(word, counts, self.endings, self.whole):
+                counts[word] = count
+        learned |= {"counts": counts, "whole": sorted(self.whole & stems), "letters": self.letters}
         return StemTokenizer(json.dumps(learned, ensure_ascii=False))

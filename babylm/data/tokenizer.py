@@ -74,8 +74,7 @@ class Tokenizer:
     def texts(self, sequences: Sequences) -> list[str]:
         """The text that each sequence was made from, in the normal form."""
         texts = []
-        for start in range(0, len(sequences), 50_000):  # All at once would take much memory.
-            block = sequences.take(slice(start, start + 50_000))
+        for block in sequences.blocks():
             lists = [block[index].tolist() for index in range(len(block))]
             texts += self._inner.decode_batch(lists, skip_special_tokens=False)
         return [text.strip() for text in texts]
@@ -85,6 +84,14 @@ class Tokenizer:
         firsts = self.starts_item[sequences.flat()] | (positions(sequences.lengths) == 0)
         starts = np.flatnonzero(firsts)
         return sequences.regrouped(np.diff(starts, append=len(firsts)))
+
+    def count_words(self, sequences: Sequences) -> np.ndarray:
+        """How many words each sequence has, without its punctuation."""
+        starts_word = self.starts_word[sequences.ids]
+        if sequences.spellings is not None:  # A rare mark is <rare> too, and is no word.
+            rare = np.flatnonzero(sequences.ids == self.rare)
+            starts_word[rare] = [is_word(stem or "rare") for stem in sequences.spellings[rare]]
+        return sequences.total(starts_word)
 
     def spelling_costs(self, spellings: Iterable[str]) -> np.ndarray:
         """The nats that it takes to say what each token leaves unsaid. BPE leaves nothing."""
@@ -104,6 +111,14 @@ class Tokenizer:
                 size += 1
         source["model"]["ignore_merges"] = True  # A word that is in the vocabulary is not cut up.
         return Tokenizer(json.dumps(source))
+
+    def covering(self, words: Iterable[str]) -> "Tokenizer":
+        """One that can say each of the words. BPE can say any word, in pieces."""
+        return self
+
+    def without_rare_words(self) -> "Tokenizer":
+        """One that holds no word which has no token. BPE holds only its tokens."""
+        return self
 
     def decode(self, ids: Iterable[int]) -> str:
         return str(self._inner.decode(list(map(int, ids)), skip_special_tokens=False)).strip()

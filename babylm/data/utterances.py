@@ -1,39 +1,40 @@
 """What passes from step to step on the way from a corpus to its stages. See steps.py."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 
 import numpy as np
 
 from babylm.config import Config
 from babylm.data.normal_form import is_word
-from babylm.data.prepare import Prepared
 from babylm.data.sequences import Sequences
+from babylm.data.sources import Sources
+from babylm.data.speech import spelled_out
 from babylm.data.tokenizer import Tokenizer
 
-TRAIN, VALIDATION, TEST, DOSE = range(4)  # what an utterance is for
-CORPUS, MIX, ADDED = range(3)  # where it comes from
+TRAIN, VALIDATION, TEST, DOSE, REMOVED = range(5)  # what an utterance is for
 
 
 @dataclass(frozen=True)
 class Utterances:
     """A table with a row for each utterance."""
 
-    text: Sequences  # its tokens
+    text: Sequences  # its words and marks, as numbers in the sources' vocabulary
     stage: np.ndarray
-    part: np.ndarray  # TRAIN, VALIDATION, TEST or DOSE
+    part: np.ndarray  # TRAIN, VALIDATION, TEST, DOSE or REMOVED
     source: np.ndarray  # CORPUS, MIX or ADDED
     index: np.ndarray  # its place in that source
     transcript: np.ndarray
     rank: np.ndarray  # its place once its stage's training transcripts are shuffled
 
     @classmethod
-    def of(cls, data: Prepared, source: int = CORPUS) -> "Utterances":
-        count = len(data.utterances)
-        index = np.arange(count, dtype=np.int32)
-        part = np.full(count, TRAIN, np.int8)
-        sources = np.full(count, source, np.int8)
-        return cls(data.utterances, data.stage, part, sources, index, data.transcript, index)
+    def of(cls, sources: Sources, source: int) -> "Utterances":
+        text, chosen = sources.items[source], sources.selections.get(source)
+        index = np.arange(len(text), dtype=np.int32)
+        stage, transcript = (chosen.stage, chosen.transcript()) if chosen else (0 * index, index)
+        part, origin = np.full(len(text), TRAIN, np.int8), np.full(len(text), source, np.int8)
+        return cls(text, stage, part, origin, index, transcript, index)
 
     def __len__(self) -> int:
         return len(self.text)
@@ -62,33 +63,43 @@ class Utterances:
         return [getattr(self, column.name) for column in fields(self)[1:]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Context:
-    """What a step may look at, and where it counts what it leaves out."""
+    """What a step may look at, and where it says what it did."""
 
-    data: Prepared
+    sources: Sources
     config: Config
+    tokenizer: Tokenizer | None  # None: it is yet to be learned, from what the steps leave
     left_out: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    _tokens: Sequences | None = None
 
-    def words(self, utterances: Utterances) -> np.ndarray:
+    def texts(self, text: Sequences) -> Iterator[str]:
+        return spelled_out(text, self.sources.vocabulary)
+
+    def words(self, text: Sequences) -> np.ndarray:
         """How many words each utterance has, without its punctuation."""
-        return count_words_of(utterances.text, self.data.tokenizer)
+        return text.total(np.array(list(map(is_word, self.sources.vocabulary)))[text.ids])
 
+    def tokens(self, text: Sequences) -> np.ndarray:
+        """How many tokens each has. Until there is a tokenizer, each word or mark counts as one."""
+        return text.total(self.item_tokens().lengths[text.ids]) if self.tokenizer else text.lengths
 
-def count_words_of(text: Sequences, tokenizer: Tokenizer) -> np.ndarray:
-    starts_word = tokenizer.starts_word[text.ids]
-    if text.spellings is not None:  # A rare mark is <rare> too, and is no word.
-        rare = np.flatnonzero(text.ids == tokenizer.rare)
-        starts_word[rare] = [is_word(stem or "rare") for stem in text.spellings[rare]]
-    return _count(text, starts_word)
+    def sizes(self, text: Sequences) -> np.ndarray:
+        """In the unit of the budget."""
+        return self.tokens(text) if self.config.data.train_tokens else self.words(text)
 
+    def item_tokens(self) -> Sequences:
+        """Each distinct item is tokenized once."""
+        assert self.tokenizer
+        if self._tokens is None or len(self._tokens) < len(self.sources.vocabulary):
+            self._tokens = self.tokenizer.encode([f" {item}" for item in self.sources.vocabulary])
+        return self._tokens
 
-def count_tokens(text: Sequences, counted: np.ndarray) -> np.ndarray:
-    """In each sequence, how many tokens are of a kind. `counted` has a truth value for each id."""
-    return _count(text, counted[text.ids])
-
-
-def _count(text: Sequences, chosen: np.ndarray) -> np.ndarray:
-    before = np.zeros(len(text.ids) + 1, np.int32)
-    np.cumsum(chosen, out=before[1:])
-    return before[text.ends] - before[text.starts]
+    def tokenize(self, text: Sequences) -> Sequences:
+        """An utterance's tokens are those of its items, end to end."""
+        parts = []
+        for block in text.blocks():
+            items = block.regrouped(block.lengths)
+            parts.append(self.item_tokens().take(items.ids).regrouped(self.tokens(items)))
+        return Sequences.join(parts)

@@ -7,10 +7,10 @@ import numpy as np
 from babylm.data import records
 from babylm.data.downloads import locate
 from babylm.data.normal_form import normal_form
+from babylm.data.own_files import one_file
 from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation.request import NoOptions, Request
 from babylm.evaluation.statistics import silhouette
-from babylm.files import File
 from babylm.messages import UserError, notice
 from babylm.model.transformer import TokenTable
 from babylm.runs.results import Result
@@ -69,7 +69,9 @@ def align(points: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def read_groups(name: str) -> list[tuple[str, str]]:
     """(word, group), from a table with those two columns."""
-    rows = records.read_records(File.at(locate(name)), ["word", "group"])
+    rows = records.read_records(
+        one_file(locate(name), (".txt", *records.SUFFIXES)), ["word", "group"]
+    )
     found = [(line, row["word"].strip(), row["group"].strip()) for line, row in rows]
     if lacking := [line for line, word, group in found if not word or not group]:
         raise UserError(f"{name}, line {lacking[0]} needs both a word and a group.")

@@ -3,14 +3,12 @@
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from babylm.config import DataConfig
-from babylm.data.corpus import pinned, read_speech
-from babylm.data.prepare import as_prepared
+from babylm.data.corpus import pinned
 from babylm.data.select import select_any_age
-from babylm.data.stages import Split, Stage, cut_into_chunks
-from babylm.data.steps import transform
+from babylm.data.sources import CORPUS, Sources
+from babylm.data.stages import Split, Stage, as_split
+from babylm.data.steps import drop_by_length, transform
 from babylm.data.utterances import Context, Utterances
 from babylm.messages import UserError, notice
 from babylm.runs.text import read_again
@@ -39,13 +37,12 @@ def from_corpus(trained: Trained, corpus: str, format: str | None, halve: bool) 
             notice(f"The model trained on {corpus}, so only its held-out text is used.")
             return as_one_stage(same.stages, halve)
     settings = DataConfig(corpus, format, as_spoken=own.as_spoken)
-    chosen = select_any_age(read_speech(settings), settings)
-    for note in chosen.notes:
+    sources = Sources(settings, choose=select_any_age)
+    for note in sources.corpus.notes:
         notice(note)
-    data = as_prepared(chosen, tokenizer, {})
-    text = transform(Utterances.of(data), Context(data, trained.config)).text
-    data = replace(data, utterances=text)
-    utterances = text.take(text.lengths <= trained.max_length)
-    running = own.chunks and cut_into_chunks(data, np.arange(len(text)), trained.max_length)
-    whole, nothing = Split(utterances, running or utterances), text.take(slice(0))
+    config = replace(trained.config, data=replace(own, min_items=1))
+    context = Context(sources, config, tokenizer)
+    utterances = drop_by_length(Utterances.of(sources, CORPUS), context)
+    whole = as_split(transform(utterances, context), context)
+    nothing = whole.sequences.take(slice(0))
     return Stage(0, Split(nothing, nothing), whole, whole)

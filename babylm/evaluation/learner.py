@@ -15,7 +15,7 @@ from babylm.evaluation.scoring import (
     text_surprisals,
     token_surprisals,
 )
-from babylm.messages import UserError, notice
+from babylm.messages import UserError
 from babylm.model.batch import make_batch
 from babylm.model.inference import evaluating
 from babylm.runs.trained import Trained
@@ -77,8 +77,10 @@ def default_scoring(trained: Trained, task: str = "") -> str:
         return "causal"
     if task == "zorro" and trained.config.training.zorro_scoring:
         return trained.config.training.zorro_scoring
-    cannot_copy = trained.config.masking.unchanged == 0 and not trained.looks_ahead
-    return "holistic" if task == "zorro" and cannot_copy else "pll"
+    config = trained.origin.config if trained.origin else trained.config
+    replays_shah = config.recipe in ("age-ordered", "age-agnostic")
+    masks_as_he_does = config.masking.unchanged == config.next_token.share == 0
+    return "holistic" if task == "zorro" and replays_shah and masks_as_he_does else "pll"
 
 
 def checked_surprisals(learner: Learner, texts: list[str]) -> np.ndarray:
@@ -100,9 +102,8 @@ def checked_surprisals(learner: Learner, texts: list[str]) -> np.ndarray:
                 f"{name} gave {values[index]} for {texts[index][:60]!r}, which is not a finite "
                 "number. Look for NaN weights, or a probability of 0."
             )
-    if (values < 0).sum() > len(values) / 2:
-        notice(
-            f"Warning: {name} gave negative numbers. If they are log probabilities, negate them: "
-            "with that sign, every answer is reversed."
+    if (values < 0).sum() > (values > 0).sum():
+        raise UserError(
+            f"{name} gave negative numbers. If they are log probabilities, negate them."
         )
     return values

@@ -6,11 +6,10 @@ shock can outweigh the grammar. A published model, or a student's learner, gets 
 
 import re
 
-from babylm.data.normal_form import ends_in_a_mark
+from babylm.data.normal_form import ends_in_a_mark, normal_form
 from babylm.runs.trained import Trained
 
 _MOSTLY = 0.8  # of the training utterances; between this and its opposite, a model knows both
-_LAST_MARKS = re.compile(r"\s*[.?!…。？！؟।॥۔։።]+\s*$")
 
 
 def expects_marks(trained: Trained | None, share: float | None = None) -> bool | None:
@@ -25,6 +24,6 @@ def as_heard(text: str, twin: str, marks: bool | None) -> str:
     if marks is None or ends_in_a_mark(text) == marks:
         return text
     if not marks:
-        return _LAST_MARKS.sub("", text) or text
-    twins = _LAST_MARKS.search(twin)
-    return f"{text.rstrip()} {twins[0].strip() if twins else '.'}"
+        return normal_form(text).rstrip(".?! ") or text
+    twins = re.search(r"[.?!]+$", normal_form(twin))
+    return f"{text.rstrip()} {twins[0] if twins else '.'}"

@@ -9,11 +9,11 @@ import numpy as np
 
 from babylm.data import synthetic
 from babylm.data.downloads import locate
-from babylm.data.normal_form import normal_form, words_in
+from babylm.data.normal_form import inner_items, normal_form, words_in
 from babylm.data.records import cell_of
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.transforms import transform_items
-from babylm.evaluation.artefacts import add_flag, were_heard
+from babylm.evaluation.artefacts import add_flag, flags_of, warn_of_unheard_words
 from babylm.evaluation.breakdown import groups_by
 from babylm.evaluation.inputs import own_path
 from babylm.evaluation.learner import Learner, checked_surprisals
@@ -69,11 +69,7 @@ def _suite(task: str, request: Request) -> Suite:
     if not request.data and request.learner is None:
         fix = f"Give your own to `pairs --data FILE`, or to test it anyway, add --data {task}."
         require_english(request.load(request.stages[0]), task, fix)
-    suite = read_suite(locate(request.data or task), options.first, columns)
-    if own_path(request.data):
-        pair = next(iter(suite.values()))[0]
-        notice(f"The first pair was read as good: {pair.good!r}, bad: {pair.bad!r}.")
-    return suite
+    return read_suite(locate(request.data or task), options.first, columns)
 
 
 def _suite_of_rows(rows: Sequence[Row], columns: list[str]) -> Suite:
@@ -131,14 +127,15 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
 
 
 def _add_flags(result: Result, request: Request, subject: Subject, texts: list[str]) -> None:
-    flags = {}
-    if (heard := were_heard(request, subject, texts)) is not None:
-        flags["in_training"] = heard[::2] | heard[1::2]
+    if own_path(request.data) or request.rows is not None:
+        warn_of_unheard_words(request, subject, texts)
+    flags = flags_of(request, subject, texts, [2] * len(result.items))
     if subject.trained:
         lengths = subject.trained.tokenizer.encode(texts).lengths
         flags["unequal_tokens"] = lengths[::2] != lengths[1::2]
+    credits = [(item["paradigm"], item["correct"]) for item in result.items]
     for name, values in flags.items():
-        add_flag(result, name, values, warn=request.is_last(subject))
+        add_flag(result, name, values, credits, warn=request.is_last(subject))
         for item, value in zip(result.items, values.tolist(), strict=True):
             item[name] = int(value)
 
@@ -191,7 +188,7 @@ def score_suite(
 
 
 _OURS = """paradigm pair sentence_good sentence_bad surprisal_good surprisal_bad correct flag
-    rarest_word rarest_word_count in_training unequal_tokens""".split()  # noqa: SIM905
+    rarest_word rarest_word_count in_training rare_words unequal_tokens""".split()  # noqa: SIM905
 
 
 def _item_column(name: str) -> str:
@@ -206,9 +203,9 @@ def coverage(tokenizer: Tokenizer, suite: Suite) -> tuple[float, int]:
 
 
 def _add_heard(result: Result, counts: Counter[str]) -> None:
-    """A model cannot be blamed for a pair with a word that it never heard."""
+    """A model cannot be blamed for a pair with a word or a mark that it never heard."""
     for item in result.items:
-        words = words_in(item["sentence_good"], item["sentence_bad"])
+        words = inner_items(item["sentence_good"]) + inner_items(item["sentence_bad"])
         rarest = min(words, key=counts.__getitem__, default="")
         item.update(rarest_word=rarest, rarest_word_count=counts[rarest])
     scored = [item for item in result.items if item["correct"] is not None]

@@ -9,7 +9,6 @@ import numpy as np
 from babylm.config import DataConfig
 from babylm.data.sequences import Sequences
 from babylm.data.stages import Stage
-from babylm.data.utterances import count_words_of
 from babylm.evaluation.learner import Scorer, TokenLearner
 from babylm.evaluation.request import Request
 from babylm.evaluation.validation import HeldOutLosses, are_new, held_out_losses, validation_sample
@@ -66,13 +65,14 @@ def perplexity(request: Request) -> Iterator[Result]:
             first, second = _corpus_names(trained.config.data)
             subsets[first] = np.arange(len(texts)) < from_first
             subsets[second] = ~subsets[first]
-        words = count_words_of(texts, trained.tokenizer)
+        words = trained.tokenizer.count_words(texts)
         for subset, among in subsets.items():
-            for metric, which in (("perplexity", among), ("perplexity_new", among & new)):
-                result.add(subset, metric, losses.perplexity(which) or np.nan, which.sum())
-            if causal and subset != "short":  # Unlike a perplexity, it compares tokenizers.
-                per_word = losses.nats[among].sum() / max(1, words[among].sum())
-                result.add(subset, "nats_per_word", per_word, among.sum())
+            for suffix, which in (("", among), ("_new", among & new)):
+                value = losses.perplexity(which) or np.nan
+                result.add(subset, f"perplexity{suffix}", value, which.sum())
+                if causal and subset != "short":  # Unlike a perplexity, it compares tokenizers.
+                    per_word = losses.nats[which].sum() / (words[which].sum() or np.nan)
+                    result.add(subset, f"nats_per_word{suffix}", per_word, which.sum())
         result.add("all", "share_new", new.mean(), len(new))
         yield result
 

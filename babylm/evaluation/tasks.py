@@ -30,6 +30,7 @@ class Task:
     data: str | None = None  # the data set that it reads without --data
     also_fetches: tuple[str, ...] = ()  # further data sets, which a study fetches ahead
     chance: float | None = None  # the accuracy of guessing. Such a task is set beside n-grams too.
+    balanced: bool = False  # No liking for one word over another can move it from chance.
     kept: bool = True  # Its rows are saved and reported. Answers about a user's texts are not.
     reusable: bool = False  # It reads only its model, its data and the run's text.
     has_details: bool = True  # It saves items or arrays, without which its rows are not reused.

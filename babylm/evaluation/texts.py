@@ -7,8 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from babylm.data.normal_form import normal_form
 from babylm.data.sequences import Sequences, enclose
 from babylm.data.tokenizer import Tokenizer
+from babylm.evaluation.artefacts import warn_of_unheard_words
 from babylm.evaluation.inputs import rows_given
 from babylm.evaluation.learner import Scorer, TokenLearner
 from babylm.evaluation.marks import as_heard, expects_marks
@@ -51,19 +53,34 @@ def score(request: Request) -> Iterator[Result]:
             notice(f"The texts are scored as typed, without the transform {subject.transform}.")
         marks = final_marks_of(subject.trained, request)
         scored = _by_word(subject.learner, subject.trained, texts, marks)
+        warn_of_unheard_words(request, subject, texts)
         rows = []
         for row, (_, columns) in zip(scored, given, strict=True):
-            for own in _word_rows(row) if options.per == "word" else [row]:
+            for own in (
+                _word_rows(row, subject.trained.tokenizer) if options.per == "word" else [row]
+            ):
                 ours = own | {"stage": subject.stage} | subject.method
                 rows.append({f"user_{k}" if k in ours else k: v for k, v in columns.items()} | ours)
         yield Result("score", subject.stage, rows=rows)
 
 
-def _word_rows(row: Row) -> list[Row]:
-    """Words are numbered from 1, and <s> is 0. A text that was not scored keeps one empty row."""
+def _word_rows(row: Row, tokenizer: Tokenizer) -> list[Row]:
+    """`position` counts what lies between spaces as typed, so a comma has that of its word.
+
+    <s> is 0, and </s> comes after the last. A text that was not scored keeps one empty row.
+    """
+    typed = row["text"].split() if row["words"] else []
+    prefixes = tokenizer.encode([" ".join(typed[: n + 1]) for n in range(len(typed))])
+    sizes = [len(tokenizer.items_of(prefixes.take(slice(n, n + 1)))) for n in range(len(typed))]
+    ends = np.minimum.accumulate([*sizes[::-1], 0])[
+        ::-1
+    ]  # Half of `l' ami` has more than the whole.
     words = row["words"] or [{"word": None, "surprisal": None}]
     first = 0 if words[0]["word"] == "<s>" else 1
-    return [{"text": row["text"], "position": n} | word for n, word in enumerate(words, first)]
+    return [
+        {"text": row["text"], "position": int(np.searchsorted(ends, n))} | word
+        for n, word in enumerate(words, first)
+    ]
 
 
 def fill(request: Request) -> Iterator[Result]:
@@ -92,6 +109,12 @@ def _by_word(
         notice(
             f"Texts {'without' if marks else 'with'} a final mark, unlike the training "
             f"text: {odd:,}. They are scored as typed, which raises their surprisal."
+        )
+    heard_singly = trained.origin and not trained.config.data.chunks
+    if heard_singly and any(re.search(r"\w [.?!] \w", normal_form(text)) for text in texts):
+        notice(
+            "A text has several sentences. This model was trained on one utterance at a time, and "
+            "never heard two together, so all but the first will surprise it. Score each alone."
         )
     for index, placed in enumerate(learner.placed_surprisals(encoded)):
         row: Row = {"text": texts[index], "surprisal": None, "tokens": 0, "words": []}

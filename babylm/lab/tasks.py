@@ -11,7 +11,7 @@ from babylm.lab.generate import generate
 
 LAB_TASKS = {
     "contrasts": Task(contrasts, chance=0.5, reusable=True),
-    "balanced": Task(balanced, chance=0.5, reusable=True),
+    "balanced": Task(balanced, chance=0.5, balanced=True, reusable=True),
     "acquisition": Task(
         acquisition,
         data="wordbank",

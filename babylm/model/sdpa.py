@@ -10,6 +10,7 @@ from functools import cache
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from babylm.config import ModelConfig
 from babylm.hardware import own_random_state
@@ -25,7 +26,37 @@ def uses_sdpa(formula: Formula, config: ModelConfig, device: torch.device) -> bo
         return False
     if device.type == "mps" and config.dropout:  # Its kernel refuses dropout.
         return False
-    return equals_sdpa(formula, config.heads, config.width // config.heads, config.max_tokens)
+    head_width = config.width // config.heads
+    if not equals_sdpa(formula, config.heads, head_width, config.max_tokens):
+        return False
+    in_16_bits = device.type != "mps" and torch.is_autocast_enabled(device.type)
+    dtype = torch.get_autocast_dtype(device.type) if in_16_bits else torch.float32
+    return kernel_is_sound(head_width, device, dtype)
+
+
+def sdpa(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, rate: float = 0.0) -> Tensor:
+    """Never by cuDNN's kernel, whose gradient can be NaN under a mask (pytorch issue 196678)."""
+    with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        return F.scaled_dot_product_attention(q, k, v, mask[:, None], dropout_p=rate)
+
+
+@cache
+def kernel_is_sound(head_width: int, device: torch.device, dtype: torch.dtype) -> bool:
+    """Does the kernel that will run, in the precision that it will get, agree with float64?"""
+    rng = torch.Generator().manual_seed(0)
+    qkv = torch.randn(3, 2, 2, 64, head_width, generator=rng)
+    qkv[0, 1], qkv[1, 1] = qkv[0, 1] / 8 + 8, qkv[1, 1] / 8 - 8  # Every score is far below 0.
+    mask = torch.ones(2, 64, 64, dtype=torch.bool).tril()
+    found = []
+    for inputs in (qkv.to(device, dtype), qkv.to(dtype).double()):
+        with torch.inference_mode(False), torch.enable_grad():
+            inputs = inputs.clone().requires_grad_()
+            y = sdpa(inputs[0], inputs[1], inputs[2], mask.to(inputs.device, copy=True))
+            found.append(torch.cat([y[None], *torch.autograd.grad(y.sum(), inputs)]).cpu().double())
+    is_close = torch.allclose(found[0][:, 0], found[1][:, 0], rtol=0.1, atol=0.1)
+    if not (sound := is_close and bool(found[0].isfinite().all())):
+        notice(f"SDPA is not right on {device} in {dtype}, so attention uses the formula.")
+    return sound
 
 
 @cache
@@ -55,7 +86,7 @@ def _same_values(formula: Formula, shape: tuple[int, ...], scale: float) -> bool
         return torch.stack([y, *torch.autograd.grad(y, (q, k, v), direction)])
 
     ours = formula(q, k, v, mask, 0.0)[0]
-    torchs = F.scaled_dot_product_attention(q, k, v, mask[:, None])
+    torchs = sdpa(q, k, v, mask)
     return torch.allclose(with_gradients(ours), with_gradients(torchs), rtol=1e-7, atol=1e-8)
 
 

@@ -19,7 +19,7 @@ from babylm.data.tokenizer import Tokenizer
 from babylm.model.batch import Batch, from_grids, to_grids
 from babylm.model.dropout import dropout
 from babylm.model.endings import number_endings
-from babylm.model.sdpa import Formula, uses_sdpa
+from babylm.model.sdpa import Formula, sdpa, uses_sdpa
 from babylm.seeds import derive_seed
 
 
@@ -92,7 +92,7 @@ class Attention(nn.Module):
         for grid, mask in zip(to_grids(qkv, batch), batch.grids, strict=True):
             q, k, v = (part.transpose(1, 2) for part in grid.unbind(2))  # [B, H, L, E] each
             if maps is None and uses_sdpa(self.formula, self.config, x.device):
-                y = F.scaled_dot_product_attention(q, k, v, mask[:, None], dropout_p=rate)
+                y = sdpa(q, k, v, mask, rate)
             else:
                 y, weights = self.formula(q, k, v, mask, rate)
                 if maps is not None:

@@ -5,6 +5,7 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
+from babylm.config import DataConfig
 from babylm.report import published
 from babylm.report.baselines import Baselines, baselines_for, draw_baselines
 from babylm.report.chart import RANGES, Chart, draw_by_stage, stage_axis
@@ -79,8 +80,13 @@ def _draw(
             linewidth=1,
             label="BabyBERTa (published)",
         )
-    if compare and "age" in found[0][0].axis and (values := published.shah(task, subset, scoring)):
-        axes.plot(values, "x", color="black", markersize=3.5, label="Shah (published)")
+    values = published.shah(task, subset, scoring) if compare else []
+    places: list[float] = list(range(len(values)))  # Among words, they go where our years end.
+    if "age" not in found[0][0].axis:
+        yearly = [g for g, _ in found if g.config.data.age_edges == DataConfig().age_edges]
+        places = [yearly[0].places[age] for age in range(len(values))] if yearly else []
+    if places:
+        axes.plot(places, values, "x", color="black", markersize=3.5, label="Shah (published)")
     stage_axis(axes, "accuracy (%)", found[0][0])
     if subset != "all":
         axes.set_ylim(-4, 104)

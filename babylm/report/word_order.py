@@ -71,10 +71,13 @@ def _draw(groups: Sequence[Group], results: Found, measure: Measure, axes: Axes)
             axes.bar(x, mean, width, yerr=[[mean - low], [high - mean]], label=name, **style)
             beside = x + width / 3 * (np.arange(len(rows)) - (len(rows) - 1) / 2) / len(rows)
             axes.plot(beside, [100 * row["value"] for row in rows], "ok", markersize=3)
-            turn = 90 if len(models) * len(sizes) > 4 else 0  # so that neighbours do not touch
-            axes.text(x, high + 3, f"{mean:.1f}", ha="center", fontsize=8, rotation=turn)
+            top = max(high, *(100 * row["value"] for row in rows))
+            turn = 90 if len(models) * len(sizes) > 2 else 0  # so that neighbours do not touch
+            axes.text(x, top + 4, f"{mean:.1f}", ha="center", va="bottom", size=7, rotation=turn)
     if task != "function-words":
         axes.axhline(50, color="#999999", linewidth=0.8)
     axes.set_xticks(range(len(sizes)), [f"{size / 1e6:g}M" if size else "all" for size in sizes])
-    axes.set(xlabel="training tokens", ylabel="accuracy (%)", ylim=(0, 110))
+    axes.set(
+        xlabel="training tokens", ylabel="accuracy (%)", ylim=(0, 130), yticks=range(0, 101, 25)
+    )
     axes.set_xlim(-0.6, len(sizes) - 0.4)

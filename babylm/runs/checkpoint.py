@@ -4,14 +4,15 @@ import io
 import json
 import pickle
 import zipfile
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from babylm.config import Config
+from babylm.config import PATHS, Config
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.vocabulary import restore_tokenizer
 from babylm.files import ZIP_ERRORS, atomic_write
@@ -80,7 +81,7 @@ class Checkpoint:
 
     def save(self, path: Path, keep_as: Path | None = None) -> None:
         content = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.init}
-        content["config"] = config_to_json(self.config)
+        content["config"] = config_to_json(without_paths(self.config))
         content["tokenizer"] = self.tokenizer.json
         tested = self.model_with(self.tested_weights)
         content["answers"] = model_answers(tested, self.config, self.tokenizer)
@@ -93,7 +94,7 @@ class Checkpoint:
     def load(cls, path: Path) -> "Checkpoint":
         content = in_todays_format("checkpoint", _read(path), path)
         answers, name = content.pop("answers"), content.pop("name", None)
-        content["config"] = config_from_json(content["config"], path)
+        content["config"] = _with_paths(config_from_json(content["config"], path), path)
         content["tokenizer"] = restore_tokenizer(content["tokenizer"])
         checkpoint = cls(**content)
         checkpoint.answers, checkpoint.name, checkpoint.folder = answers, name, path.parent
@@ -116,6 +117,24 @@ def _read(path: Path) -> dict[str, Any]:
     return content
 
 
+def without_paths(config: Config) -> Config:
+    """A checkpoint is for sharing, so it names its run's files, and not where they are."""
+    values = flatten(config)
+    return override(
+        config, {key: PureWindowsPath(values[key]).name for key in PATHS if values[key]}
+    )
+
+
+def _with_paths(config: Config, path: Path) -> Config:
+    """One that still lies in its run's folder finds them in config.json."""
+    folder = path.parent.parent if path.parent.name == "snapshots" else path.parent
+    with suppress(OSError, UserError, UnicodeError):
+        runs = config_from_json((folder / "config.json").read_text("utf-8-sig"), folder)
+        whole, names, own = flatten(runs), flatten(without_paths(runs)), flatten(config)
+        return override(config, {key: whole[key] for key in PATHS if names[key] == own[key]})
+    return config
+
+
 def config_to_json(config: Config) -> str:
     return json.dumps({"format_version": RUN_FORMAT, **asdict(config)}, indent=2) + "\n"
 
@@ -127,4 +146,10 @@ def config_from_json(text: str, path: Path) -> Config:
         values = None
     if not isinstance(values, dict) or "format_version" not in values:
         raise Damaged(f"{path} is damaged, or is not a run's settings.")
-    return override(Config(), flatten(in_todays_format("settings", values, path)))
+    values = flatten(in_todays_format("settings", values, path))
+    for key in values.keys() - flatten(Config()).keys():
+        raise UserError(
+            f"{path} was saved with the setting {key}={values[key]}, which this code lacks. Put it "
+            "back in config.py, or unpack the run's code.zip and work from there."
+        )
+    return override(Config(), values)

@@ -25,7 +25,7 @@ from babylm.messages import UserError, import_extra, notice
 from babylm.model.batch import make_batch
 from babylm.model.inference import evaluating
 from babylm.model.transformer import Model
-from babylm.runs.checkpoint import config_from_json, config_to_json
+from babylm.runs.checkpoint import config_from_json, config_to_json, without_paths
 from babylm.runs.roberta_check import roberta_logits
 from babylm.runs.trained import Origin, Trained
 from babylm.seeds import generator
@@ -116,7 +116,11 @@ def export_roberta(trained: Trained, folder: Path) -> None:
     write_text(folder / "tokenizer_config.json", json.dumps(conventions, indent=2) + "\n")
     if trained.origin:  # so that it is tested as its run is
         origin = {"format_version": RUN_FORMAT} | vars(trained.origin)
-        origin |= {"config": config_to_json(trained.origin.config), "name": None, "folder": None}
+        origin |= {
+            "config": config_to_json(without_paths(trained.origin.config)),
+            "name": None,
+            "folder": None,
+        }
         write_text(folder / "babylm.json", json.dumps(origin, indent=2) + "\n")
     write_text(folder / "config.json", json.dumps(settings, indent=2) + "\n")
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from babylm.config import Config
-from babylm.data.prepare import prepare
+from babylm.data.prepare import make_text
 from babylm.data.sequences import Sequences
-from babylm.data.stages import Dose, Split, Stage, Text, make_stages
+from babylm.data.stages import Dose, Split, Stage, Text
 from babylm.data.tokenizer import Tokenizer
 from babylm.files import ZIP_ERRORS, atomic_write
 from babylm.formats import upgrade
@@ -45,6 +45,7 @@ def save_text(text: Text, path: Path, config: Config) -> None:
                     put(f"{stage.number}/{name}/utterances", split.utterances)
         if stage.dose:
             put(f"{stage.number}/dose", stage.dose.sentences)
+            arrays[f"{stage.number}/dose/sizes"] = stage.dose.sizes
     stages = [(s.number, s.schedule.steps, s.dose and s.dose.count) for s in text.stages]
     arrays["index"] = _as_array({"digest": text.digest, "stages": stages, "about": text.about})
     with atomic_write(path) as stream:
@@ -75,7 +76,7 @@ def load_text(path: Path, config: Config, tokenizer: Tokenizer) -> Text:
     stages = []
     for n, _, count in index["stages"]:
         splits = {name: get_split(f"{n}/{name}") for name in _SPLITS if f"{n}/{name}/ids" in arrays}
-        dose = Dose(get(f"{n}/dose"), count) if count else None
+        dose = Dose(get(f"{n}/dose"), count, arrays[f"{n}/dose/sizes"]) if count else None
         stages.append(Stage(n, schedule=schedule[n], dose=dose, **splits))
     return Text(tokenizer, stages, index["about"], index["digest"])
 
@@ -103,7 +104,7 @@ def read_again(origin: Origin, tokenizer: Tokenizer) -> Text:
     if origin.earlier:
         text = upgrade("text", config, origin.earlier, tokenizer)
     else:
-        text = make_stages(prepare(config.data, tokenizer), config)
+        text = make_text(config, tokenizer)
     if text.digest != origin.text_digest:
         files = ", ".join(filter(None, [config.data.corpus, config.data.mix, config.data.add]))
         raise UserError(

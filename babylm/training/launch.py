@@ -77,6 +77,6 @@ def begin(run: Run, state: Checkpoint, text: Text, hardware: Hardware, command: 
     run.begin(state, meta)
     if is_new or not (run.path / "text.npz").exists():
         save_text(text, run.path / "text.npz", config)
-    archive = run.path / ("code-edited.zip" if state.edited else "code.zip")
-    if is_new or state.edited or not archive.exists():
+    archive = run.path / (f"code-edited-{len(launches) + 1}.zip" if state.edited else "code.zip")
+    if is_new or not archive.exists():
         write_archive(archive)

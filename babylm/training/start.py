@@ -11,14 +11,14 @@ from typing import Any
 import torch
 
 from babylm.checks import check
-from babylm.config import Config
+from babylm.config import PATHS, Config
 from babylm.data import synthetic
 from babylm.data.batches import check_dose
 from babylm.data.downloads import TERMS
 from babylm.data.masking import MASKING_RULES
 from babylm.data.patterns import check_pattern
-from babylm.data.prepare import prepare
-from babylm.data.stages import Text, make_stages
+from babylm.data.prepare import make_text
+from babylm.data.stages import Text
 from babylm.data.swaps import CORRUPTIONS
 from babylm.data.transforms import TRANSFORMS
 from babylm.data.vocabulary import LEARNED
@@ -30,8 +30,6 @@ from babylm.runs.text import find_text, read_again
 from babylm.runs.trained import Origin, Trained
 from babylm.settings import flatten, override
 from babylm.training.registry import added_objectives
-
-PATHS = ("data.corpus", "data.tokenizer", "data.add", "data.mix", "init_from")
 
 # A resume may change these. The first say where the files are, and the text is compared instead.
 PLACES = ("data.corpus", "data.format", "data.add", "data.mix")
@@ -69,7 +67,7 @@ def new_config(recipe: Config, changes: Mapping[str, Any]) -> Config:
 def start_new(config: Config) -> tuple[Checkpoint, Text]:
     _require_usable(config)
     source = Checkpoint.load(Path(config.init_from)) if config.init_from else None
-    text = make_stages(prepare(config.data, source.tokenizer if source else None), config)
+    text = make_text(config, source.tokenizer if source else None)
     return first_checkpoint(config, text, source), text
 
 

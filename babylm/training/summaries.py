@@ -15,8 +15,10 @@ from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.tables import table
 
+_FEW_STEPS = 20
 
-def print_reading(config: Config, text: Text, say: Callable[[str], None]) -> None:
+
+def print_reading(config: Config, text: Text) -> None:
     """What became of the corpus. Only a new run says this, since only it reads one."""
     about = text.about
     for note in about["notes"]:
@@ -27,22 +29,20 @@ def print_reading(config: Config, text: Text, say: Callable[[str], None]) -> Non
     if empty := [str(n) for n in range(1, about["stage_count"] + 1) if n not in numbers]:
         notice(f"Skipping empty stages: {', '.join(empty)}.")
     for stage in text.stages:
-        if short := about["unmatched"][stage.number]:
-            notice(
-                f"Warning: stage {stage.number} has too few other utterances to match, so the "
-                f"control leaves out {short:,} fewer than the removal does."
-            )
         if stage.schedule.shortened and not stage.schedule.before:
             asked = for_stage(config.training.warmup, stage.number)
             notice(
                 f"Stage {stage.number}'s warm-up of {asked:,.0f} does not fit its "
                 f"{stage.schedule.steps + stage.schedule.after:,} steps, so it becomes 10% of them."
             )
-    if config.data.train_tokens:
-        tokens = sum(int(stage.train.sequences.lengths.sum()) for stage in text.stages)
-        say(
-            f"data.train_tokens counts before the filters, and gives {tokens:,} tokens to train "
-            "on. For an exact budget, use data.train_words."
+    steps = sum(stage.schedule.steps for stage in text.stages)
+    if steps < _FEW_STEPS:
+        heard, read = about["left_after"]["transform"], about["left_after"]["select"]
+        notice(
+            f"Warning: the whole run is only {steps} step{'s' * (steps > 1)}, on {heard:,} of the "
+            f"corpus's {read:,} utterances, which will teach it little. For a small corpus, use "
+            "--set data.min_items=1 --set data.distinct=false --set training.batch_tokens=256 "
+            "--set training.passes=10."
         )
 
 
@@ -55,7 +55,9 @@ def print_plan(
     say(f"{parameters:,} parameters, on {hardware}")
     # The model's own attention is asked, since a student may have given it another formula.
     layers = [m for m in state.model_with(state.weights).modules() if isinstance(m, Attention)]
-    if any(uses_sdpa(layer.formula, layer.config, hardware.device) for layer in layers):
+    with hardware.autocast():
+        is_fused = any(uses_sdpa(layer.formula, layer.config, hardware.device) for layer in layers)
+    if is_fused:
         say("Attention uses SDPA, which was just checked to equal the formula.")
     elif layers:
         say("Attention uses the formula.")

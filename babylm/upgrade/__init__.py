@@ -2,7 +2,7 @@
 
     format             releases                     file
     run folder 1       ebaf2a7, a54fb56, e873dd3    runs.py
-    reading rules 1-3  one for each of those        text.py, with reading.py and chat_1.py
+    reading rules 1-3  one for each of those        text.py, with reading.py, chat_1.py and steps.py
     study folder 1, 2  a54fb56, e873dd3             studies.py
 
 An old checkpoint is converted as it is read, and its file is left as it is. An old run gets its

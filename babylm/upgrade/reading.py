@@ -4,11 +4,12 @@ A run can only resume, or be tested on its held-out text, if its corpus gives th
 then. So nothing here may be corrected.
 """
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from babylm.data import normal_form
 from babylm.data.corpus import Reader
 from babylm.data.readers import chat
 from babylm.data.readers.childes_db import COLUMNS, final_mark
-from babylm.data.readers.lines import SPEAKER, age_in_name
+from babylm.data.readers.lines import SPEAKER, age_in_name, lines_transcripts
 from babylm.data.readers.table import table_transcripts
 from babylm.data.records import optional, parse_number, read_records
 from babylm.data.roles import role_named
@@ -28,35 +29,32 @@ from babylm.data.transcript import ROLE, LeftOut, Transcript, Utterance
 from babylm.files import File
 from babylm.upgrade.chat_1 import clean_words, read_chat
 
+_TITLE = re.compile(r"(?:= ){3}(.*)(?: =){3}")
+UNKNOWN_SUFFIXES = {1: {".train", ".dev", ".test"}, 2: {".dev", ".test"}, 3: set()}
 
-def _normal_form_of(rules: Iterator[tuple[str, str]]) -> Callable[[str], str]:
-    whole = normal_form.make_normalizer(rules).normalize_str
-    piece = lru_cache(maxsize=1 << 17)(whole)
+
+def _normalizer(rules: int) -> tokenizers.normalizers.Normalizer:
+    stored = json.loads(Path(__file__).with_name("normal_forms.json").read_bytes())
+    return normal_form.make_normalizer(stored[str(rules)], invisible="[\u00ad\u200b\ufeff]")
+
+
+def old_normal_form(rules: int) -> Callable[[str], str]:
+    whole = _normalizer(rules).normalize_str
+    piece, may_join = lru_cache(maxsize=1 << 17)(whole), re.compile(r"  | n't| ' ")
 
     def normalise(text: str) -> str:
         by_piece = " ".join(map(piece, text.split(" ")))
-        return whole(text) if normal_form.MAY_JOIN.search(f" {by_piece} ") else by_piece
+        return whole(text) if may_join.search(f" {by_piece} ") else by_piece
 
     return normalise
 
 
-_RULES_2 = [rule for rule in normal_form.RULES if rule[0] not in normal_form.OTHER_SCRIPTS]
-# Elisions were not joined, full-width marks stayed, and only ' and - could be inside a word.
-old_normal_form = _normal_form_of(
-    (pattern.replace(normal_form.JOINERS, "['-]"), replacement)
-    for pattern, replacement in _RULES_2
-    if pattern not in (normal_form.ELISION, *normal_form.WIDE_MARKS)
-)
-NORMAL_FORMS = {1: old_normal_form, 2: _normal_form_of(iter(_RULES_2))}
-UNKNOWN_SUFFIXES = {1: {".train", ".dev", ".test"}, 2: {".dev", ".test"}}
-
-
-def with_old_normalizer(tokenizer: Tokenizer) -> Tokenizer:
+def with_old_normalizer(tokenizer: Tokenizer, rules: int) -> Tokenizer:
     """For a new run of an old study, which must get the tokenizer that its other runs got."""
     if tokenizer.rare is not None:
         return tokenizer
     inner = tokenizers.Tokenizer.from_str(tokenizer.json)
-    inner.normalizer = normal_form.make_normalizer(_RULES_2)
+    inner.normalizer = _normalizer(max(rules, 2))
     return Tokenizer(inner.to_str())
 
 
@@ -150,8 +148,6 @@ def _lines_2(file: File, settings: DataConfig, left_out: Counter[str]) -> Iterat
         yield Transcript(name, utterances, age, "undated" if age is None else "months")
 
 
-_TITLE = re.compile(r"(?:= ){3}(.*)(?: =){3}")
-
 # By rules and format, the readers that differ from today's. Those of rules 1 leave out the
 # excluded speakers themselves.
 READERS: dict[int, dict[str, Reader]] = {
@@ -162,4 +158,5 @@ READERS: dict[int, dict[str, Reader]] = {
         "lines": _read_lines,
     },
     2: {"chat": _chat_2, "table": _table_2, "lines": _lines_2},
+    3: {"lines": partial(lines_transcripts, titles=_TITLE)},
 }

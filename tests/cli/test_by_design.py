@@ -58,7 +58,7 @@ def test_a_run_that_is_resumed_with_an_edit_stays_marked(babylm, corpus, monkeyp
     assert {row["edited"] for row in babylm(*PAIRS, "--stage", 2).json()} == {"yes"}
     assert {path.name for path in Run.latest().path.glob("*.zip")} == {
         "code.zip",
-        "code-edited.zip",
+        "code-edited-2.zip",
     }
 
 

@@ -9,12 +9,13 @@ from helpers import SAMPLES, write
 from babylm.config import DataConfig
 from babylm.data import corpus
 from babylm.data import prepare as module
+from babylm.data.sources import Sources
 
 
 @pytest.fixture
-def digest(tokenizer):
+def digest():
     shutil.copytree(SAMPLES / "chat", "c")
-    return lambda **more: module.prepare(DataConfig(**{"corpus": "c"} | more), tokenizer).digest()
+    return lambda **more: Sources(DataConfig(**{"corpus": "c"} | more)).digest()
 
 
 def test_the_cache_serves_the_same_content_anywhere(digest, monkeypatch):
@@ -39,10 +40,10 @@ def test_a_torn_cache_is_made_again(digest, tmp_path):
         assert digest() == first
 
 
-def test_a_new_setting_is_part_of_the_key(tokenizer, tmp_path):
+def test_a_new_setting_is_part_of_the_key(tmp_path):
     extended = make_dataclass("Extended", [("new", int, 0)], bases=(DataConfig,), frozen=True)
     for value in (1, 2, 1):
-        module.prepare(extended(corpus=str(SAMPLES / "chat"), new=value), tokenizer)
+        Sources(extended(corpus=str(SAMPLES / "chat"), new=value))
     assert len(list((tmp_path / "data-home/cache").iterdir())) == 2
 
 

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from helpers import tiny_config
 
-from babylm.data.prepare import prepare
+from babylm.data.prepare import make_text
 from babylm.data.removal import matched_control
-from babylm.data.stages import make_stages
 from babylm.messages import UserError
 
 
@@ -17,24 +16,19 @@ def test_a_removal_and_its_control(corpus, more):
     made = []
     for key in (None, "data.remove", "data.remove_matched"):
         config = tiny_config({"data.corpus": corpus} | more | ({key: r"\bdogs?\b"} if key else {}))
-        made.append((data := prepare(config.data), make_stages(data, config)))
-    assert len({data.tokenizer.json for data, _ in made}) == 1
+        made.append(make_text(config))
 
-    def matching(stages):
-        texts = (data.tokenizer.decode(ids) for s in stages for ids in s.train.sequences)
+    def matching(text):
+        texts = (t for s in text.stages for t in text.tokenizer.texts(s.train.sequences))
         return sum(bool(re.search(r"\bdogs?\b", text)) for text in texts)
 
-    whole, removed, control = (text.stages for _, text in made)
-    assert (
-        matching(removed)
-        == 0
-        < matching(control)
-        == matching(whole)
-        == sum(made[2][1].about["removed"])
-    )
-    for a, b, c in zip(whole, removed, control, strict=True):
+    whole, removed, control = made
+    assert matching(removed) == 0 < matching(control) == matching(whole)
+    assert matching(whole) == sum(control.about["removed"])
+    for a, b, c in zip(whole.stages, removed.stages, control.stages, strict=True):
         assert b.schedule == c.schedule and len(b.train.sequences) == len(c.train.sequences)
-        assert a.validation.sequences.starts.tolist() == c.validation.sequences.starts.tolist()
+        held_out = whole.tokenizer.texts(a.validation.sequences)
+        assert held_out == control.tokenizer.texts(c.validation.sequences)
 
 
 def test_the_control_takes_the_nearest_lengths():
@@ -56,4 +50,4 @@ def test_the_control_takes_the_nearest_lengths():
 def test_a_removal_that_cannot_be_done(corpus, changes, cause):
     config = tiny_config({"data.corpus": corpus} | changes)
     with pytest.raises(UserError, match=cause):
-        make_stages(prepare(config.data), config)
+        make_text(config)

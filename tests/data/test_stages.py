@@ -3,8 +3,7 @@ from collections import Counter
 import pytest
 from helpers import tiny_config, write
 
-from babylm.data.prepare import prepare
-from babylm.data.stages import make_stages
+from babylm.data.prepare import make_text
 from babylm.messages import UserError
 
 
@@ -12,7 +11,7 @@ from babylm.messages import UserError
 def build(tokenizer):
     def make(corpus, changes=None):
         config = tiny_config({"data.corpus": corpus} | (changes or {}))
-        text = make_stages(prepare(config.data, tokenizer), config)
+        text = make_text(config, tokenizer)
         return text.stages, text.about["left_out"]
 
     return make
@@ -47,10 +46,10 @@ def test_the_three_orders_see_the_same_utterances_in_the_same_steps(build, corpu
     lines, steps = {}, {}
     for order in ("age", "reversed", "shuffled"):
         stages, _ = build(corpus, {"data.order": order, "data.distinct": distinct})
-        lines[order] = [start for stage in stages for start in stage.train.sequences.starts]
+        lines[order] = [ids for stage in stages for ids in stage.train.sequences.as_bytes()]
         steps[order] = [stage.schedule for stage in stages]
-    assert lines["age"] == sorted(lines["age"]) == lines["reversed"][::-1]
-    assert lines["shuffled"] != lines["age"] == sorted(lines["shuffled"])
+    assert lines["age"] == lines["reversed"][::-1]
+    assert lines["shuffled"] != lines["age"] and sorted(lines["age"]) == sorted(lines["shuffled"])
     assert steps["age"] == steps["reversed"] == steps["shuffled"]
 
 
@@ -84,9 +83,9 @@ def test_chunks_keep_to_whole_words_of_one_document(build, books, tokenizer):
 def test_data_sizes_are_nested_and_never_repeat(build, books):
     small, large = (
         build("books-", books | {"data.train_tokens": n})[0][0].train.utterances
-        for n in (500, 1200)
+        for n in (480, 1200)
     )
-    assert set(small.starts) < set(large.starts)
-    assert 500 <= small.lengths.sum() < 520
+    assert Counter(small.as_bytes()) < Counter(large.as_bytes())
+    assert small.lengths.sum() == 480
     with pytest.raises(UserError, match="Give a larger --corpus"):
         build("books-", books | {"data.train_tokens": "5M"})

@@ -5,9 +5,9 @@ import pytest
 import tokenizers
 from helpers import write
 
-from babylm.config import DataConfig
+from babylm.config import Config, DataConfig
 from babylm.data.normal_form import normal_form
-from babylm.data.prepare import prepare
+from babylm.data.prepare import make_text
 from babylm.data.sequences import Sequences
 from babylm.data.tokenizer import Tokenizer, load_tokenizer
 from babylm.messages import UserError
@@ -67,11 +67,12 @@ def test_training_reads_through_encode_and_says_where_it_cannot(tokenizer):
         def encode(self, texts):
             return super().encode([text.replace("dog", "cat") for text in texts])
 
-    settings = DataConfig(corpus="synthetic", tokenizer="train")
+    config = Config(data=DataConfig(corpus="synthetic", tokenizer="train"))
     plain, no_dogs, backwards = (
-        prepare(settings, kind(tokenizer.json)) for kind in (Tokenizer, NoDogs, Backwards)
+        make_text(config, kind(tokenizer.json)) for kind in (Tokenizer, NoDogs, Backwards)
     )
     dog = tokenizer.word_id("dog")
-    assert dog in plain.utterances.ids and dog not in no_dogs.utterances.ids
+    assert dog in plain.stages[0].train.sequences.ids
+    assert dog not in no_dogs.stages[0].train.sequences.ids
     assert no_dogs.about["notes"] == plain.about["notes"]
     assert "other tokens than it gives its words" in backwards.about["notes"][-1]

@@ -71,11 +71,11 @@ def test_unrelated_neighbours_are_not_taken_for_pairs(tmp_path, labels):
 
 def test_all_the_good_lines_and_then_all_the_bad_ones(tmp_path):
     path = write(tmp_path / "a.txt", "\n".join(pair[side] for side in (0, 1) for pair in PAIRS))
-    with pytest.raises(lab.UserError, match="not on neighbouring lines"):
+    with pytest.raises(lab.UserError, match="no pairs"):
         read_suite(path)
 
 
-def test_a_learners_own_mistakes_are_shown(capsys):
+def test_a_learners_own_mistakes_are_shown():
     class Faulty:
         def surprisal(self, texts):
             yield int("its own")
@@ -86,8 +86,8 @@ def test_a_learners_own_mistakes_are_shown(capsys):
 
     with pytest.raises(ValueError, match="its own"):
         lab.evaluate(Faulty(), "pairs", limit=1)
-    lab.evaluate(Signed(), "pairs", limit=1)
-    assert "log probabilities" in capsys.readouterr().err
+    with pytest.raises(lab.UserError, match="log probabilities"):
+        lab.evaluate(Signed(), "pairs", limit=1)
 
 
 def test_a_wordbank_item_is_its_word(tmp_path):

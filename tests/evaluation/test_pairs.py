@@ -82,7 +82,6 @@ def test_the_default_scoring(evaluate, task, unchanged, scoring):
         ("a.txt", "False\twrong\nTrue\tright\n", "good"),
         ("a.csv", "label,sentence\nTRUE,right\nFALSE,wrong\n", None),
         ("a.txt", '"right"\t"True"\nwrong\tFalse\n', None),
-        ("a.txt", "True\tright\ta note\nFalse\twrong\n", None),
         ("a.txt", "right\n*wrong\n", None),
         ("a.csv", "right\nwrong\n", "good"),
         ("fit-clams-fr/a.csv", "right\nwrong\n", None),

@@ -67,7 +67,7 @@ def test_the_other_tasks_read_it_from_left_to_right(babylm, gpt):
 
 
 @pytest.mark.parametrize(
-    ("share", "random", "scoring"), [(0.4, 0, "pll"), (0.4, 0.1, "holistic"), (0, 0, "holistic")]
+    ("share", "random", "scoring"), [(0.4, 0, "pll"), (0.4, 0.1, "pll"), (0, 0, "holistic")]
 )
 def test_a_hybrid_that_only_fills_masks_is_not_scored_without_them(
     tokenizer, share, random, scoring

@@ -57,7 +57,8 @@ def test_rotary_turns_queries_and_keys_by_the_formula():
         ("mps", "sdpa", 0.1, False),
     ],
 )
-def test_which_kernel_is_used(device, setting, rate, fused):
+def test_which_kernel_is_used(device, setting, rate, fused, monkeypatch):
+    monkeypatch.setattr("babylm.model.sdpa.kernel_is_sound", lambda *given: True)
     config = ModelConfig(width=8, heads=2, dropout=rate, attention=setting)
     assert uses_sdpa(manual_attention, config, torch.device(device)) == fused
 

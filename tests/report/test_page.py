@@ -149,7 +149,7 @@ def test_without_matplotlib_the_rest_works(babylm, run, monkeypatch):
     for name in [name for name in sys.modules if name.startswith("babylm.report")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert 'pip install ".[plots]"' in babylm("train", "--resume", report=True).err
+    assert 'pip install -e ".[plots]"' in babylm("train", "--resume", report=True).err
     assert "needs matplotlib" in babylm("evaluate", "report", status=2, report=True).err
 
 

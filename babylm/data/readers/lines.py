@@ -22,7 +22,7 @@ _NUMBERED = re.compile(r"[ _-](?:day|week|month)[ _-]?\d")  # age_2_day_1 is no 
 _MONTHS_IN = dict.fromkeys(["month", "months", "mo", "mos", "mth", "mths"], 1.0)
 _MONTHS_IN |= dict.fromkeys(["week", "weeks", "wk", "wks"], 7 / DAYS_PER_MONTH)
 _MONTHS_IN |= dict.fromkeys(["day", "days"], 1 / DAYS_PER_MONTH)
-_TITLE = re.compile(r"(?:= ){3}(.*)(?: =){3}")
+TITLE = re.compile(r"(?:(?:= ?)+(?=.*=$)|#+ )(.*?)(?: ?=)*")  # as in a wiki, or in Markdown
 _TAG = re.compile(
     r"""(?: [\[(]? [\d:.,]+ [\])]? \s+ )?      # perhaps a time, or the line's number
     (?: \[ (?P<bracketed> [^\W\d][\w. -]* ) \] :?  # [Mother]
@@ -36,19 +36,19 @@ SPEAKER = re.compile(r"(\*\w+|CHI|MOT|FAT|INV|BRO|SIS):\s*(.*)")
 
 
 def lines_transcripts(
-    file: File, settings: DataConfig, left_out: Counter[str]
+    file: File, settings: DataConfig, left_out: Counter[str], titles: re.Pattern[str] = TITLE
 ) -> Iterator[Transcript]:
     lines = [line.strip() for line in file.lines() if line.strip()]
     if any(line.startswith(("@Participants:", "@ID:")) for line in lines[:20]):
         yield from chat_transcripts(file, settings, left_out)  # saved as .txt
         return
-    marked_up = any(SPEAKER.match(line) or _TITLE.fullmatch(line) for line in lines)
+    marked_up = any(SPEAKER.match(line) or titles.fullmatch(line) for line in lines)
     tagged = _has_speakers_tags(lines)
     parts: dict[str, list[Utterance | str]] = {}
     name, age = file.name, age_in_name(file)
     speaker = ""  # A line with no tag goes on with the last speaker's turn.
     for line in lines:
-        if marked_up and (title := _TITLE.fullmatch(line)):
+        if marked_up and (title := titles.fullmatch(line)):
             name, speaker = f"{file.name}/{title[1]}", ""
         elif marked_up and line.startswith(("[", "%", "@")):
             left_out["not speech"] += 1

@@ -3,27 +3,20 @@
 import csv
 import json
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from babylm.data import records
-from babylm.evaluation.readers.bare_lines import (
-    are_unrelated,
-    layout_of_lines,
-    layout_of_pairs,
-    odd_groups,
-)
-from babylm.files import File, find_files
+from babylm.data.normal_form import words_in
+from babylm.data.own_files import by_name, files_in, require_bare, show_first
+from babylm.files import File
 from babylm.messages import UserError
 
 COLUMNS = ["sentence_good", "sentence_bad"]
-_GOOD = "true good grammatical correct yes 1 acceptable"
-_BAD = "false bad ungrammatical incorrect no 0 unacceptable"
-_LABELS = dict.fromkeys(_GOOD.split(), True) | dict.fromkeys(_BAD.split(), False)
-_PLAIN_HEADER = {*_GOOD.split(), "label", "is", "grammaticality", "acceptability", "judgement"}
-_PLAIN_HEADER |= {"judgment", "sentence", "sentences", "text"}
-_ALSO_SPOKEN = ("yes", "no", "good", "correct")
+_IS_GOOD = {"true": True, "false": False, "good": True, "bad": False}  # 0 and 1 could mean either.
+_LABELS = "|".join(_IS_GOOD)
+_LABELLED = re.compile(rf'"?({_LABELS})"?[\t,;]([^\t]+)|([^\t]+)[\t,;]"?({_LABELS})"?', re.I)
+_HEADER = re.compile(r"(?:(?:label|sentence|text|good|bad|one)[\s,;_]*)+", re.IGNORECASE)
 _FIX = (
     f"Make it a table with a header row that has the columns {' and '.join(COLUMNS)}. If its "
     "header has other names for them, give those: --set good=NAME --set bad=NAME."
@@ -46,125 +39,22 @@ def read_suite(path: Path, first: str | None = None, columns: list[str] | None =
     `columns` are a table's own names for the good sentence and the bad one.
     """
     first = first or ("good" if "fit-clams-fr" in path.parts[-2:] else None)
-    files = [file for file in find_files(path) if file.suffix in (".txt", *records.SUFFIXES)]
-    if not files:
-        raise UserError(f"{path} has no minimal pairs. Give .txt, .jsonl, .csv or .tsv files.")
-    uses = Counter(["all", *(file.stem for file in files)])  # `all` is the summary's name
-    suite = {}
-    for file in files:
-        if columns or _is_table(file):
-            pairs = _table_pairs(file, columns or COLUMNS)
+    suite, assumed = {}, ""
+    for name, file in by_name(files_in(path, (".txt", *records.SUFFIXES))).items():
+        if columns or file.suffix in (".jsonl", ".ndjson") or records.has_columns(file, COLUMNS):
+            suite[name] = _table_pairs(file, columns or COLUMNS)
         else:
-            pairs = _line_pairs(file, first)
-        if not pairs:
-            raise UserError(f"{file.name} has no minimal pairs. Fill it, or remove it.")
-        suite[file.stem if uses[file.stem] == 1 else file.name] = pairs
-    return suite
-
-
-def _is_table(file: File) -> bool:
-    return file.suffix in (".jsonl", ".ndjson") or records.has_columns(file, COLUMNS)
-
-
-def _lines(file: File) -> list[str]:
-    return [line.strip() for line in file.lines() if line.strip(" \t,;")]
-
-
-def _label_of(line: str) -> tuple[bool | None, str]:
-    """(is it good?, the sentence), from a label in the first or the last cell; else None."""
-    for separator in "\t,;:":
-        first, *rest = next(csv.reader([line], delimiter=separator))
-        for label, cells in ((first, rest), (rest[-1], [first, *rest[:-1]])) if rest else ():
-            spoken = separator == "," and label.strip().lower() in _ALSO_SPOKEN
-            if label.strip().lower() in _LABELS and not (spoken and ", " in line):  # `no, he runs`
-                lengths = [len(cell.split()) for cell in cells]
-                is_a_name = lengths[0] == 1 and max(lengths) > 2  # of a condition, say
-                has_notes_after = separator == "\t" and label is first and not is_a_name
-                text = cells[0] if has_notes_after else separator.join(cells)
-                return _LABELS[label.strip().lower()], text.strip()
-    word, _, text = line.partition(" ")
-    return (word[0] == "T", text) if word in ("True", "False", "TRUE", "FALSE") else (None, line)
-
-
-def _labels(lines: list[str]) -> list[tuple[bool | None, str]]:
-    """Each line's, if they have them: CLAMS's `True<TAB>`, or a linguist's `*`."""
-    labelled = list(map(_label_of, lines))
-    kinds = [label for label, text in labelled if label is not None and text]
-    if 2 * len(kinds) > len(lines):
-        return labelled
-    starred = sum(line.startswith("*") for line in lines)
-    return (
-        [(line[0] != "*", line.lstrip("* ")) for line in lines] if 4 * starred > len(lines) else []
-    )
-
-
-def _line_pairs(file: File, first: str | None) -> list[Pair]:
-    def plain(text: str) -> str:  # a spreadsheet quotes a sentence that has a comma
-        cells = next(csv.reader([text])) if file.suffix == ".csv" and text[0] == '"' else [text]
-        return "\t".join(cells).strip()
-
-    lines = _lines(file)
-    if labelled := _labels(lines):
-        if labelled[0][0] is None:  # It is a header, which may say that True means an error.
-            if not set(re.findall(r"[^\s,;:_\"?()]+", lines[0].lower())) <= _PLAIN_HEADER:
-                raise UserError(
-                    f"{file.name} has labels under the header {lines[0][:60]!r}. {_FIX}"
+            suite[name], is_labelled = _line_pairs(file, first)
+            if not (is_labelled or first):
+                assumed = (
+                    "Bare lines are taken to have the bad one first. If not: --set first=good."
                 )
-            labelled = labelled[1:]
-        if layout := layout_of_lines([text for label, text in labelled if label is not None]):
-            raise UserError(f"{file.name} has labels, but also {layout}. {_FIX}")
-        pairs = _by_labels(file, labelled)
-        if 2 * sum(pair.good == pair.bad for pair in pairs) > len(pairs):
-            raise UserError(f"{file.name} has {pairs[0].good!r} where a sentence should be. {_FIX}")
-        return _require_alike(file, pairs)
-    lines = list(map(plain, lines))
-    layout = layout_of_lines(lines) if len(lines) % 2 else layout_of_pairs(lines)
-    if layout := layout or odd_groups(list(file.lines())):
-        raise UserError(f"{file.name} has {layout}, and no header that is known. {_FIX}")
-    if file.suffix != ".txt" and not first:
-        raise UserError(
-            f"{file.name} needs a header row with the columns {', '.join(COLUMNS)}. If it has a "
-            "bare sentence a line, say which of a pair is first: --set first=good, or first=bad."
-        )
-    if len(lines) % 2:
-        raise UserError(
-            f"{file.name} has an odd number of lines ({len(lines)}). Each pair needs two: "
-            + (
-                "the good sentence, then the bad one."
-                if first == "good"
-                else "the bad sentence, then the good one."
-            )
-        )
-    good, bad = (lines[::2], lines[1::2]) if first == "good" else (lines[1::2], lines[::2])
-    pairs = [Pair(a, b) for a, b in zip(good, bad, strict=True)]
-    return pairs if first else _require_alike(file, pairs)
-
-
-def _require_alike(file: File, pairs: list[Pair]) -> list[Pair]:
-    """Nothing but their likeness shows that two neighbouring lines were meant as a pair."""
-    unlike = [pair for pair in pairs[:100] if are_unrelated(pair.good, pair.bad)]
-    if len(pairs) > 1 and 2 * len(unlike) > len(pairs[:100]):
-        example = f"{unlike[0].good[:40]!r} and {unlike[0].bad[:40]!r}"
-        raise UserError(f"{file.name} has neighbours that are no pairs, such as {example}. {_FIX}")
-    return pairs
-
-
-def _by_labels(file: File, labelled: list[tuple[bool | None, str]]) -> list[Pair]:
-    """Two lines at a time, in either order. Or each good line, with the bad ones that follow it."""
-    marks = "".join({True: "G", False: "B", None: "?"}[label] for label, _ in labelled)
-    texts = [text for _, text in labelled]
-    if re.fullmatch("(GB|BG)+", marks):
-        twos = zip(marks[::2], texts[::2], texts[1::2], strict=True)
-        return [Pair(a, b) if mark == "G" else Pair(b, a) for mark, a, b in twos]
-    paired = re.match("(GB+)*", marks).end()  # type: ignore[union-attr]
-    if paired < len(marks):
-        raise UserError(
-            f"{file.name} labels its lines, but not as pairs, from {texts[paired][:50]!r} on. Give "
-            "each good sentence, then its bad one, and a label to every line."
-        )
-    return [
-        Pair(texts[marks.rindex("G", 0, at)], texts[at]) for at, m in enumerate(marks) if m == "B"
-    ]
+        if not suite[name]:
+            raise UserError(f"{file.name} has no minimal pairs. Fill it, or remove it.")
+    pairs = next(iter(suite.values()))
+    texts = [text for pair in pairs for text in (pair.good, pair.bad)]
+    show_first(path, f"good: {texts[0]!r}, bad: {texts[1]!r}", texts, assumed)
+    return suite
 
 
 def _table_pairs(file: File, columns: list[str]) -> list[Pair]:
@@ -177,3 +67,83 @@ def _table_pairs(file: File, columns: list[str]) -> list[Pair]:
         extra = {k: json.dumps(v) if isinstance(v, list | dict) else v for k, v in row.items()}
         pairs.append(Pair(good, bad, extra))
     return pairs
+
+
+def _line_pairs(file: File, first: str | None) -> tuple[list[Pair], bool]:
+    """The pairs, and whether labels said which line is the good one."""
+    lines = {n: line.strip() for n, line in enumerate(file.lines(), 1) if line.strip(" \t,;")}
+    if lines and _HEADER.fullmatch(header := lines[min(lines)]):
+        if "label" not in header.lower():
+            raise UserError(f"{file.name} starts with {header!r}, which is no sentence. {_FIX}")
+        del lines[min(lines)]
+    labels, texts = zip(*map(_label_of, lines.values()), strict=True) if lines else ((), ())
+    require_bare(file, list(zip(lines, texts, strict=True)), _FIX)
+
+    is_labelled = False in labels or True in labels
+    if is_labelled:  # A line with no label is good only where the others have a linguist's *.
+        starred = all(
+            line[0] == "*" or label is None
+            for line, label in zip(lines.values(), labels, strict=True)
+        )
+        marks = "".join({True: "G", False: "B", None: "G" if starred else "?"}[x] for x in labels)
+    elif file.suffix != ".txt" and not first:
+        raise UserError(
+            f"{file.name} needs a header row with the columns {', '.join(COLUMNS)}. If it has a "
+            "bare sentence a line, say which of a pair is first: --set first=good, or first=bad."
+        )
+    elif len(texts) % 2:
+        raise UserError(f"{file.name} has an odd number of lines ({len(texts)}). {_FIX}")
+    else:
+        marks = ("GB" if first == "good" else "BG") * (len(texts) // 2)
+
+    if re.fullmatch("(GB|BG)*", marks):  # The lines go two at a time.
+        places = [(n, n + 1) if marks[n] == "G" else (n + 1, n) for n in range(0, len(marks), 2)]
+    elif re.fullmatch("(GB+)+", marks):  # Each good line goes with the bad ones that follow it.
+        places = [(marks.rindex("G", 0, n), n) for n, mark in enumerate(marks) if mark == "B"]
+    else:
+        raise UserError(f"{file.name} labels its lines, but not as pairs. {_FIX}")
+    pairs = [Pair(texts[good], texts[bad]) for good, bad in places]
+    _require_minimal(file, pairs)
+    return pairs, is_labelled
+
+
+def _label_of(line: str) -> tuple[bool | None, str]:
+    """Is it good, and its sentence. CLAMS writes `True<TAB>`, and a linguist `*`."""
+    label = False if line[0] == "*" else None
+    if found := _LABELLED.fullmatch(line):
+        label, line = _IS_GOOD[(found[1] or found[4]).lower()], found[2] or found[3]
+    if line[0] == line[-1] == '"':  # A spreadsheet quotes a sentence that has a comma.
+        line = "\t".join(next(csv.reader([line])))
+    return label, line.lstrip("* ").strip()
+
+
+def _require_minimal(file: File, pairs: list[Pair]) -> None:
+    """Nothing but their likeness shows that two lines were meant as a pair, and hold no label."""
+    sides = [(words_in(pair.good), words_in(pair.bad)) for pair in pairs[:200]]
+    longest = max((len(good) for good, _ in sides), default=0)
+    for pair, (good, bad) in zip(pairs, sides, strict=False):
+        shared = {word[:3] for word in good} & {word[:3] for word in bad}  # `dog` is like `dogs`.
+        if (3 * len(shared) < max(len(good), len(bad)) and longest > 2) or not (good and bad):
+            raise UserError(
+                f"{file.name} has neighbours that are no pairs, such as {pair.good[:40]!r} and "
+                f"{pair.bad[:40]!r}. {_FIX}"
+            )
+    for side in (0, 1):
+        for end in (0, -1):  # A label is at one end of the same side of every pair.
+            words = {both[side][end] for both in sides}
+            others = {word for both in sides for word in both[1 - side]}
+            if (
+                len(words) == 1
+                and len(pairs) > 1
+                and not words & others
+                and _differ_within(sides, end)
+            ):
+                raise UserError(
+                    f"{file.name} has a label that is not known, {words.pop()!r}. {_FIX}"
+                )
+
+
+def _differ_within(sides: list[tuple[list[str], list[str]]], end: int) -> bool:
+    """Do the two sentences of every pair differ in more than their word at that end?"""
+    inner = slice(1, None) if end == 0 else slice(-1)
+    return all(a[inner] not in (b, b[inner]) and a != b[inner] for a, b in sides)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from babylm.data import records
-from babylm.data.normal_form import normal_form
-from babylm.files import find_files
+from babylm.data.normal_form import words_in
+from babylm.data.own_files import one_file, show_first
 from babylm.messages import UserError
 
 # Wordbank's lexical classes, by the words that its tables use for them and for their categories.
@@ -57,15 +57,11 @@ def read_wordbank(path: Path) -> tuple[dict[str, float], Counter[str]]:
 
 
 def read_words(path: Path) -> tuple[list[Word], Counter[str]]:
-    files = [file for file in find_files(path) if file.suffix in records.SUFFIXES]
-    if len(files) != 1:
-        raise UserError(f"{path} must be one table, with `definition` and a column per month.")
+    file = one_file(path, records.SUFFIXES)
     entries = []
-    column = (
-        "item_definition" if records.has_columns(files[0], ["item_definition"]) else "definition"
-    )
-    for line, row in records.read_records(files[0], [column]):
-        where = f"{files[0].name}, line {line}: a share"
+    column = "item_definition" if records.has_columns(file, ["item_definition"]) else "definition"
+    for line, row in records.read_records(file, [column]):
+        where = f"{file.name}, line {line}: a share"
         months = [name for name in row if re.fullmatch(r"\d+(\.\d+)?", name)]
         found = {float(month): records.parse_number(str(row[month]), where) for month in months}
         shares = {month: share for month, share in sorted(found.items()) if share is not None}
@@ -87,13 +83,15 @@ def read_words(path: Path) -> tuple[list[Word], Counter[str]]:
             left_out["not_said_by_half"] += 1
         else:
             words.append(Word(name, forms, age, kind, gloss))
+    if words:
+        show_first(path, f"{words[0].name!r}, which half say at {words[0].months:.1f} months")
     return words, left_out
 
 
 def _forms(definition: str) -> tuple[str, ...]:
-    """`chicken (food)`, `daddy*`, `soda/pop`, `le chat`, `petit/e`, `sarto/a`"""
+    """`chicken (food)`, `ouch!`, `daddy*`, `soda/pop`, `le chat`, `petit/e`, `sarto/a`"""
     first, *others = (
-        _ARTICLE.sub("", normal_form(p)) for p in _NOTE.sub("", definition).split("/")
+        _ARTICLE.sub("", " ".join(words_in(p))) for p in _NOTE.sub("", definition).split("/")
     )
     forms = [first, *(part for part in others if not _is_ending(part, first))]
     return tuple(dict.fromkeys(filter(None, forms)))

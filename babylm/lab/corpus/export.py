@@ -16,7 +16,7 @@ from babylm.data.select import ages_in_months, choose_rows
 from babylm.data.transcript import EVERY_COLUMN
 from babylm.files import atomic_write, is_inside
 from babylm.messages import UserError, notice
-from babylm.outputs import require_not_kept
+from babylm.outputs import require_ours
 from babylm.spreadsheets import csv_text
 
 _COLUMNS = "transcript", "age_months", "role", "language", "text"
@@ -58,13 +58,14 @@ def export(settings: DataConfig, path: Path, tagger: Tagger | None = None) -> in
     return len(rows)
 
 
-def require_new_table(settings: DataConfig, path: Path) -> None:
+def require_new_table(settings: DataConfig, path: Path, *may_replace: str) -> None:
     """A table that we write must not replace, or join, any text that the settings read."""
     if path.suffix.lower() != ".csv" or path.is_dir():
         raise UserError(f"The export is a table, and {path} is no .csv file. Choose another name.")
-    require_not_kept(path)
     for name in (settings.corpus, settings.mix, settings.add):
         if name not in (None, synthetic.NAME) and is_inside(path, place_of(str(name))):
             raise UserError(
                 f"{path} would overwrite the corpus, or become part of it. Choose another place."
             )
+
+    require_ours(path, *may_replace)

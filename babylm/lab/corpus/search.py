@@ -9,11 +9,12 @@ from babylm.config import Config
 from babylm.data.corpus import read_speech
 from babylm.data.order import reorder
 from babylm.data.patterns import check_pattern
-from babylm.data.prepare import prepare
+from babylm.data.prepare import with_tokenizer
 from babylm.data.select import Selection, select
 from babylm.data.sequences import Sequences
+from babylm.data.sources import CORPUS, Sources
 from babylm.data.steps import follow_steps
-from babylm.data.utterances import CORPUS, TRAIN, Context
+from babylm.data.utterances import TRAIN
 
 _EXAMPLES = 10
 
@@ -56,8 +57,8 @@ def search(config: Config, pattern: str, as_trained: bool = False) -> dict[str, 
 
 def _training_rows(config: Config) -> tuple[Selection, np.ndarray, np.ndarray]:
     """The rows of the first corpus that the run trains on, and the stage in which it hears each."""
-    data = prepare(config.data)
-    utterances, _ = follow_steps(Context(data, config))
+    sources = Sources(config.data)
+    utterances, _ = follow_steps(with_tokenizer(sources, config, None))
     utterances = utterances.take(utterances.part == TRAIN)
     by_stage = utterances.training_by_stage()
     # Each row becomes a sequence of one number, so that `reorder` moves it as it moves the text.
@@ -68,5 +69,5 @@ def _training_rows(config: Config) -> tuple[Selection, np.ndarray, np.ndarray]:
     heard = utterances.take(np.concatenate([stage.flat() for stage in stages]))
     stage = np.repeat(list(by_stage), [len(stage) for stage in stages])
     own = heard.source == CORPUS
-    selection = replace(data.selection, speech=read_speech(config.data))  # This one has the tier.
+    selection = replace(sources.corpus, speech=read_speech(config.data))  # This one has the tier.
     return selection, selection.rows[heard.index[own]], stage[own]

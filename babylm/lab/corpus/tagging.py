@@ -5,15 +5,31 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from babylm.config import DataConfig
+from babylm.data.audit import describe_selection
+from babylm.data.corpus import read_speech
+from babylm.data.records import has_columns, read_records
+from babylm.data.select import select_any_age
+from babylm.files import File
 from babylm.lab.corpus.export import export
-from babylm.messages import UserError, import_extra, notice, progress
+from babylm.messages import UserError, import_extra, notice, progress, quietly
+
+_SPEECH = ["age_months", "role", "text"]
 
 
 def tag_corpus(settings: DataConfig, path: Path, model: str = "en_core_web_sm") -> int:
     """Write what `export` does, with a column `tags`. Returns the number of rows."""
+    language = describe_selection(select_any_age(read_speech(settings), settings), settings)[
+        "language"
+    ]
+    if model.startswith("en_") and language not in ("eng", "en", "english"):
+        raise UserError(
+            f"{model} is for English, and this corpus is not ({language}). Name one of spaCy's "
+            "models for its language, such as --model fr_core_news_sm."
+        )
     so_far = path.with_name(f".{path.name}.tags")  # It lets a stopped run go on.
     rows = export(settings, path, partial(_tag_once, load_tagger(model), model, so_far))
     so_far.unlink(missing_ok=True)
@@ -57,7 +73,22 @@ def _tag_once(tagger: Any, model: str, so_far: Path, texts: Iterable[str]) -> di
 
 
 def tag(corpus: str | Path, out: str | Path, model: str = "en_core_web_sm") -> Path:
-    """The corpus as a table with a column `tags`, as `data tag` writes it. It is made only once."""
-    if not Path(out).exists():
-        tag_corpus(DataConfig(str(corpus)), Path(out), model)
-    return Path(out)
+    """The corpus as a table with a column `tags`, as `data tag` writes it. It is made only once.
+
+    If `out` holds something else, it is left alone, and the table gets a number after its name.
+    """
+    settings, out = DataConfig(str(corpus)), Path(out)
+    with TemporaryDirectory() as folder, quietly():
+        export(settings, plain := Path(folder, "plain.csv"))
+        wanted = _speech_in(plain)
+    path, number = out, 1
+    while path.exists():
+        if has_columns(File.at(path), [*_SPEECH, "tags"]) and _speech_in(path) == wanted:
+            return path
+        path = out.with_stem(f"{out.stem}-{(number := number + 1)}")
+    tag_corpus(settings, path, model)
+    return path
+
+
+def _speech_in(table: Path) -> list[list[str]]:
+    return [[row[name] for name in _SPEECH] for _, row in read_records(File.at(table), _SPEECH)]

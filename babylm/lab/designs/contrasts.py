@@ -4,25 +4,32 @@ Each item has a sentence for each condition. A prediction says how their surpris
 Without one, the conditions compete, and the least surprising is chosen.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
 
 from babylm.data.downloads import locate
 from babylm.data.normal_form import count_words, normal_form
-from babylm.evaluation.artefacts import add_flag, warn_of_unheard_words, were_heard
+from babylm.evaluation.artefacts import add_flag, flags_of, warn_of_unheard_words
 from babylm.evaluation.breakdown import groups_by
 from babylm.evaluation.pairs import final_marks_of, require_english
 from babylm.evaluation.request import Request, Subject
 from babylm.evaluation.scoring import TIE
 from babylm.lab.designs.balanced import BALANCED, balanced_design
-from babylm.lab.designs.items import Design, Item, items_of_rows, read_design
-from babylm.lab.designs.prediction import Part, Prediction, parse_prediction
-from babylm.lab.designs.regions import Sentence, as_shown, piece_lengths, piece_surprisals
+from babylm.lab.designs.items import Design, Item, is_yedetores, items_of_rows, read_design
+from babylm.lab.designs.prediction import Comparison, Part, Prediction, parse_prediction
+from babylm.lab.designs.regions import (
+    Sentence,
+    as_shown,
+    piece_lengths,
+    piece_surprisals,
+    word_across_regions,
+)
 from babylm.messages import UserError, notice
 from babylm.runs.results import Result, Row
 
@@ -30,7 +37,7 @@ from babylm.runs.results import Result, Row
 @dataclass(frozen=True)
 class Options:
     predict: str | None = None  # for every item, in place of any that the file has
-    per: Literal["text", "word"] = "text"  # `word` divides each surprisal by its number of words
+    per: Literal["text", "word"] | None = None  # `word` divides each surprisal by its words
     by: str | None = None  # columns of the file, to break the scores down by
     as_typed: bool = False  # Do not give sentences the training text's ending and transform.
 
@@ -46,18 +53,23 @@ class Trial:
     flags: dict[str, int] = field(default_factory=dict)
 
     @property
+    def comparisons(self) -> list[Comparison]:
+        return [each for prediction in self.predictions for each in prediction.comparisons()]
+
+    @property
     def scored(self) -> bool:
-        return not np.isnan(sum(self.nats.values()))
+        return not any(np.isnan(self.nats[name, None]) for name in self.item.regions)
 
     @property
     def correct(self) -> float:
-        """1 or 0. An item with several predictions gets the share of them that hold."""
-        held = [all(each.holds(self.nats) for each in own) for own in self.predictions]
-        return sum(held) / len(held)
+        """1 or 0. An item of `balanced` is two minimal pairs, and in those a tie gets half."""
+        if len(self.predictions) == 1:
+            return float(self.predictions[0].holds(self.nats))
+        return fmean(0.5 if c.ties(self.nats) else c.holds(self.nats) for c in self.comparisons)
 
     @property
     def effect(self) -> float:
-        return self.predictions[0][0].margin.of(self.nats)
+        return fmean(prediction.effect(self.nats) for prediction in self.predictions)
 
     @property
     def chosen(self) -> list[str]:
@@ -69,7 +81,7 @@ class Trial:
     def tied(self) -> bool:
         if not self.predictions:
             return len(self.chosen) > 1
-        return any(each.ties(self.nats) for own in self.predictions for each in own)
+        return any(each.ties(self.nats) for each in self.comparisons)
 
 
 def balanced(request: Request) -> Iterator[Result]:
@@ -89,17 +101,15 @@ def contrasts(request: Request, task: str = "contrasts") -> Iterator[Result]:
     for subject in request.subjects(task):
         trials = _trials(design, options, request.limit)
         groups = groups_by(options.by, [_columns_of(trial.item) for trial in trials])
-        if request.is_last(subject):
-            _warn_of_uneven_regions(trials)
-            _warn_of_unread_predictions(trials[0])
         _score(trials, subject, request, options)
         result = Result(task, subject.stage, subject.method | method)
         _summarise(result, trials)
         for subset, members in groups.items():
             _add_scores(result, subset, [trials[number] for number in members])
+        credits = [(t.subset, t.correct if t.scored and t.predictions else None) for t in trials]
         for name in trials[0].flags:
             flags = np.array([trial.flags[name] for trial in trials])
-            add_flag(result, name, flags, warn=request.is_last(subject))
+            add_flag(result, name, flags, credits, warn=request.is_last(subject))
         result.items = [row for trial in trials for row in _item_rows(trial)]
         yield result
 
@@ -119,7 +129,11 @@ def _trials(design: Design, options: Options, limit: int | None) -> list[Trial]:
         conditions = tuple(dict.fromkeys(name for item in items for name in item.regions))
         for number, item in enumerate(items):  # All are checked, whatever the limit.
             texts = [options.predict] if options.predict else item.predictions
-            trial = Trial(subset, item, [parse(text, conditions) for text in texts])
+            trial = Trial(
+                subset,
+                item,
+                [parse(text, conditions, 1.0 if options.predict else item.unit) for text in texts],
+            )
             _require_parts(trial)
             if limit is None or number < limit:
                 trials.append(trial)
@@ -132,36 +146,28 @@ def _trials(design: Design, options: Options, limit: int | None) -> list[Trial]:
 
 def _require_parts(trial: Trial) -> None:
     where, regions = f"Item {trial.item.name} of {trial.subset}", trial.item.regions
-    if not trial.predictions and len(regions) < 2:
-        raise UserError(f"{where} has one condition, and nothing to compare it with.")
-    comparisons = [each for own in trial.predictions for each in own]
-    for name, region in (part for each in comparisons for part in each.margin.signs):
+    if not trial.predictions:
+        if len(regions) < 2:
+            raise UserError(f"{where} has one condition, and nothing to compare it with.")
+        for column in _columns_of(trial.item):
+            if column.lower().startswith("predict"):
+                raise UserError(
+                    f"The column {column} is not read. Call it `predict`, or rename it."
+                )
+    parts = [part for each in trial.comparisons for part in each.margin.signs]
+    for name, region in parts:
         if name not in regions:
             raise UserError(f"{where} lacks the condition {name}, which its prediction names.")
-        if region is not None and not 1 <= region <= len(regions[name]):
+        if isinstance(region, int) and not 1 <= region <= len(regions[name]):
             raise UserError(
                 f"{where} has regions 1 to {len(regions[name])} in {name}, but the prediction asks "
                 f"for {name}[{region}]. A | in a sentence ends a region."
             )
-
-
-def _warn_of_uneven_regions(trials: list[Trial]) -> None:
-    """A | that was left out makes `a[2]` and `b[2]` different parts of their sentences."""
-    for trial in trials:
-        parts = [part for own in trial.predictions for each in own for part in each.margin.signs]
-        counts = {len(trial.item.regions[name]) for name, region in parts if region is not None}
-        if len(counts) > 1:
-            notice(
-                f"Warning: the conditions of item {trial.item.name} of {trial.subset} have "
-                "different numbers of regions. Check that no | is missing."
-            )
-            return
-
-
-def _warn_of_unread_predictions(trial: Trial) -> None:
-    near = [name for name in _columns_of(trial.item) if name.lower().startswith("predict")]
-    if near and not trial.predictions:
-        notice(f"Warning: the column {near[0]} is not read as a prediction. Call it `predict`.")
+    if len({len(regions[name]) for name, region in parts if isinstance(region, int)}) > 1:
+        notice(f"Warning: {where} has different numbers of regions. Check that no | is missing.")
+    for own in regions.values():
+        if word := word_across_regions(own):
+            raise UserError(f"{where} has a region that ends inside the word {word!r}. Move the |.")
 
 
 def _columns_of(item: Item) -> Row:
@@ -175,34 +181,41 @@ def _score(trials: list[Trial], subject: Subject, request: Request, options: Opt
     """Fill in each trial's surprisals and flags."""
     marks = None if options.as_typed else final_marks_of(subject.trained, request)
     transform = None if options.as_typed else subject.transform
+    # Yedetore et al.'s measure is the mean from a question's second word to its question mark.
+    as_yedetore = options.per != "text" and request.data and is_yedetores(Path(request.data))
     sentences = [
-        as_shown(regions, marks, transform, number)
+        as_shown(regions[0].split(" ", 1) if as_yedetore else regions, marks, transform, number)
         for number, trial in enumerate(trials)
         for regions in trial.item.regions.values()
     ]
     values = piece_surprisals(subject.learner, sentences)
-    lengths = heard = None
+    flags, lengths = {}, None
     if not request.brief:
+        texts = [sentence.text for sentence in sentences]
+        flags = flags_of(request, subject, texts, [len(trial.item.regions) for trial in trials])
+        warn_of_unheard_words(request, subject, texts)
         if subject.trained:
             lengths = piece_lengths(subject.trained.tokenizer, sentences)
-        texts = [sentence.text for sentence in sentences]
-        heard = were_heard(request, subject, texts)
-        warn_of_unheard_words(request, subject, texts)
 
     start = 0
-    for trial in trials:
-        own = slice(start, start + len(trial.item.regions))
+    for number, trial in enumerate(trials):
+        own, item = slice(start, start + len(trial.item.regions)), trial.item
         start = own.stop
-        trial.nats = _by_part(trial.item, sentences[own], values[own])
-        if options.per == "word":
-            trial.nats = {
-                part: nats / _words(trial.item, part) for part, nats in trial.nats.items()
-            }
-        if heard is not None:
-            trial.flags["in_training"] = int(heard[own].any())
+        trial.nats = _by_part(item, sentences[own], values[own])
+        if as_yedetore:
+            for name, [text] in item.regions.items():
+                trial.nats[name, 1] = trial.nats[name, None] = trial.nats[name, 2] / text.count(" ")
+        elif options.per == "word":
+            trial.nats = {part: nats / _words(item, part) for part, nats in trial.nats.items()}
+        if trial.scored and np.isnan(sum(each.effect(trial.nats) for each in trial.comparisons)):
+            raise UserError(
+                f"In item {item.name}, the learner finds a text less surprising than its start, "
+                "so it has no surprisal for a region. It must add no cost for a text's end."
+            )
+        trial.flags = {name: int(values[number]) for name, values in flags.items()}
         if lengths is not None:
             with_whole = [np.append(pieces, pieces.sum()) for pieces in lengths[own]]
-            tokens = _by_part(trial.item, sentences[own], with_whole)
+            tokens = _by_part(item, sentences[own], with_whole)
             trial.flags["unequal_tokens"] = int(_are_unequal(trial, tokens))
 
 
@@ -212,13 +225,14 @@ def _by_part(item: Item, sentences: list[Sentence], values: list[np.ndarray]) ->
     for name, sentence, own in zip(item.regions, sentences, values, strict=True):
         by_region = np.bincount(sentence.regions, own[:-1], len(item.regions[name]) + 1).tolist()
         parts |= {(name, region): by_region[region] for region in range(1, len(by_region))}
+        parts[name, "*"] = sum(by_region[1:])
         parts[name, None] = float(own[-1])
     return parts
 
 
 def _words(item: Item, part: Part) -> int:
     regions = item.regions[part[0]]
-    text = " ".join(regions) if part[1] is None else regions[part[1] - 1]
+    text = regions[part[1] - 1] if isinstance(part[1], int) else " ".join(regions)
     return max(1, count_words(normal_form(text)))
 
 
@@ -226,11 +240,8 @@ def _are_unequal(trial: Trial, tokens: dict[Part, float]) -> bool:
     """Has one side more tokens than the other? In a crossed design, the differences cancel."""
     if not trial.predictions:
         return len({tokens[name, None] for name in trial.item.regions}) > 1
-    surplus = Counter[int]()
-    for prediction in trial.predictions:
-        for place, each in enumerate(prediction):
-            surplus[place] += round(each.margin.of(tokens) - each.margin.constant)
-    return any(surplus.values())
+    surplus = [each.margin.of(tokens) - each.margin.constant for each in trial.comparisons]
+    return any(surplus) if len(trial.predictions) == 1 else sum(surplus) != 0
 
 
 def _summarise(result: Result, trials: list[Trial]) -> None:
@@ -279,8 +290,8 @@ def _item_rows(trial: Trial) -> Iterator[Row]:
         for region, text in enumerate(regions, 1):
             row: Row = {"subset": trial.subset, "item": trial.item.name, "condition": name}
             row |= {"region": region, "text": text}
-            row["surprisal"] = trial.nats[name, region] if trial.scored else None
-            row["sentence_surprisal"] = trial.nats[name, None] if trial.scored else None
+            for column, part in (("surprisal", region), ("sentence_surprisal", None)):
+                row[column] = None if np.isnan(nats := trial.nats[name, part]) else nats
             row |= outcome | trial.flags
             users = trial.item.columns[name]
             yield row | {f"user_{key}" if key in row else key: users[key] for key in users}

@@ -1,7 +1,7 @@
 """Reading items that have several conditions: tables, SyntaxGym's suites and Yedetore's sets."""
 
 import json
-from collections import Counter
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 from unicodedata import normalize
 
 from babylm.data import records
+from babylm.data.own_files import by_name, files_in, show_first, text_column
 from babylm.files import File, find_files
 from babylm.messages import UserError
 from babylm.spreadsheets import cell_as_typed
@@ -27,6 +28,7 @@ class Item:
     regions: dict[str, list[str]] = field(default_factory=dict)  # by condition; region 1 is first
     predictions: tuple[str, ...] = ()
     columns: dict[str, records.Record] = field(default_factory=dict)  # the user's, by condition
+    unit: float = 1.0  # how many nats a number in its predictions stands for
 
 
 Design = dict[str, list[Item]]  # by subset
@@ -34,22 +36,27 @@ Design = dict[str, list[Item]]  # by subset
 
 def read_design(path: Path) -> Design:
     """Each file is a subset."""
-    if "yedetore-questions" in path.parts[-2:]:
+    if is_yedetores(path):
         return {"questions": _question_sets(find_files(path)[0])}
-    files = [f for f in find_files(path) if f.suffix in (".json", ".txt", *records.SUFFIXES)]
-    if not files:
-        raise UserError(f"{path} has no items. Give a table, or SyntaxGym's .json files.")
-    uses = Counter(["all", *(file.stem for file in files)])  # `all` is the summary's name.
     design = {}
-    for file in files:
+    for name, file in by_name(files_in(path, (".json", ".txt", *records.SUFFIXES))).items():
         if file.suffix == ".json":
-            items = _syntaxgym(file)
+            design[name] = _syntaxgym(file)
         else:
-            items = items_of_rows(
-                (row for _, row in records.read_records(file, COLUMNS)), file.name
-            )
-        design[file.stem if uses[file.stem] == 1 else file.name] = items
+            has_sentence = records.has_columns(file, ["sentence"])
+            column = "sentence" if has_sentence else text_column(file) or "sentence"
+            rows = [row for _, row in records.read_records(file, [*COLUMNS[:2], column])]
+            renamed = ({"sentence": row.pop(column)} | row for row in rows)
+            design[name] = items_of_rows(renamed, file.name)
+    first = next(iter(design.values()))[0]
+    texts = {name: " | ".join(regions) for name, regions in first.regions.items()}
+    shown = ", ".join(f"{name}: {text!r}" for name, text in texts.items())
+    show_first(path, shown, list(texts.values()))
     return design
+
+
+def is_yedetores(path: Path) -> bool:
+    return "yedetore-questions" in path.parts[-2:]
 
 
 def items_of_rows(rows: Iterable[Mapping[str, Any]], source: str) -> list[Item]:
@@ -61,7 +68,10 @@ def items_of_rows(rows: Iterable[Mapping[str, Any]], source: str) -> list[Item]:
             raise UserError(f"{source}, row {number} needs an item, a condition and a sentence.")
         item = items.setdefault(name, Item(name))
         if condition in item.regions:
-            raise UserError(f"{source}: item {name} has the condition {condition} twice. Drop one.")
+            raise UserError(
+                f"{source}: item {name} has the condition {condition} twice. Give it one row. If "
+                "the rows are its regions, join them with | between, as in `the dogs | are | big`."
+            )
         item.regions[condition] = [region.strip() for region in sentence.split("|")]
         own = {
             key: row[key] for key in row if records.column_name(key) not in (*COLUMNS, "predict")
@@ -91,12 +101,16 @@ def _complete(items: list[Item], source: str) -> list[Item]:
 def _syntaxgym(file: File) -> list[Item]:
     try:
         suite = json.loads("\n".join(file.lines()))
+        if (metric := suite.get("meta", {}).get("metric", "sum")) not in ("sum", ["sum"]):
+            raise UserError(f"{file.name} has the metric {metric!r}. Only `sum` can be scored.")
         # An item passes only if all of its suite's predictions hold.
-        joined = " & ".join(prediction["formula"] for prediction in suite["predictions"])
+        joined = " & ".join(f"[{prediction['formula']}]" for prediction in suite["predictions"])
         predictions = (joined,) if joined else ()
         items = []
         for entry in suite["items"]:
-            item = Item(str(entry["item_number"]), predictions=predictions)
+            item = Item(
+                str(entry["item_number"]), predictions=predictions, unit=math.log(2)
+            )  # bits
             for condition in entry["conditions"]:
                 texts = {
                     int(r["region_number"]): r["content"].strip() for r in condition["regions"]

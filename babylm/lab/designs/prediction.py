@@ -1,24 +1,27 @@
 """A prediction, such as `what[2] - that[2] < 0 and good < bad`. It is parsed, and never run.
 
-    prediction = comparison, or several joined by `and`
+    prediction = comparison, or several that are all joined by `and`, or all by `or`
     comparison = sum, then < or > or =, then sum
     sum        = terms joined by + or -
     term       = a number, `name`, `name[region]`, or anything above in brackets
 
-SyntaxGym's spellings are read too: (2;%name%) for a region, & for `and`, and square brackets.
+SyntaxGym's spellings are read too: (2;%name%) for a region, (*;%name%) for the sum of the regions,
+& and | for `and` and `or`, and square brackets.
 """
 
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NoReturn
 
 from babylm.evaluation.scoring import TIE
 from babylm.messages import UserError, suggest
 
-Part = tuple[str, int | None]  # a condition, and one of its regions; None is the whole sentence
-EQUAL = 0.001  # SyntaxGym's `=` allows a difference of this many nats.
+Part = tuple[str, int | str | None]  # a condition, and a region; "*": all; None: with its end too
+Values = Mapping[Part, float]
+EQUAL = 0.001  # SyntaxGym's `=` allows this much difference.
 
 
 @dataclass(frozen=True)
@@ -31,28 +34,53 @@ class Sum:
         signs.update({part: sign * own for part, own in other.signs.items()})
         return Sum(dict(signs), self.constant + sign * other.constant)
 
-    def of(self, values: Mapping[Part, float]) -> float:
+    def of(self, values: Values) -> float:
         return self.constant + sum(sign * values[part] for part, sign in self.signs.items())
 
 
 @dataclass(frozen=True)
 class Comparison:
-    operator: str
-    margin: Sum  # its right side minus its left
+    margin: Sum  # the side that should be larger, minus the other
+    equal_within: float | None = None  # for `=`
 
-    def ties(self, values: Mapping[Part, float]) -> bool:
-        return self.operator != "=" and abs(self.margin.of(values)) <= TIE
+    def comparisons(self) -> list["Comparison"]:
+        return [self]
 
-    def holds(self, values: Mapping[Part, float]) -> bool:
+    def effect(self, values: Values) -> float:
+        """By how much it holds. It is negative if it does not."""
         margin = self.margin.of(values)
-        return {"<": margin > TIE, ">": margin < -TIE, "=": abs(margin) <= EQUAL}[self.operator]
+        return margin if self.equal_within is None else self.equal_within - abs(margin)
+
+    def holds(self, values: Values) -> bool:
+        return self.effect(values) > TIE
+
+    def ties(self, values: Values) -> bool:
+        return abs(self.effect(values)) <= TIE
 
 
-Prediction = list[Comparison]  # All of them must hold.
+@dataclass(frozen=True)
+class Joined:
+    word: str  # `and` or `or`
+    parts: list["Prediction"]
+
+    def comparisons(self) -> list[Comparison]:
+        return [each for part in self.parts for each in part.comparisons()]
+
+    def effect(self, values: Values) -> float:
+        """The mean if all must hold, so that a liking for one word cancels. Otherwise the best."""
+        effects = [part.effect(values) for part in self.parts]
+        return fmean(effects) if self.word == "and" else max(effects)
+
+    def holds(self, values: Values) -> bool:
+        return (all if self.word == "and" else any)(part.holds(values) for part in self.parts)
 
 
-def parse_prediction(text: str, conditions: Collection[str]) -> Prediction:
-    parser = _Parser(text, conditions)
+Prediction = Comparison | Joined
+
+
+def parse_prediction(text: str, conditions: Collection[str], unit: float = 1.0) -> Prediction:
+    """`unit` is how many nats the number 1 stands for."""
+    parser = _Parser(text, conditions, unit)
     try:
         prediction = parser.prediction()
     except RecursionError:
@@ -65,27 +93,36 @@ def parse_prediction(text: str, conditions: Collection[str]) -> Prediction:
 
 
 class _Parser:
-    def __init__(self, text: str, conditions: Collection[str]) -> None:
+    def __init__(self, text: str, conditions: Collection[str], unit: float) -> None:
         self.text = text
         self.conditions = conditions
+        self.unit = unit
         self.at = 0
 
     def prediction(self) -> Sum | Prediction:
-        found = self.comparison()
-        while self.take(r"and\b|&"):
-            more = self.comparison()
-            if isinstance(found, Sum) or isinstance(more, Sum):
-                self.fail("needs a comparison on each side of `and`")
-            found = found + more
-        return found
+        parts, words = [self.comparison()], set()
+        while joiner := self.take(r"and\b|&|or\b|\|"):
+            words.add("and" if joiner[0] in ("and", "&") else "or")
+            if len(words) > 1:
+                self.fail("has both `and` and `or`. Show with brackets which comes first")
+            parts.append(self.comparison())
+        if not words:
+            return parts[0]
+        word, joined = words.pop(), list[Prediction]()
+        for part in parts:
+            if isinstance(part, Sum):
+                self.fail(f"needs a comparison on each side of `{word}`")
+            joined += part.parts if isinstance(part, Joined) and part.word == word else [part]
+        return Joined(word, joined)
 
     def comparison(self) -> Sum | Prediction:
         left = self.sum()
         operator = self.take(r"[<>=](?![<>=])")
         if not operator:
             return left
-        right = self.sum()
-        return [Comparison(operator[0], self.number(right).plus(self.number(left), -1))]
+        left, right = self.number(left), self.number(self.sum())
+        margin = left.plus(right, -1) if operator[0] == ">" else right.plus(left, -1)
+        return Comparison(margin, EQUAL * self.unit if operator[0] == "=" else None)
 
     def sum(self) -> Sum | Prediction:
         total = self.term()
@@ -97,7 +134,7 @@ class _Parser:
         if found := self.take(r"\((\d+|\*);%([^%]+)%\)"):
             if found[2] not in self.conditions:
                 self.unknown(found[2], found.start())
-            return Sum({(found[2], None if found[1] == "*" else int(found[1])): 1})
+            return Sum({(found[2], "*" if found[1] == "*" else int(found[1])): 1})
         for name in sorted(self.conditions, key=len, reverse=True):  # A name may have - in it.
             if found := self.take(rf"{re.escape(name)}(?![\w.])(?:\s*\[\s*(\d+)\s*\])?"):
                 if name.isdecimal() and not found[1]:
@@ -108,7 +145,7 @@ class _Parser:
                     )
                 return Sum({(name, int(found[1]) if found[1] else None): 1})
         if found := self.take(r"(?:\d+\.?\d*|\.\d+)(?!\w)"):
-            return Sum({}, float(found[0]))
+            return Sum({}, float(found[0]) * self.unit)
         if self.take("-"):
             return Sum({}).plus(self.number(self.term()), -1)
         if bracket := self.take(r"[(\[]"):

@@ -12,11 +12,11 @@ from itertools import accumulate
 
 import numpy as np
 
-from babylm.data.normal_form import normal_form
+from babylm.data.normal_form import ends_in_a_mark, inner_items, normal_form
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.transforms import transform_items
 from babylm.evaluation.learner import Learner, TokenLearner, checked_surprisals
-from babylm.evaluation.marks import as_heard
+from babylm.evaluation.scoring import TIE
 from babylm.seeds import generator
 
 
@@ -39,6 +39,14 @@ def _join(text: str, piece: str) -> str:
     return text + piece if piece[0] == "," else f"{text} {piece}"
 
 
+def word_across_regions(regions: list[str]) -> str | None:
+    """`the dog | 's` is heard as `the dog's`, and neither region then has tokens of its own."""
+    apart = [item for region in regions for item in normal_form(region).split()]
+    whole = normal_form(" ".join(regions)).split()
+    joined = (word for word, item in zip(whole, apart, strict=False) if word != item)
+    return next(joined) if len(whole) < len(apart) else None
+
+
 class _Word(str):
     """A word that remembers its region, wherever a transform moves it."""
 
@@ -48,11 +56,11 @@ class _Word(str):
 def as_shown(regions: list[str], marks: bool | None, transform: str | None, item: int) -> Sentence:
     numbers = [number for number, text in enumerate(regions, 1) if text]
     pieces = [regions[number - 1] for number in numbers]
-    ending = as_heard(" ".join(pieces), "", marks)
-    if len(ending) > len(" ".join(pieces)):
-        pieces, numbers = [*pieces, ending[-1]], [*numbers, 0]
-    elif len(ending) < len(" ".join(pieces)):
-        pieces[-1] = ending[len(" ".join(pieces[:-1])) :].strip()
+    has_mark = ends_in_a_mark(" ".join(pieces))
+    if marks and not has_mark:
+        pieces, numbers = [*pieces, "."], [*numbers, 0]
+    elif marks is False and has_mark:
+        pieces[-1] = " ".join(inner_items(pieces[-1]))
         if not pieces[-1]:
             pieces, numbers = pieces[:-1], numbers[:-1]
     if not transform:
@@ -72,7 +80,9 @@ def piece_surprisals(learner: Learner, sentences: list[Sentence]) -> list[np.nda
         prefixes = list(dict.fromkeys(text for s in sentences for text in s.prefixes()))
         nats = dict(zip(prefixes, checked_surprisals(learner, prefixes), strict=True))
         totals = [[nats[text] for text in sentence.prefixes()] for sentence in sentences]
-        return [np.append(np.diff(own, prepend=0), own[-1]) for own in totals]
+        steps = [np.diff(own, prepend=0) for own in totals]  # One that is negative spoils them all.
+        steps = [own.clip(0) if own.min() >= -TIE else own * np.nan for own in steps]
+        return [np.append(own, total[-1]) for own, total in zip(steps, totals, strict=True)]
 
     tokenizer = learner.trained.tokenizer
     scored = learner.placed_surprisals(tokenizer.encode([s.text for s in sentences]))

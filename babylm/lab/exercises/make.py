@@ -13,8 +13,8 @@ from babylm.source import PACKAGE
 PROJECT = PACKAGE.parent
 _FILES = ("README.md", "LICENSE", "setup.py", "pyproject.toml", "train.py", "evaluate.py")
 _FOLDERS = ("babylm", "tests", "docs", "experiments", "data/samples")
-# These tests hold solutions, or edit the lines that are gone.
-_LEFT_OUT = ("__pycache__", "test_solutions.py", "test_edits.py")
+# These hold solutions, or edit the lines that are gone.
+_LEFT_OUT = ("__pycache__", "extend.md", "test_docs.py", "test_solutions.py", "test_edits.py")
 
 
 def make_exercise(name: str, folder: Path) -> None:

@@ -216,8 +216,6 @@ def _about_removal(name: str, stages: list[Stage], text: Text) -> Iterator[str]:
         yield f"Utterances that {name} loses: {lost}."
     else:
         yield f"Warning: {name} loses no utterance in the stages that it trains. Raise --stage."
-    if short := sum(text.about["unmatched"][number] for number in removed):
-        yield f"Warning: {name} has too few other utterances to match, by {short:,}."
 
 
 def _stray_controls(configs: dict[str, Config]) -> Iterator[str]:

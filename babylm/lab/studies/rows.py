@@ -136,7 +136,9 @@ def _items(place: dict[str, Any], file: Path) -> Iterator[Row]:
         name = [item[key] for key in keys]
         row = place | {"item_id": ":".join([place["task"], *(name or [str(number)])])}
         for key, value in item.items():
-            row[f"item_{key}" if key in place else key] = _as_number(value)
+            row[f"user_{key}" if key == "item_id" else f"item_{key}" if key in place else key] = (
+                _as_number(value)
+            )
         yield row
 
 

@@ -12,7 +12,7 @@ from helpers import TINY, tiny_config, tiny_flags, values_of, write
 import babylm as lab
 from babylm.data import patterns
 from babylm.data.batches import words_heard
-from babylm.data.prepare import prepare
+from babylm.data.sources import Sources
 from babylm.data.transforms import TRANSFORMS
 from babylm.report.groups import group_runs
 from babylm.report.method import method_paragraph
@@ -106,7 +106,7 @@ def test_data_heard_equals_the_real_batches(babylm, corpus, wugs, french, monkey
         ({"data.add": "wugs.txt", "data.add_count": 999}, "stage 3 hears only 160"),
         ({"data.add": "wugs.txt", "data.add_stage": 5}, "stages with speech"),
         ({"data.add_count": 3}, "data.add names no file"),
-        ({"data.train_words": 99999}, "the filters leave"),
+        ({"data.train_words": 99999}, "left to train on"),
         ({"data.mix": "wugs.txt"}, "Lower the shares"),
         ({"data.mix": "wugs.txt", "data.mix_share": "0,0,0,0.5"}, "no words in any stage"),
         ({"data.transform": "revers"}, "Did you mean reverse?"),
@@ -135,7 +135,7 @@ def test_a_dose_that_training_never_reaches_is_not_said_to_be_heard(babylm, corp
 
 def test_data_heard_replaces_only_its_own_table(babylm, run):
     mine = write(Path("mine.csv"), "sentence_good,sentence_bad\na,b\n")
-    assert "another table" in babylm("data", "heard", run, mine, status=2).err
+    assert "would overwrite" in babylm("data", "heard", run, mine, status=2).err
     for _ in range(2):
         babylm("data", "heard", run, "heard.csv")
 
@@ -179,7 +179,7 @@ def test_a_tier_is_searched_exported_and_removed_by(babylm, tmp_path):
     for corpus in (path, "table.csv"):
         start = start_of(corpus, {"data.remove": "AUX-PASS", "data.match_in": "gra"})
         assert list(training_text(start)) == ["it was big ."]
-    assert not prepare(tiny_config({"data.corpus": path}).data).selection.speech.columns
+    assert not Sources(tiny_config({"data.corpus": path}).data).corpus.speech.columns
 
 
 def test_tagging_takes_each_utterance_once_and_goes_on_after_a_stop(babylm, corpus, monkeypatch):
@@ -215,14 +215,14 @@ def test_a_pattern_that_cannot_match_or_will_not_end_gets_a_hint(
         assert "A repeat inside a repeat" in capsys.readouterr().err
 
 
-def test_the_plan_counts_each_step_and_says_what_train_tokens_gives(babylm, corpus):
+def test_the_plan_counts_each_step_and_a_budget_of_tokens_is_exact(babylm, corpus):
     changes = {"data.train_tokens": 900, "data.distinct": True, "data.remove": "dog"}
     printed = babylm("train", *tiny_flags(corpus, changes), "--dry-run").out
     left = dict(line.split() for line in printed.split("utterances left\n")[1].splitlines()[:8])
-    assert list(left) == "select split filter budget remove mix add transform".split()  # noqa: SIM905
+    assert list(left) == "select split filter remove budget mix add transform".split()  # noqa: SIM905
     assert (left["select"], left["split"]) == ("300", "240")
     tokens = sum(stage.train.sequences.lengths.sum() for stage in start_of(corpus, changes).stages)
-    assert f"gives {tokens} tokens" in printed and "passes" in printed and tokens < 900
+    assert "passes" in printed and tokens == 900
 
 
 # Known answers, on the demo's first four years as one stage.

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from helpers import CASES, SAMPLES, settings, tiny_config, write
 
-from babylm.data.prepare import prepare
+from babylm.data.prepare import make_text
 
 
 @pytest.fixture
@@ -69,8 +69,8 @@ def test_an_export_reads_back_with_nothing_changed(babylm, families, tmp_path, s
     babylm("data", "export", source, "one.csv")
     babylm("data", "export", "one.csv", "two.csv")
     assert (tmp_path / "one.csv").read_bytes() == (tmp_path / "two.csv").read_bytes()
-    first = prepare(tiny_config({"data.corpus": source}).data)
-    second = prepare(tiny_config({"data.corpus": "one.csv"}).data, first.tokenizer)
+    first = make_text(tiny_config({"data.corpus": source}))
+    second = make_text(tiny_config({"data.corpus": "one.csv"}), first.tokenizer)
     assert first.digest() == second.digest()
     header, *rows = csv.reader((tmp_path / "one.csv").read_text("utf-8-sig").splitlines())
     assert header == ["transcript", "age_months", "role", "language", "text"]

@@ -14,7 +14,7 @@ SMALL = {
     "training.quick_pairs": 0,
     "training.validation_limit": 5,
 }
-PINNED = {"lab": (31.28, 53.64), "lab-large": (40.429, 68.782)}
+PINNED = {"lab": (30.768, 54.942), "lab-large": (39.69, 66.577)}
 
 
 @pytest.mark.slow

@@ -36,18 +36,20 @@ class Letters:
     ("text", "margin", "holds"),
     [
         ("a[1] < no-gap", 9, True),
-        ("a[1] > no-gap", 9, False),
+        ("a[1] > no-gap", -9, False),
         ("no-gap - (a - a[1]) < -a[1] + 2.5", -6.5, False),
-        ("a > 2 and (a[1] + a[1] < a)", -1, True),
-        ("[(1;%a%) + 2 = (*;%a%)] & [(1;%a%) < 5]", 0, True),
+        ("a > 2 and (a[1] + a[1] < a)", 1, True),
+        ("[(1;%a%) + 2 = (*;%a%)] & [(1;%a%) < 5]", 2.0005, True),
+        ("a < 1 or a < 5", 2, True),
+        ("[a < 1 & a < 9] | a > 7", 2, False),
         ("a < 3", 0, False),
     ],
 )
 def test_a_prediction_is_arithmetic(text, margin, holds):
-    values = {("a", 1): 1, ("a", None): 3, ("no-gap", None): 10}
+    values = {("a", 1): 1, ("a", None): 3, ("a", "*"): 3, ("no-gap", None): 10}
     prediction = parse_prediction(text, ["a", "no-gap"])
-    assert prediction[0].margin.of(values) == margin
-    assert all(each.holds(values) for each in prediction) == holds
+    assert prediction.effect(values) == pytest.approx(margin)
+    assert prediction.holds(values) == holds
 
 
 @pytest.mark.parametrize(
@@ -58,6 +60,7 @@ def test_a_prediction_is_arithmetic(text, margin, holds):
         ("good < (bad", "closing bracket", 11),
         ("good - bad", "compares nothing", 10),
         ("good < bad < 3", "cannot be read", 11),
+        ("good < 1 or bad < 1 and bad < 2", "brackets", 24),
         ("good * 2 < bad", "cannot be read", 5),
         ("__import__('os') < 1", "no condition", 0),
     ],
@@ -71,7 +74,7 @@ def test_a_mistake_in_a_prediction_is_pointed_to(text, problem, place):
 def test_a_number_is_never_taken_for_a_condition_of_that_name():
     with pytest.raises(lab.UserError, match="a number or a condition"):
         parse_prediction("1[2] - 0[2] > 0", ["0", "1"])
-    [found] = parse_prediction("1[2] - 0[2] > 0.0", ["0", "1"])
+    found = parse_prediction("1[2] - 0[2] > 0.0", ["0", "1"])
     assert found.holds({("1", 2): 3, ("0", 2): 2})
 
 
@@ -136,7 +139,9 @@ def test_a_file_keeps_its_columns_and_gets_its_flags(babylm, gpt, speech):
     assert found["all", "in_training"] == found["all", "unequal_tokens"] == 0.5
     assert {("kind:old", "accuracy"), ("n:1", "effect"), ("kind:old, n:1", "accuracy")} <= {*found}
     assert "50% of the items have a sentence that the model trained on" in printed.err
-    assert re.search(r"never hears 1 of the test's \d+ words, such as: zigzag\.", printed.err)
+    assert re.search(
+        r"never hears 1 of the test's \d+ words and marks, such as: zigzag\.", printed.err
+    )
     [path] = (gpt / "results/contrasts").glob("*.csv")
     items = [(i["item"], i["region"], i["kind"], i["in_training"]) for i in read_csv(path)]
     assert items[0] == ("1", "1", "old", "1") and items[-1] == ("2", "2", "=new", "0")
@@ -157,7 +162,10 @@ def test_a_syntaxgym_suite(tmp_path):
     suite = {"predictions": [{"formula": "[(2;%b%) - (2;%a%)] > 1"}], "items": [item]}
     path = write(tmp_path / "suites/one.json", json.dumps(suite))
     found = values_of(lab.evaluate(Letters(), "contrasts", path.parent))
-    assert (found["one", "accuracy"], found["all", "effect"]) == (1, -1)
+    assert (found["one", "accuracy"], found["all", "effect"]) == (
+        1,
+        pytest.approx(2 - np.log(2)),
+    )  # 1 bit
 
 
 def test_the_published_sets_are_read():
