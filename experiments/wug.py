@@ -42,11 +42,13 @@ options["settings"] = {
 ages = {"early": 2, "late": 4}
 if own := options["settings"].get("data.add_stage"):
     ages = {f"in-stage-{own}": int(own)}
-words_heard = babylm.words_by_stage(options["recipe"], options["corpus"], options["settings"])
+no_lessons = options["settings"] | {"data.add_count": 0}
+words_heard = babylm.words_by_stage(options["recipe"], options["corpus"], no_lessons)
+passes = int(options["settings"].get("training.passes", 1))
 
 for age, stage in ages.items():
     # A lesson takes the place of other speech, so a small corpus has no room for the largest doses.
-    exposures = [n for n in (0, 1, 5, 25) if n <= max(1, words_heard.get(stage, 0) / 100)]
+    exposures = [n for n in (0, 1, 5, 25) if n <= max(1, passes * words_heard.get(stage, 0) / 80)]
     options["settings"]["data.add_stage"] = stage
     rows = babylm.study(
         folder / age,

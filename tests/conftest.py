@@ -10,6 +10,7 @@ from helpers import tiny_flags, write
 from babylm.cli.main import main
 from babylm.data import downloads, synthetic
 from babylm.data.tokenizer import train_tokenizer
+from babylm.evaluation.request import NoOptions
 
 torch.set_num_threads(1)  # tiny models are quicker so
 
@@ -64,7 +65,7 @@ def corpus(speech, tmp_path_factory):
 
 def _no_report(patch):
     """Drawing takes longer than training these runs. tests/report/ covers it."""
-    stub = SimpleNamespace(write_report=lambda runs, path: path)
+    stub = SimpleNamespace(write_report=lambda runs, path, *_: path, Options=NoOptions)
     study = SimpleNamespace(write_study=lambda *_: "", StudyPage=dict)
     patch.setitem(sys.modules, "babylm.report.page", stub)
     patch.setitem(sys.modules, "babylm.report.study_page", study)

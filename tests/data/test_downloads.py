@@ -3,6 +3,7 @@
 import hashlib
 import io
 import threading
+import urllib.error
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -140,3 +141,22 @@ def test_a_rate_limit_is_waited_out_within_reason(server, monkeypatch, asked, wa
         with pytest.raises(UserError, match=r"(?s)rate of downloads.*in 60 min.*files are kept"):
             fetch("zorro")
     assert slept == waits
+
+
+def test_a_data_set_with_files_missing_is_refused(tmp_path):
+    write(tmp_path / "data-home/aochildes/Bates.csv", "")
+    with pytest.raises(UserError, match="lacks 36 of the 37 files"):
+        locate("aochildes")
+
+
+def test_a_failure_to_connect_is_tried_again(server, monkeypatch):
+    read, failures = downloads._read, [urllib.error.URLError("unreachable")]
+
+    def flaky(download):
+        for failure in failures:
+            failures.clear()
+            raise failure
+        return read(download)
+
+    monkeypatch.setattr(downloads, "_read", flaky)
+    assert any(locate("zorro").iterdir()) and not failures

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 
 from babylm.config import ModelConfig
 from babylm.model.batch import make_batch
-from babylm.model.sdpa import uses_sdpa
+from babylm.model.sdpa import kernel_is_sound, uses_sdpa
 from babylm.model.transformer import Attention, Rotary, manual_attention
 
 
@@ -88,3 +88,17 @@ def test_attention_weights_are_dropped_in_training_only(setting):
     for training in (False, True):
         first, second = (layer.train(training)(x, batch, None, None) for _ in range(2))
         assert torch.equal(first, second) != training
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_the_kernel_is_checked_in_the_precision_that_it_will_get(monkeypatch, dtype):
+    fused, cpu = torch.nn.functional.scaled_dot_product_attention, torch.device("cpu")
+    assert kernel_is_sound.__wrapped__(32, cpu, dtype)
+
+    def faulty(q, k, v, *more, **options):
+        assert not torch.backends.cuda.cudnn_sdp_enabled()
+        q.register_hook(lambda gradient: gradient * (torch.nan if q.dtype == dtype else 1))
+        return fused(q, k, v, *more, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", faulty)
+    assert not kernel_is_sound.__wrapped__(32, cpu, dtype)

@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, TINY, settings, write
 
+from babylm import UserError
+from babylm.config import DataConfig
+from babylm.lab.corpus.export import export
+
 pytest.importorskip("scipy")
 pytestmark = pytest.mark.slow
 SMALL = {key: value for key, value in TINY.items() if key.startswith("model.")}
@@ -50,8 +54,9 @@ def test_filler_gap(experiment, tmp_path, no_report):
         f"{age},{age},{line}" for age in (3, 4, 15, 16) for line in [question, other, other] * 5
     ]
     table = "\n".join(["age_months,transcript,text,tags", *rows])
-    write(tmp_path / "studies/filler_gap/tagged.csv", table)  # It stands in for spaCy's work.
-    assert "% at 2" in experiment("filler_gap")
+    corpus = write(tmp_path / "own.csv", table)
+    export(DataConfig(str(corpus)), Path("studies/filler_gap/tagged.csv"))  # in place of spaCy
+    assert "% at 2" in experiment("filler_gap", "--corpus", corpus)
 
 
 def test_wug(experiment, no_report):
@@ -63,3 +68,14 @@ def test_second_language(experiment, tmp_path, no_report):
     french = write(tmp_path / "french.txt", "le chat dort ici .\nil mange bien .\n" * 400)
     printed = experiment("second_language", "--second", french, "--words", 3000)
     assert "after 600 words" in printed and "corpus:french.txt, from-three: " in printed
+
+
+def test_wug_keeps_a_stage_that_is_given(experiment, no_report):
+    printed = experiment("wug", "--set", "data.add_stage=1", "--words", 500)
+    assert "Taught in-stage-1" in printed and "Taught early" not in printed
+
+
+def test_second_language_needs_speech_to_older_children(experiment, tmp_path):
+    young = write(tmp_path / "age_1.txt", "the dog is big .\n" * 50)
+    with pytest.raises(UserError, match="older children"):
+        experiment("second_language", "--corpus", young)

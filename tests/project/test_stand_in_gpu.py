@@ -83,6 +83,16 @@ def test_a_gpu_that_torch_has_no_kernels_for(monkeypatch, capsys):
         choose_device("cuda")
 
 
+@pytest.mark.parametrize(
+    ("card", "built", "runs"),
+    [((12, 0), "sm_90", False), ((12, 0), "compute_90", True), ((8, 9), "sm_86", True)],
+)
+def test_a_gpu_that_is_newer_than_the_build(monkeypatch, card, built, runs):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: card)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_70", built])
+    assert (choose_device().type == "cuda") == runs
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("recipe", "changes"),

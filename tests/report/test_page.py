@@ -163,3 +163,17 @@ def test_the_method_claims_only_what_was_heard(babylm, corpus, tmp_path, order, 
 
 
 pytestmark = pytest.mark.slow
+
+
+def test_shahs_points_stay_beside_a_run_without_ages(babylm, corpus, tmp_path):
+    write(tmp_path / "data-home/zorro/a.txt", (SAMPLES / "pairs.txt").read_bytes())
+    for name, changes in (("ages", {}), ("none", {"data.age_edges": "0,6"})):
+        babylm("train", *tiny_flags(corpus, changes), "--run-dir", name)
+        babylm("evaluate", "zorro", "--run-dir", name)
+    groups = group_runs([Run(tmp_path / "ages"), Run(tmp_path / "none")], "auto")
+    for row in (row for group in groups for row in group.results["zorro"]):
+        row["n"] = row["value"] if row["metric"] == "paradigms" else row["n"]  # as if it were whole
+    axes = Figure().subplots()
+    next(grammar_charts("zorro", groups)).panels[0][1](axes)
+    [shah] = (line for line in axes.lines if line.get_label() == "Shah (published)")
+    assert list(shah.get_xdata()) == [groups[0].places[age] for age in range(6)]

@@ -1,3 +1,6 @@
+from helpers import values_of
+
+
 def test_the_command_line_scores_an_export_as_it_does_the_run(babylm, run):
     babylm("evaluate", "export", "--out", "out")
     sources = ["--model", "out"], ["--stage", 3]

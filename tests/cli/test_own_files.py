@@ -1,0 +1,169 @@
+"""Files as users really save them are read rightly, or refused with the cause."""
+
+import json
+from pathlib import Path
+
+import pytest
+from helpers import CASES, tiny_flags, values_of, write
+
+import babylm as lab
+from babylm.data.normal_form import normal_form
+from babylm.runs.results import read_csv
+
+
+@pytest.fixture
+def evaluate(babylm, gpt):
+    def call(task, data, *more, status=0):
+        flags = ["--model", gpt / "stage-3.pt", "--data", CASES / data, "--json"]
+        return babylm("evaluate", task, *flags, *more, status=status)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("task", "data", "cause"),
+    [
+        (
+            "contrasts",
+            "region-clitic.csv",
+            'Item 1 of region-clitic has a region that ends inside the word "dog\'s"',
+        ),
+        ("contrasts", "region-elision.csv", "l'ami"),
+        ("contrasts", "region-per-row.csv", "join them with |"),
+        ("contrasts", "gym-mean.json", "the metric 'mean'"),
+        ("pairs", "pairs-0-is-good.tsv", "line 1 has more than a sentence"),
+        ("pairs", "workbook/determiners.xlsx", "workbook. Save each sheet as CSV"),
+        ("score", "workbook/determiners.xlsx", "workbook. Save each sheet as CSV"),
+        ("score", "add-list.txt", "line 1 has more than a sentence"),
+    ],
+)
+def test_a_refusal_names_the_cause(evaluate, task, data, cause):
+    assert cause in evaluate(task, data, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("task", "data", "options", "said"),
+    [
+        ("pairs", "workbook", [], "Not read: determiners.xlsx. It is a workbook"),
+        ("pairs", "pairs-good-first.txt", [], "--set first=good"),
+        (
+            "pairs",
+            "prefix-pairs.csv",
+            ["good=good_continuation", "bad=bad_continuation"],
+            "single word",
+        ),
+        ("score", "word-per-row.tsv", ["column=word", "per=word"], "single word"),
+        ("contrasts", "stimulus-column.csv", [], "match: 'the dogs are happy .'"),
+        ("contrasts", "unheard-comma.csv", [], "such as: `,`"),
+    ],
+)
+def test_what_was_assumed_or_skipped_is_said(evaluate, task, data, options, said):
+    assert said in evaluate(task, data, *(w for option in options for w in ("--set", option))).err
+
+
+def test_a_pair_with_a_mark_that_was_never_heard_is_not_heard(gpt):
+    rows = [
+        {"sentence_good": f"we see{mark} it .", "sentence_bad": "we it see ."} for mark in ("", ",")
+    ]
+    plain, comma = lab.load(gpt).evaluate("pairs", rows, items=True)
+    assert (comma["rarest_word"], comma["rarest_word_count"]) == (",", 0) and plain[
+        "rarest_word"
+    ] != ","
+
+
+class Words:
+    def surprisal(self, texts):
+        return [len(text.split()) + 3 * ("dogs is" in text or "cat are" in text) for text in texts]
+
+
+@pytest.mark.parametrize("suite", ["gym-or.json", "gym-greater.json"])
+def test_syntaxgyms_or_and_greater(suite):
+    found = values_of(lab.evaluate(Words(), "contrasts", CASES / suite))
+    assert found["all", "accuracy"] == 1 and found["all", "effect"] == pytest.approx(3)
+
+
+def test_syntaxgyms_star_is_the_sum_of_the_regions(evaluate):
+    assert values_of(evaluate("contrasts", "gym-star.json").json())["all", "accuracy"] == 1
+
+
+def test_a_word_has_the_position_that_the_user_counts(evaluate):
+    rows = evaluate("score", "word-positions.csv", "--set", "per=word").json()
+    assert [row["word"] for row in rows if row["position"] == 5] == ["the", "the"]
+    assert [row["word"] for row in rows if row["position"] == 4] == ["ran", ",", "ran"]
+    assert [row["position"] for row in rows if row["word"] == "</s>"] == [9, 9]
+
+
+@pytest.mark.parametrize(
+    "name", ["maze.txt", "ibex.txt", "list.txt", "bullets.txt", "speakers.txt"]
+)
+def test_a_layout_is_never_added_as_speech(babylm, corpus, name):
+    path = CASES / f"add-{name}"
+    said = babylm("train", *tiny_flags(corpus, {"data.add": path}), "--dry-run", status=2).err
+    assert "line 1" in said and path.read_text().splitlines()[0][:20] in said
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("italian", ["dallo all'amico .", "dov'è la palla ?"] * 2),
+        ("dutch", ["ik zie 't paard .", "we eten 's avonds ."] * 2),
+        ("greek-question", ["θέλεις λίγο νερό ?"] * 2),
+        ("direction-marks", ["הכלב רץ מהר ."] * 2),
+        ("wiki-titles.txt", ["the dog is a pet .", "dogs need water ."]),
+    ],
+)
+def test_the_same_speech_gives_the_same_text(babylm, name, lines):
+    printed = babylm("data", "inspect", CASES / name, "--text").out
+    assert [line.split("\t")[1] for line in printed.splitlines()] == lines
+
+
+@pytest.mark.parametrize(
+    ("spaced", "written"),
+    [
+        ("cos' è quell' uomo", "Cos’è quell’uomo"),
+        ("σ' αγαπώ ;", "Σ'αγαπώ;"),  # noqa: RUF001
+        ("'t is mooi", "\u2066’t Is\u2060 mooi\u2069"),
+        ("i 'm sure he don 't", "I'm sure he don't"),
+    ],
+)
+def test_more_of_their_kind(spaced, written):
+    assert normal_form(spaced) == normal_form(written)
+
+
+def test_english_apostrophes_join_no_words():
+    for text in ("the dogs' ears", "goin' out", "say 'big cat' again", "we zien 'm"):
+        assert len(normal_form(text).replace(" ' ", " ").split()) == len(text.split())
+
+
+def test_a_wordbank_entry_loses_its_marks(babylm):
+    folder = CASES / "wordbank-marks"
+    babylm("train", *tiny_flags(folder / "speech.csv"))
+    babylm("evaluate", "acquisition", "--data", folder / "wordbank.csv", "--set", "min_uses=1")
+    [table] = Path("runs").glob("*/results/acquisition/*.csv")
+    assert [row["frequency"] for row in read_csv(table)] == ["9"] * 5
+
+
+def test_text_without_spaces_is_refused(babylm):
+    said = babylm(
+        "train", "--recipe=lab", "--corpus", CASES / "mandarin", "--dry-run", status=2
+    ).err
+    assert "no spaces" in said and "Divide it into words" in said
+
+
+def test_what_a_second_corpus_loses_is_counted(babylm, corpus):
+    changes = {"data.mix": CASES / "mix-long-lines.txt", "data.mix_share": 0.02}
+    said = babylm("train", *tiny_flags(corpus, changes), "--dry-run").err
+    assert "3 over 128 tokens, in data.mix" in said
+
+
+def test_a_users_item_id_is_kept_beside_the_studys(babylm, corpus, tmp_path):
+    rows = [
+        {"sentence_good": f"{a} see it .", "sentence_bad": "it see .", "item_id": "x"}
+        for a in ("i", "we")
+    ]
+    pairs = write(tmp_path / "p.jsonl", "\n".join(map(json.dumps, rows)))
+    flags = ["--seeds", 1, "--stage", 1, "--condition", "a", "--task", f"pairs={pairs}"]
+    babylm("study", "s", *tiny_flags(corpus), *flags)
+    items = read_csv(Path("s/items.csv"))
+    assert [item["user_item_id"] for item in items] == ["x", "x"]
+    assert len({item["item_id"] for item in items}) == 2

@@ -1,0 +1,119 @@
+"""What is asked for is what is heard, whichever steps are combined."""
+
+import random
+import re
+from collections import Counter
+
+import pytest
+from helpers import tiny_config, write
+
+from babylm.data.batches import Batches, words_heard
+from babylm.data.normal_form import count_words
+from babylm.data.prepare import make_text
+from babylm.data.transforms import TRANSFORMS
+from babylm.messages import UserError
+
+NOUNS = [f"{a}{b}{c}" for a in "bdfgklmn" for b in "aeiou" for c in ("p", "ck", "sh")]
+
+
+def lines(seed, count):
+    rng = random.Random(seed)
+    return [
+        f"{' '.join(rng.choices([*NOUNS, *['dog'] * 6], k=rng.randint(2, 5)))} ."
+        for _ in range(count)
+    ]
+
+
+@pytest.fixture
+def files(tmp_path):
+    own = lines(0, 900)
+    rows = [f"{6 + n // 300 * 12},t{n // 30},{text}" for n, text in enumerate(own)]
+    write(tmp_path / "own.csv", "\n".join(["age_months,transcript,text", *rows]))
+    write(tmp_path / "second.txt", "\n".join(own[::2] + lines(1, 600) + own[1::2]))  # They overlap.
+    write(tmp_path / "added.txt", "wug zibs .\nthe wugs blick .\n")
+    return {"data.corpus": "own.csv", "training.passes": 1, "training.batch_size": 64}
+
+
+def exposures(text, config):
+    heard = Counter()
+    for stage in text.stages:
+        batches = Batches(stage, config)
+        for said, times in zip(
+            text.tokenizer.texts(batches.sequences), batches.times_heard(), strict=True
+        ):
+            heard[said] += times
+    return +heard
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_any_combination_of_the_steps(files, seed):
+    rng = random.Random(seed)
+    changes = files | {"data.tokenizer": rng.choice(["stems", "train"]), "data.vocab_size": 300}
+    for option in [
+        {"data.remove": r"\bdog\b"},
+        {"data.mix": "second.txt", "data.mix_share": rng.choice(["0.3", "0,0.5"])},
+        {"data.add": "added.txt", "data.add_count": rng.randint(1, 9)},
+        {"data.transform": rng.choice(["reverse", "even-odd"])},
+        {"data.train_words": rng.randint(600, 1500)},
+        {"data.distinct": True},
+    ]:
+        changes |= option if rng.random() < 0.6 else {}
+    config = tiny_config(changes)
+    text = make_text(config)
+    heard, data = exposures(text, config), config.data
+
+    assert any(re.search(r"\bdog\b", said) for said in heard) != bool(data.remove)
+    held_out = [split for s in text.stages for split in (s.validation, s.mix_validation) if split]
+    long = {
+        t for split in held_out for t in text.tokenizer.texts(split.sequences) if count_words(t) > 3
+    }
+    assert long and not long & heard.keys()  # Two short ones may be the same by chance.
+    assert sum(times for said, times in heard.items() if "wug" in said) == (data.add_count or 0)
+    if data.train_words:
+        assert sum(count_words(said) * times for said, times in heard.items()) == data.train_words
+    if data.add:
+        assert text.tokenizer.rare not in text.stages[-1].dose.sentences.flat()
+
+
+@pytest.mark.parametrize("tokenizer", ["stems", "train"])
+def test_a_budget_of_tokens_is_what_is_heard(files, tokenizer):
+    changes = {"data.tokenizer": tokenizer, "data.vocab_size": 300, "data.train_tokens": 2000}
+    text = make_text(tiny_config(files | changes | {"data.distinct": True, "data.remove": "dog"}))
+    assert sum(stage.train.sequences.lengths.sum() for stage in text.stages) == 2000
+
+
+def test_what_is_removed_is_made_up_from_the_same_age(files, tmp_path):
+    table = (tmp_path / "own.csv").read_text()
+    write(tmp_path / "own.csv", re.sub(r"(?m)^(6,t\d,)[b-g]\w+", r"\1zap", table))
+
+    def words(more):
+        config = tiny_config(files | {"data.train_words": 900} | more)
+        text = make_text(config)
+        return [words_heard(stage, config, text.tokenizer) for stage in text.stages]
+
+    assert words({"data.remove": "zap"}) == pytest.approx(words({}), abs=10)
+
+
+def test_the_tokenizer_is_learned_from_what_is_heard(files, monkeypatch):
+    monkeypatch.setitem(TRANSFORMS, "letters", lambda words, rng: list("".join(words)))
+    stems = files | {"data.tokenizer": "stems"}
+    spelled = make_text(tiny_config(stems | {"data.transform": "letters"})).tokenizer
+    assert spelled.word_id("g") and spelled.word_id("dog") is None
+    assert make_text(tiny_config(stems | {"data.remove": "dog"})).tokenizer.word_id("dog") is None
+
+
+def test_all_doses_share_a_tokenizer(files):
+    changes = files | {"data.tokenizer": "stems", "data.add": "added.txt"}
+    none, some = (make_text(tiny_config(changes | {"data.add_count": n})).tokenizer for n in (0, 5))
+    assert none.json == some.json and none.rare not in none.encode(["wug wugs zibs"]).ids
+
+
+def test_an_added_word_that_an_earlier_runs_tokenizer_lacks_is_refused(files):
+    first = make_text(tiny_config(files | {"data.tokenizer": "stems"})).tokenizer
+    with pytest.raises(UserError, match="no token for 'blick'"):
+        make_text(tiny_config(files | {"data.add": "added.txt", "init_from": "first.pt"}), first)
+
+
+def test_stems_that_would_hide_most_of_the_text_are_refused(files):
+    with pytest.raises(UserError, match=r"\d\d% of its tokens would be <rare>.*--tokenizer train"):
+        make_text(tiny_config(files | {"data.tokenizer": "stems", "data.vocab_size": 5}))
