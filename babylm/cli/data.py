@@ -4,10 +4,12 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
+import numpy as np
+
 from babylm import HAS_LAB
 from babylm.checks import check
 from babylm.config import Config
-from babylm.data.audit import describe_selection, read_corpus
+from babylm.data.audit import describe_selection
 from babylm.data.corpus import read_speech
 from babylm.data.downloads import TERMS, fetch
 from babylm.data.select import select
@@ -39,13 +41,6 @@ def run(args: Namespace) -> int:
         _heard(Path(args.run_dir), Path(args.out))
     elif args.action == "search":
         _search(args, _config(args))
-    elif args.text:
-        corpus = read_corpus(_config(args).data)
-        for note in corpus.notes:
-            notice(note)
-        for stage, transcripts in corpus.stages.items():
-            for transcript in transcripts:
-                print("\n".join(f"{stage}\t{text}" for text in transcript.utterances))
     else:
         _inspect(args, _config(args))
     return 0
@@ -64,9 +59,15 @@ def _config(args: Namespace) -> Config:
 
 
 def _inspect(args: Namespace, config: Config) -> None:
-    about = describe_selection(select(read_speech(config.data), config.data), config.data)
+    chosen = select(read_speech(config.data), config.data)
+    about = describe_selection(chosen, config.data)
     for note in about["notes"]:
         notice(note)
+    if args.text:  # Within a stage, they are in the order of the files.
+        rows = chosen.rows[np.lexsort((chosen.rows, chosen.stage))]
+        for stage, text in zip(chosen.stage, chosen.speech.texts(rows), strict=True):
+            print(f"{stage}\t{text}")
+        return
     if args.json:
         guessed = {"guessed_ages": about["guessed_ages"]} if about["guessed_ages"] else {}
         print(

@@ -36,12 +36,6 @@ def spearman(x: np.ndarray, y: np.ndarray) -> float:
     return pearson(ranks(x), ranks(y))
 
 
-def spearman_interval(
-    x: np.ndarray, y: np.ndarray, rng: np.random.Generator
-) -> tuple[float, float]:
-    return bootstrap(spearman, [x, y], rng)
-
-
 def partial_r(x: np.ndarray, y: np.ndarray, controls: np.ndarray) -> float:
     """Pearson's r between what is left of each, once a linear fit to the controls is taken away."""
     design, both = np.column_stack([np.ones(len(x)), controls]), np.column_stack([x, y])

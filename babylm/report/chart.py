@@ -84,10 +84,6 @@ def draw_by_stage(
         axes.plot(along, fit, color=style["color"], lw=0.6, label=f"_cubic fit to {group.label}")
 
 
-def render(chart: Chart, narrow: bool, formats: Sequence[str]) -> list[bytes]:
-    return list(render_with_points(chart, narrow, formats)[0].values())
-
-
 def render_with_points(
     chart: Chart, narrow: bool, formats: Sequence[str]
 ) -> tuple[dict[str, bytes], list[Row]]:

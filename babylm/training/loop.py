@@ -119,7 +119,8 @@ def train_step(
             batch, targets = labelled_batch(part, hardware.device, hardware.compiles_each_shape)
             dropout_seed = derive_seed(step_seed, name, number)
             with own_random_state(hardware.device, dropout_seed), hardware.autocast():
-                logits = weigh_candidates(objective.logits(model, batch), examples)  # [K, V]
+                logits = objective.logits(model, batch)  # [K, V]
+                logits = weigh_candidates(logits, examples)  # Only a sampled softmax needs this.
                 loss = F.cross_entropy(logits, targets, reduction="sum") / labels
             optimizer.backward(objective.weight() * loss)  # Gradients add up until the update.
             losses[index] += loss.detach()

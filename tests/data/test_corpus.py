@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 from helpers import SAMPLES, write
+from plain_corpus import read_corpus
 
 from babylm.config import DataConfig
-from babylm.data.audit import read_corpus
 from babylm.messages import UserError
 
 

@@ -6,9 +6,9 @@ import zipfile
 
 import pytest
 from helpers import CASES, SAMPLES, write
+from plain_corpus import read_corpus
 
 from babylm.config import DataConfig
-from babylm.data.audit import read_corpus
 from babylm.messages import UserError
 
 DB = "transcript_id,utterance_order,speaker_role,target_child_age,type,gloss\n"

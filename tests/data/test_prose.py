@@ -2,9 +2,9 @@ import random
 import textwrap
 
 from helpers import SAMPLES
+from plain_corpus import read_corpus
 
 from babylm.config import DataConfig
-from babylm.data.audit import read_corpus
 from babylm.data.readers.prose import paragraphs, split_sentences
 
 

@@ -4,9 +4,9 @@ import unicodedata
 
 import pytest
 from helpers import SAMPLES, write
+from plain_corpus import read_corpus
 
 from babylm.config import DataConfig
-from babylm.data.audit import read_corpus
 from babylm.evaluation.embeddings import read_groups
 from babylm.evaluation.readers.conllu import read_conllu
 from babylm.evaluation.readers.glue import TASKS, read_glue

@@ -5,9 +5,9 @@ import random
 
 import pytest
 from helpers import write
+from plain_corpus import read_corpus
 
 from babylm.config import DataConfig
-from babylm.data.audit import read_corpus
 from babylm.data.records import read_records
 from babylm.files import File
 from babylm.messages import UserError

@@ -31,7 +31,7 @@ def test_spearman():
 
 def test_the_bootstrap_interval_is_near_fishers():
     x, y = np.random.default_rng(0).normal(size=(2, 400))
-    low, high = statistics.spearman_interval(x, y, np.random.default_rng(0))
+    low, high = statistics.bootstrap(statistics.spearman, [x, y], np.random.default_rng(0))
     assert (high - low) / 2 == pytest.approx(1.96 / math.sqrt(397), rel=0.15)
 
 

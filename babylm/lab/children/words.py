@@ -69,8 +69,3 @@ def word_surprisals(trained: Trained, words: list[Uses]) -> list[float]:
     values = [answers[0] for answers in ask(trained.model, questions)]
     totals = np.bincount(np.array(word_of_question, int), values, len(words))
     return (totals / [len(uses.places) for uses in words]).tolist()
-
-
-def mean_surprisal(trained: Trained, utterances: Sequences, places: np.ndarray) -> float:
-    """Of the token at one place in each utterance."""
-    return word_surprisals(trained, [Uses(utterances, places, np.ones_like(places))])[0]

@@ -6,6 +6,7 @@ rows. With no true effect anywhere, at most one study in twenty then claims anyt
 """
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,10 +19,10 @@ from babylm.runs.results import Row, is_share
 
 _MAIN = (
     *("accuracy", "head_accuracy", "surprisal_accuracy", "share", "effect"),
-    *("perplexity", "spearman", "partial_r"),
+    *("perplexity", "nats_per_word", "spearman", "partial_r"),
 )
 _SUMMARIES = ("all", "errors", "brown_order", "controlled", "beyond_frequency")
-_BOOKKEEPING = ("ties", "identical", "too_long", "in_training", "unequal_tokens")
+_BOOKKEEPING = ("ties", "identical", "too_long", "in_training", "rare_words", "unequal_tokens")
 _LEVEL = 0.05
 _CEILING = 0.995
 _THIN = 10  # A part is thin if another has over this many times its items, and it has under _FEW.
@@ -35,6 +36,9 @@ def headline_rows(table: Sequence[Comparison]) -> list[Comparison]:
         for row in table
         if row["subset"] in _SUMMARIES or re.fullmatch("(chosen|corpus):[^,]*", row["subset"])
     ]
+    tested = Counter(row["metric"] for row in summaries if row["difference"] is not None)
+    spare = min("nats_per_word", "perplexity", key=tested.__getitem__)  # Tokenizers may differ.
+    summaries = [row for row in summaries if row["metric"] != spare]
     known = {row["task"] for row in summaries if row["metric"] in _MAIN}
     summaries = [row for row in summaries if row["metric"] not in _BOOKKEEPING]
     return [row for row in summaries if row["metric"] in _MAIN or row["task"] not in known]

@@ -12,7 +12,6 @@ from babylm.runs.folder import Run
 from babylm.runs.results import Row
 
 Facts = dict[str, Any]
-OTHER_TOKENIZER = "their tokenizers differ"
 _AMOUNTS = ("steps", "words heard", "parameters")
 _KINDS = ("tokenizer", "scoring", "precision", "the ages of its stages", "held-out text")
 _CONFOUNDED = 0.02  # Words heard, or steps, may differ by this share before it matters.
@@ -54,7 +53,7 @@ def basis_of(row: Row, facts: Facts, fixed_stage: bool) -> tuple[tuple[str, Any]
         basis["they are measured on different texts"] = facts["held-out text"], row["n"]
         basis["one predicts masked tokens, and one next tokens"] = row.get("scoring")
         if row["metric"].startswith("perplexity"):
-            basis[OTHER_TOKENIZER] = facts["tokenizer"]
+            basis["their tokenizers differ"] = facts["tokenizer"]
     return tuple(basis.items())
 
 
@@ -70,13 +69,10 @@ def not_compared(rows: Sequence[Row], reference: str) -> list[str]:
                 metrics.setdefault((row["task"], row["condition"], reason), {})[row["metric"]] = (
                     None
                 )
-    lines = [
+    return [
         f"{task}: {name} is not tested against {reference} in {', '.join(which)} where {reason}."
         for (task, name, reason), which in metrics.items()
     ]
-    if any(reason == OTHER_TOKENIZER for _, _, reason in metrics):
-        lines.append("Across tokenizers, read the rows for nats_per_word in comparison.csv.")
-    return lines
 
 
 def what_else_differs(plan: Plan, facts: Mapping[Cell, Facts]) -> Iterator[str]:

@@ -1,8 +1,8 @@
 import pytest
 from helpers import real
+from plain_corpus import read_corpus
 
 from babylm.config import DataConfig
-from babylm.data.audit import read_corpus
 
 
 @pytest.mark.parametrize("name", ["Snow", "Sachs"])

@@ -2,9 +2,9 @@
 
 import pytest
 from helpers import CASES, SAMPLES, real, tiny_flags, write
+from plain_corpus import read_corpus
 
 from babylm.config import DataConfig
-from babylm.data.audit import read_corpus
 
 
 def read(path, **settings):

@@ -6,7 +6,7 @@ from babylm.evaluation.scoring import token_surprisals
 from babylm.lab.children import acquisition
 from babylm.lab.children.acquisition import model_age
 from babylm.lab.children.wordbank import read_wordbank, read_words
-from babylm.lab.children.words import WordFinder, mean_surprisal, word_surprisals
+from babylm.lab.children.words import Uses, WordFinder, word_surprisals
 from babylm.runs.results import Result, read_csv
 
 
@@ -27,7 +27,9 @@ def test_a_words_surprisal_is_its_masked_one(tokenizer):
     trained, texts = tiny_model(tokenizer), tokenizer.encode(["the dog is big", "dog ."])
     first, second = token_surprisals(trained, texts, "pll")
     expected = (first[1] + second[0]) / 2
-    assert mean_surprisal(trained, texts, np.array([1, 0])) == pytest.approx(expected, abs=1e-5)
+    assert word_surprisals(
+        trained, [Uses(texts, np.array([1, 0]), np.ones(2, int))]
+    ) == pytest.approx([expected], abs=1e-5)
 
 
 def test_it_follows_snapshots_and_counts_what_it_leaves_out(babylm, run, tmp_path):
