@@ -64,8 +64,8 @@ def _inspect(args: Namespace, config: Config) -> None:
     for note in about["notes"]:
         notice(note)
     if args.text:  # Within a stage, they are in the order of the files.
-        rows = chosen.rows[np.lexsort((chosen.rows, chosen.stage))]
-        for stage, text in zip(chosen.stage, chosen.speech.texts(rows), strict=True):
+        texts = chosen.speech.texts(chosen.rows[np.lexsort((chosen.rows, chosen.stage))])
+        for stage, text in zip(chosen.stage, texts, strict=True):
             print(f"{stage}\t{text}")
         return
     if args.json:

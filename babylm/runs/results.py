@@ -89,7 +89,7 @@ def describe_method(row: Row) -> str:
 def is_share(metric: str) -> bool:
     """Such a metric lies from 0 to 1, and is shown in percent."""
     ends = ("accuracy", "majority", "coverage", "heard", "share_new", "rate", "share")
-    return metric.endswith(ends) or metric in ("in_training", "unequal_tokens")
+    return metric.endswith((*ends, "in_training", "rare_words", "unequal_tokens"))
 
 
 def format_value(metric: str, value: float | None) -> str:

@@ -121,7 +121,7 @@ def test_the_same_speech_gives_the_same_text(babylm, name, lines):
     ("spaced", "written"),
     [
         ("cos' è quell' uomo", "Cos’è quell’uomo"),
-        ("σ' αγαπώ ;", "Σ'αγαπώ;"),  # noqa: RUF001
+        ("σ' αγαπώ ;", "Σ'αγαπώ;"),
         ("'t is mooi", "\u2066’t Is\u2060 mooi\u2069"),
         ("i 'm sure he don 't", "I'm sure he don't"),
     ],
