@@ -91,9 +91,9 @@ def read_texts(file: File, fix: str, column: str | None = None) -> list[tuple[st
 def require_bare(file: File, lines: Sequence[tuple[int, str]], fix: str) -> None:
     """A label or a number that is taken for part of a sentence gives a wrong result unnoticed."""
     lines = [(number, line.strip()) for number, line in lines if line.strip()]
-    laid_out = [(number, line) for number, line in lines if _A_LAYOUT.search(line)]
+    laid_out = [(number, line) for number, line in lines[:300] if _A_LAYOUT.search(line)]
     odd = [(number, line) for number, line in lines if _NEVER_IN_A_SENTENCE.search(line)]
-    for number, line in laid_out if 3 * len(laid_out) > len(lines) else odd:
+    for number, line in laid_out if 3 * len(laid_out) > len(lines[:300]) else odd:
         raise UserError(
             f"{file.name}, line {number} has more than a sentence: {line[:70]!r}. {fix}"
         )

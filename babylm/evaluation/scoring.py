@@ -124,39 +124,39 @@ def placed_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[
 
 
 def ask(model: nn.Module, questions: Sequence[Question]) -> list[np.ndarray]:
-    """The surprisals of each question's answers.
+    """The surprisals of each question's answers. Nothing is computed twice.
 
-    Questions that show the same ids share one pass through the model. Masking the word in which
-    two sentences differ makes them the same, so that saves much.
+    Questions that show the same ids share one pass through the model, and masking the word in which
+    two sentences differ makes them the same. A causal model sees nothing after a place, so there
+    two sentences share their answers for as long as they begin alike.
     """
-    asked_of = defaultdict(list)
-    for number, question in enumerate(questions):
-        asked_of[question.causal, tuple(question.shown)].append(number)
+    number_of: dict[tuple, int] = {}  # of each distinct thing that is asked
+    asked_of = defaultdict(list)  # by the ids that are shown: (number, place, answer)
+    numbers = []
+    for question in questions:
+        shown, own = tuple(question.shown), []
+        for place, answer in zip(question.places, question.answers, strict=True):
+            key = question.causal, shown[: place + 1] if question.causal else shown, place, answer
+            if key not in number_of:
+                number_of[key] = len(number_of)
+                asked_of[question.causal, shown].append((number_of[key], place, answer))
+            own.append(number_of[key])
+        numbers.append(own)
 
-    # Room for the answers is made first. Small arrays made between batches would keep the
-    # memory of those batches from being used again.
-    results = [np.zeros(len(question.places), np.float32) for question in questions]
+    values = np.zeros(len(number_of), np.float32)
     for is_causal in (False, True):
         inputs = [shown for kind, shown in asked_of if kind == is_causal]
         lengths = np.array([len(shown) for shown in inputs], int)
         for part in progress(list(in_batches(model, lengths)), "batches"):
             ids: list[int] = []
-            keep: list[int] = []
-            answers: list[int] = []
-            spans = {}
+            asked = []
             for shown in inputs[part]:
-                for number in asked_of[is_causal, shown]:
-                    question = questions[number]
-                    spans[number] = slice(len(keep), len(keep) + len(question.places))
-                    keep += [len(ids) + place for place in question.places]
-                    answers += question.answers
+                asked += [(n, len(ids) + place, a) for n, place, a in asked_of[is_causal, shown]]
                 ids += shown
-            arrays = np.array(ids), lengths[part], np.array(keep, int), np.array(answers, int)
-            values = surprisals(model, *arrays, is_causal)
-            _require_finite(values)
-            for number, span in spans.items():
-                results[number][:] = values[span]
-    return results
+            wanted, keep, answers = np.array(asked).T
+            values[wanted] = surprisals(model, np.array(ids), lengths[part], keep, answers, is_causal)
+    _require_finite(values)
+    return [values[own] for own in numbers]
 
 
 def _require_finite(values: np.ndarray) -> None:
