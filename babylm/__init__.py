@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from babylm.cli.api import LanguageModel, evaluate, load, load_cell, load_roberta, save_table
     from babylm.cli.experiment import experiment_options
     from babylm.cli.train import train, words_by_stage
+    from babylm.lab.corpus.search import search
     from babylm.lab.corpus.tagging import tag
     from babylm.lab.designs.templates import make_items
+    from babylm.lab.screening.screen import screen
     from babylm.lab.studies.conduct import study
 
 __version__ = "0.3.0"
@@ -41,6 +43,8 @@ _HOMES = {
     "study": "lab.studies.conduct",
     "load_cell": "cli.api",
     "make_items": "lab.designs.templates",
+    "screen": "lab.screening.screen",
+    "search": "lab.corpus.search",
     "tag": "lab.corpus.tagging",
 }
 __all__ = [
@@ -53,6 +57,8 @@ __all__ = [
     "load_roberta",
     "make_items",
     "save_table",
+    "screen",
+    "search",
     "study",
     "tag",
     "train",

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 PATHS = ("data.corpus", "data.tokenizer", "data.add", "data.mix", "init_from")  # may name files
+PATTERNS = ("data.remove", "data.remove_matched")  # Each may be @FILE, a list of utterances.
 ENDS = 2  # tokens around every sequence that the model reads: <s> and </s>
 
 
@@ -116,7 +117,16 @@ class TrainingConfig:
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     validation_limit: int = 2000  # [ours] sequences per age behind each perplexity
     quick_pairs: int = 200  # [ours] pairs per paradigm in the score after each stage; 0: no score
-    snapshots: tuple[int, ...] = (10, 30, 100, 300, 1000, 3000, 10_000)  # steps, for `acquisition`
+    snapshots: tuple[int, ...] = (
+        10,
+        30,
+        100,
+        300,
+        1000,
+        3000,
+        10_000,
+    )  # steps whose weights are kept
+    snapshot_every: int = 0  # and those of every step that is a multiple of this; 0: no others
     log_every: int = 100  # steps
     save_every: float = 120.0  # seconds
     objectives: tuple[str, ...] = ()  # of your own, by their names in training/registry.py
@@ -127,6 +137,11 @@ class TrainingConfig:
     batch_tokens: int | None = None  # a batch holds about this many tokens, in place of batch_size
     steps: int | None = None  # in all, shared among the stages by their size, in place of passes
     zorro_scoring: str | None = None  # its default in this run; None: holistic in Shah's recipes
+
+    def takes_snapshot(self, step: int) -> bool:
+        return step in self.snapshots or (
+            self.snapshot_every > 0 and step % self.snapshot_every == 0
+        )
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from babylm.evaluation.attention import attention_weights
 from babylm.evaluation.learner import Learner, Scorer, TokenLearner, default_scoring
 from babylm.evaluation.request import Request, stage_heard
 from babylm.evaluation.runner import run_task
+from babylm.evaluation.tasks import task_named
 from babylm.evaluation.texts import fill_masks, score_texts
 from babylm.files import write_text
 from babylm.hardware import choose_device
@@ -29,6 +31,9 @@ from babylm.runs.results import Row
 from babylm.runs.roberta import import_roberta
 from babylm.runs.trained import Trained
 from babylm.spreadsheets import to_csv
+
+if TYPE_CHECKING:
+    from babylm.lab.inside.streams import Seen
 
 
 def add_the_labs_tasks() -> None:
@@ -66,6 +71,18 @@ class LanguageModel(Trained):
     def attention(self, text: str) -> tuple[list[str], np.ndarray]:
         """The tokens, and their weights as [layers, heads, from, to]."""
         return attention_weights(self, text)
+
+    def hidden(self, texts: str | Iterable[str]) -> list["Seen"]:
+        """For each text, its `words`, and their `vectors` as [layers + 1, words, width]."""
+        from babylm.lab.inside.streams import hidden
+
+        return hidden(self, _listed(texts))
+
+    def ablate(self, *heads: tuple[int, int]) -> AbstractContextManager[None]:
+        """Inside a `with`, each (layer, head) puts out its mean. The first is (1, 0)."""
+        from babylm.lab.inside.ablate import mean_outputs, without_heads
+
+        return without_heads(self, heads, mean_outputs(self, Request.of(self)))
 
     def baseline(self, name: str = "trigram") -> TokenLearner:
         """A unigram, bigram or trigram of exactly what this model has heard, as a learner."""
@@ -108,6 +125,7 @@ def evaluate(
     baseline: str | None = None,
     *,
     items: bool = False,
+    snapshots: bool = False,
     **options: Any,
 ) -> list[Row]:
     """Test one of our models, or any object with `surprisal(texts)`. Nothing is written.
@@ -134,14 +152,14 @@ def evaluate(
     else:
         request = Request(no_model, learner=learner)
     request = replace(request, scoring=scoring, limit=limit, seed=seed, settings=options)
+    add_the_labs_tasks()
     if isinstance(data, str | PathLike):
         request = replace(request, data=str(data))
     elif data is not None:
-        if task not in ("pairs", "contrasts"):
-            raise UserError(f"{task} takes a path as its data. Only pairs and contrasts take rows.")
+        if not task_named(task).takes_rows:
+            raise UserError(f"{task} takes a path as its data, and not rows.")
         request = replace(request, rows=list(data))
-    add_the_labs_tasks()
-    outcome = run_task(task, request)
+    outcome = run_task(task + "-steps" * snapshots, request)
     return [item for result in outcome.results for item in result.items] if items else outcome.rows
 
 

@@ -9,8 +9,8 @@ from babylm.messages import UserError
 from babylm.recipes import RECIPES
 
 TASKS = """zorro, blimp, pairs, contrasts, balanced, perplexity, glue, word-order, function-words,
-    attention, embeddings, acquisition, morphemes, child-speech, score, fill, generate,
-    report or export"""
+    attention, embeddings, acquisition, morphemes, child-speech, probe, ablate, patch,
+    score, fill, generate, report or export"""
 FORMATS = "chat, childes-db, table, lines or prose (default: by extension and columns)"
 _SCORINGS = "causal, holistic, pll or pll-word"
 
@@ -96,6 +96,7 @@ def _evaluate(parser: Parser) -> None:
         help="test this in the model's place",
     )
     add("--edited", action="store_true", help="test a model whose code has changed since training")
+    add("--snapshots", action="store_true", help="test every snapshot, and find acquired_at")
     add("--again", action="store_true", help="compute a result even if it is saved")
     add("--limit", type=at_least(1), metavar="N", help="items per subset")
     _device(parser)
@@ -152,6 +153,7 @@ def _study(parser: Parser) -> None:
         metavar="N|all",
         help="test every stage, or stop at N and test it (default: the last)",
     )
+    add("--snapshots", action="store_true", help="test every snapshot, and compare by acquired_at")
     add("--scoring", metavar="NAME", help="default: as evaluate.py's")
     add(
         "--limit",
@@ -187,7 +189,8 @@ def _data(parser: Parser) -> None:
         action.add_argument("corpus", metavar="CORPUS")
         action.add_argument("--format", metavar="F", help=FORMATS)
         _settings(action, "data.roles=Mother")
-    search.add_argument("pattern", metavar="PATTERN", help="a Python regular expression")
+    search.add_argument("pattern", metavar="PATTERN", help="a regular expression, or @FILE")
+    search.add_argument("--out", metavar="FILE", help="list the matches, for @FILE or data.add")
     search.add_argument("--recipe", metavar="NAME", help="count only what it would train on")
     search.add_argument("--json", action="store_true", help="print the counts as JSON")
     search.add_argument("--in", dest="column", metavar="COLUMN", help="mor, gra, tags or the like")

@@ -15,6 +15,7 @@ from babylm.data.downloads import TERMS, fetch
 from babylm.data.select import select
 from babylm.files import write_text
 from babylm.messages import UserError, notice
+from babylm.outputs import require_ours
 from babylm.recipes import get_recipe
 from babylm.settings import flatten, override, parse_assignments, require_text
 from babylm.spreadsheets import csv_text
@@ -22,7 +23,7 @@ from babylm.tables import table
 
 if HAS_LAB:
     from babylm.lab.corpus.export import export, require_new_table
-    from babylm.lab.corpus.search import search
+    from babylm.lab.corpus.search import search_by_age
     from babylm.lab.corpus.tagging import tag_corpus
 
 _HEARD_COLUMNS = ["stage", "text", "times"]
@@ -88,7 +89,15 @@ def _search(args: Namespace, config: Config) -> None:
     require_text(args.pattern)
     as_trained = args.recipe or config.data.remove or config.data.remove_matched
     as_trained = as_trained or config.data.train_words or config.data.mix
-    found = search(config, args.pattern, bool(as_trained))
+    if args.out:
+        require_ours(Path(args.out))
+    found = search_by_age(config, args.pattern, bool(as_trained))
+    matches = found.pop("utterances")
+    if args.out and matches:
+        as_table = Path(args.out).suffix.lower() == ".csv"
+        lines = "".join(f"{text}\n" for text in matches)
+        write_text(Path(args.out), csv_text(zip(["sentence", *matches])) if as_table else lines)
+        notice(f"Wrote {len(matches):,} distinct utterances to {args.out}.")
     if not found["examples"]:
         notice("Nothing matches. The text is in lower case, with a space before each mark.")
     if args.json:

@@ -34,6 +34,10 @@ def run(args: Namespace) -> int:
     add_the_labs_tasks()
     if args.task not in (names := [*TASKS, "report", "export"]):
         raise UserError(f"There is no task {args.task!r}. {suggest(args.task, names)}")
+    if args.snapshots:
+        if args.model or args.task not in TASKS:
+            raise UserError("--snapshots is for a test of a run. Drop it, or give a --run-dir.")
+        args.task += "-steps"
     runs = [] if args.model else [Run.open(path) for path in args.run_dir or [None]]
     if runs and not args.run_dir:
         notice(f"Using {runs[0].path}, the run trained last.")

@@ -12,7 +12,9 @@ from babylm.messages import UserError, notice
 from babylm.settings import parse_assignments
 
 
-def experiment_options(about: str | None, words: int, **more: str) -> dict[str, Any]:
+def experiment_options(
+    about: str | None, words: int, seeds: int | None = 5, **more: str
+) -> dict[str, Any]:
     """A script's command line, as arguments for `babylm.study`, with one more for each of `more`.
 
     `words` is the script's own budget. From here on, a user's mistake ends without a traceback.
@@ -24,7 +26,8 @@ def experiment_options(about: str | None, words: int, **more: str) -> dict[str, 
     add = parser.add_argument
     add("--corpus", default="aochildes", help="default: %(default)s")
     add("--recipe", default="lab", help="default: %(default)s")
-    add("--seeds", type=at_least(1), default=5, help="default: %(default)s")
+    if seeds:
+        add("--seeds", type=at_least(1), default=seeds, help="default: %(default)s")
     add("--words", type=at_least(0), help=f"to train on; 0 for all (default: {words:,})")
     add("--jobs", type=at_least(1), default=1, help="cells to run side by side")
     add("--limit", type=at_least(1), default=300, help="test items (default: %(default)s)")

@@ -26,6 +26,13 @@ def print_rows(task: str, name: str, rows: Sequence[Row]) -> None:
             [r["stage"], r["text"], r["mask"], r["word"], f"{r['probability']:.1%}"] for r in rows
         ]
         print(table(["stage", "text", "mask", "word", "probability"], body, left=4))
+    elif rows and "step" in rows[0]:
+        overall = [r for r in rows if r["subset"] == "all" and r["metric"] == _main_metric(rows)]
+        body = [[r["step"], r["words"], format_value(r["metric"], r["value"])] for r in overall]
+        print(f"\n{task} on {name}\n" + table(["step", "words heard", _main_metric(rows)], body))
+        ages = [r for r in rows if r["metric"] == "acquired_at"]
+        if body := [[r["subset"], "never" if r["value"] is None else r["value"]] for r in ages]:
+            print("\n" + table(["part", "acquired at step"], body, left=1))
     else:
         by_method = defaultdict(list)
         for row in rows:
@@ -34,6 +41,10 @@ def print_rows(task: str, name: str, rows: Sequence[Row]) -> None:
             print(
                 f"\n{task} on {name}" + (f" ({method})" if method else "") + "\n" + _by_stage(found)
             )
+
+
+def _main_metric(rows: Sequence[Row]) -> str:
+    return str(next((row for row in rows if row["subset"] == "all"), rows[0])["metric"])
 
 
 def _by_stage(rows: Sequence[Row]) -> str:

@@ -13,6 +13,8 @@ def describe_manipulations(data: DataConfig, dose_is_reached: bool = True) -> li
             sentences.append(f"The training text was cut to a budget of {amount:,} {unit}.")
     pattern, is_control = removal_pattern(data)
     if pattern:
+        if pattern.startswith("@"):
+            pattern = f"@{Path(pattern[1:]).name}, a list of utterances"
         if data.match_in != "text":
             pattern += f" in {data.match_in}"
         if is_control:

@@ -111,17 +111,17 @@ def show_first(path: Path, item: str, texts: Sequence[str] = (), assumed: str = 
         )
 
 
-def sentences_to_add(name: str) -> list[str]:
-    """Those of data.add, in the normal form."""
+def listed_sentences(name: str) -> list[str]:
+    """Those of data.add, or of an @FILE in place of a pattern, in the normal form."""
     path = locate(name)
     if not path.is_file():
-        raise UserError(f"data.add is {name}, which is a folder. Give one file of sentences.")
+        raise UserError(f"{name} is a folder. Give one file of sentences.")
     fix = "Give only a sentence a line, or a table with a column `sentence`."
     texts = [text for text, _ in read_texts(File.at(path), fix)]
     if divided := [text for text in texts if "|" in text]:
         raise UserError(f"{name} has regions, as in {divided[0][:50]!r}. {fix}")
     sentences = list(filter(None, map(normal_form, texts)))
     if not sentences:
-        raise UserError(f"{name} has no sentences to add. Write one a line.")
+        raise UserError(f"{name} has no sentences. Write one a line.")
     show_first(path, repr(sentences[0]))
     return sentences

@@ -1,4 +1,4 @@
-"""Users' regular expressions: checking one, and searching millions of utterances with it."""
+"""Users' patterns: checking one, and searching millions of utterances with it."""
 
 import re
 import signal
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from babylm.data.own_files import listed_sentences
 from babylm.messages import UserError, notice, progress
 
 PATIENCE = 15.0  # seconds of searching, after which the user gets a hint
@@ -31,6 +32,10 @@ def check_pattern(pattern: str, column: str) -> None:
     """Refuse a pattern that means nothing, and warn of one that cannot mean what it says."""
     if not pattern:
         raise UserError("The pattern is empty. Give one, or use null for no pattern.")
+    if pattern.startswith("@"):
+        if column != "text":
+            raise UserError(f"{pattern} lists utterances, so it cannot be sought in {column}.")
+        return
     ignores_case = compile_pattern(pattern).flags & re.IGNORECASE
     literal = re.sub(r"\\.|\(\?P[<=]\w+|\[[^\]]*[a-z][^\]]*\]", "", pattern)
     if column == "text" and not ignores_case and literal != literal.lower():
@@ -40,6 +45,10 @@ def check_pattern(pattern: str, column: str) -> None:
 
 
 def find_matches(pattern: str, texts: Iterable[str], count: int) -> np.ndarray:
+    if pattern.startswith(
+        "@"
+    ):  # It names a file, and matches the utterances that are listed there.
+        return np.array(list(map(set(listed_sentences(pattern[1:])).__contains__, texts)), bool)
     search = compile_pattern(pattern).search
     with _hint_if_slow(), progress(texts, "searching", total=count) as each:
         return np.array([search(text) is not None for text in each], bool)

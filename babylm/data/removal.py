@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from babylm.config import Config, DataConfig
-from babylm.data.patterns import compile_pattern
 from babylm.messages import UserError
 from babylm.settings import BOOLEANS
 
@@ -26,9 +25,7 @@ def removal_pattern(settings: DataConfig) -> tuple[str | None, bool]:
             "data.remove and data.remove_matched have different patterns. A run is one or the "
             "other: set one of them to null."
         )
-    if chosen := control or pattern:
-        compile_pattern(chosen)
-    return chosen, bool(control)
+    return control or pattern, bool(control)
 
 
 def as_removal(config: Config) -> Config | None:

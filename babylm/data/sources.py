@@ -11,7 +11,7 @@ import numpy as np
 from babylm.config import DataConfig
 from babylm.data.corpus import read_speech
 from babylm.data.normal_form import normal_form
-from babylm.data.own_files import sentences_to_add
+from babylm.data.own_files import listed_sentences
 from babylm.data.removal import removal_pattern
 from babylm.data.select import Selection, select, select_any_age
 from babylm.data.sequences import Sequences
@@ -42,7 +42,7 @@ class Sources:
             own = DataConfig(settings.mix, as_spoken=settings.as_spoken, match_in=column)
             self.take_in(MIX, select_any_age(read(own), own))
         if settings.add:
-            self.items[ADDED] = self.numbered(map(str.split, sentences_to_add(settings.add)))
+            self.items[ADDED] = self.numbered(map(str.split, listed_sentences(settings.add)))
         for source, chosen in self.selections.items() if pattern else ():
             self.matches[source] = chosen.speech.matches(chosen.rows, str(pattern), column)
 

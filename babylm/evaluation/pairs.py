@@ -65,14 +65,14 @@ def _suite(task: str, request: Request) -> Suite:
         raise UserError("Name two columns: --set good=NAME --set bad=NAME.")
     columns = [options.good, options.bad] if options.good and options.bad else None
     if request.rows is not None:
-        return _suite_of_rows(request.rows, columns or COLUMNS)
+        return suite_of_rows(request.rows, columns or COLUMNS)
     if not request.data and request.learner is None:
         fix = f"Give your own to `pairs --data FILE`, or to test it anyway, add --data {task}."
         require_english(request.load(request.stages[0]), task, fix)
     return read_suite(locate(request.data or task), options.first, columns)
 
 
-def _suite_of_rows(rows: Sequence[Row], columns: list[str]) -> Suite:
+def suite_of_rows(rows: Sequence[Row], columns: list[str]) -> Suite:
     goods, bads = ([cell_of(row, column) for row in rows] for column in columns)
     if not (rows and all(goods) and all(bads)):
         raise UserError(

@@ -152,7 +152,10 @@ def todays_sources(name: str, request: Request) -> Provenance:
     with suppress(UserError):  # The task itself will say what is wrong, in its own order.
         data = content_digest(filter(None, [request.data or task.data, *files]))
     registries: list[Mapping[str, Any]] = [QUESTIONS, MODELS, TRANSFORMS, CORRUPTIONS]
-    using = [task.function, *(entry for registry in registries for entry in registry.values())]
+    using = [
+        getattr(task.function, "func", task.function),
+        *(entry for registry in registries for entry in registry.values()),
+    ]
     using += [reader for reader, _ in FORMATS.values()]
     return {"data_digest": data, "code": source_digest(using)}
 

@@ -154,7 +154,9 @@ def ask(model: nn.Module, questions: Sequence[Question]) -> list[np.ndarray]:
                 asked += [(n, len(ids) + place, a) for n, place, a in asked_of[is_causal, shown]]
                 ids += shown
             wanted, keep, answers = np.array(asked).T
-            values[wanted] = surprisals(model, np.array(ids), lengths[part], keep, answers, is_causal)
+            values[wanted] = surprisals(
+                model, np.array(ids), lengths[part], keep, answers, is_causal
+            )
     _require_finite(values)
     return [values[own] for own in numbers]
 

@@ -37,6 +37,7 @@ class Task:
     in_parts: bool = False  # It yields several results for one stage.
     last_stage: bool = False  # Without --stage it tests the last stage, and not every one.
     last_stage_only: bool = False  # It gives one result, for the last stage that is asked for.
+    takes_rows: bool = False  # In Python, its data may be the rows of a table.
     needs_training: bool = False  # It cannot test stage 0.
     needs_transformer: bool = False
     needs_real_order: bool = False  # It has no form for a language that data.transform has made.
@@ -51,7 +52,7 @@ class Task:
 TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
     "zorro": Task(zorro, data="zorro", chance=0.5, reusable=True),
     "blimp": Task(blimp, data="blimp", chance=0.5, reusable=True),
-    "pairs": Task(pairs, chance=0.5, reusable=True),
+    "pairs": Task(pairs, chance=0.5, takes_rows=True, reusable=True),
     "perplexity": Task(perplexity, reusable=True, has_details=False),
     "glue": Task(
         glue,
@@ -72,7 +73,14 @@ TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
 }
 
 
+# Tasks that are made from another, by the ending that they add to its name.
+VARIANTS: dict[str, Callable[[str], Task]] = {}
+
+
 def task_named(task: str) -> Task:
+    for ending, variant in VARIANTS.items():
+        if task not in TASKS and task.endswith(ending):
+            return variant(task.removesuffix(ending))
     if task not in TASKS:
         raise UserError(f"There is no task {task!r}. {suggest(task, TASKS)}")
     entry = TASKS[task]

@@ -1,6 +1,8 @@
 """The lab's tasks. Importing this file adds them to the core's TASKS, as a student's script may."""
 
-from babylm.evaluation.tasks import TASKS, Task
+from functools import partial
+
+from babylm.evaluation.tasks import TASKS, VARIANTS, Task
 from babylm.lab import ngrams  # noqa: F401 (it adds the n-grams to BASELINES)
 from babylm.lab.children.acquisition import acquisition
 from babylm.lab.children.child_speech import child_speech
@@ -8,9 +10,14 @@ from babylm.lab.children.morphemes import morphemes
 from babylm.lab.children.wordbank import read_wordbank
 from babylm.lab.designs.contrasts import balanced, contrasts
 from babylm.lab.generate import generate
+from babylm.lab.inside.ablate import ablate
+from babylm.lab.inside.patch import patch
+from babylm.lab.inside.probe import probe
+from babylm.lab.over_steps import SUFFIX, over_steps
 
+_looking_inside = partial(Task, reusable=True, has_details=False, takes_rows=True)
 LAB_TASKS = {
-    "contrasts": Task(contrasts, chance=0.5, reusable=True),
+    "contrasts": Task(contrasts, chance=0.5, takes_rows=True, reusable=True),
     "balanced": Task(balanced, chance=0.5, balanced=True, reusable=True),
     "acquisition": Task(
         acquisition,
@@ -22,7 +29,13 @@ LAB_TASKS = {
     ),
     "morphemes": Task(morphemes, chance=0.5, reusable=True, needs_real_order=True),
     "child-speech": Task(child_speech, needs_real_order=True),
+    "probe": _looking_inside(probe, needs_real_order=True),
+    "ablate": _looking_inside(ablate, needs_transformer=True),
+    "patch": _looking_inside(patch, needs_real_order=True),
     "generate": Task(generate, kept=False, last_stage=True),
 }
 for name, task in LAB_TASKS.items():
     TASKS.setdefault(name, task)  # A script may have put its own there first.
+
+
+VARIANTS[SUFFIX] = over_steps

@@ -16,9 +16,11 @@ from babylm.report.glue import glue_charts
 from babylm.report.grammar import grammar_charts
 from babylm.report.groups import Group
 from babylm.report.inside import attention_charts, embedding_charts
+from babylm.report.layers import ablation_charts, patching_charts, probe_charts
 from babylm.report.method import method_paragraph
 from babylm.report.plain import plain_charts
 from babylm.report.samples import sample_tables
+from babylm.report.steps import step_charts
 from babylm.report.tables import result_tables
 from babylm.report.word_order import word_order_charts
 from babylm.spreadsheets import to_csv
@@ -36,12 +38,17 @@ Your corpus may differ."""
 def task_sections(groups: Sequence[Group], fit: bool = False, by_age: bool = True) -> list[Section]:
     """Without `by_age`, tests of grammar get their tables, but no curves over the stages."""
     curves = groups if by_age else []
+    by_step = sorted({t for group in groups for t in group.results if t.endswith("-steps")})
     sections: list[Section] = [
         ("Zorro", grammar_charts("zorro", curves, fit), ["zorro"]),
         ("Minimal pairs", grammar_charts("pairs", curves, fit), ["pairs"]),
         ("BLiMP", grammar_charts("blimp", curves, fit), ["blimp"]),
         ("Contrasts", contrast_charts("contrasts", groups, curves), ["contrasts"]),
         ("Balanced", contrast_charts("balanced", groups, curves), ["balanced"]),
+        ("Step by step", step_charts(by_step, groups), []),
+        ("Probes", probe_charts(groups), ["probe"]),
+        ("Ablation", ablation_charts(groups), ["ablate"]),
+        ("Patching", patching_charts(groups), ["patch"]),
         ("Samples by age", sample_tables(groups), []),
         ("Word order", word_order_charts(groups), ["word-order", "function-words"]),
         ("GLUE", glue_charts(groups), ["glue"]),
@@ -52,7 +59,7 @@ def task_sections(groups: Sequence[Group], fit: bool = False, by_age: bool = Tru
         ("The child's speech", child_speech_charts(groups), ["child-speech"]),
     ]
     drawn = {task for _, _, tasks in sections for task in tasks}
-    others = sorted({task for group in groups for task in group.results} - drawn)
+    others = sorted({task for group in groups for task in group.results} - {*drawn, *by_step})
     return [*sections, ("Other tasks", plain_charts(others, curves), others)]
 
 

@@ -10,6 +10,7 @@ from babylm.report import study_charts
 from babylm.report.chart import Chart
 from babylm.report.document import task_sections, write_page
 from babylm.report.groups import Group, place_stages
+from babylm.report.steps import STEP_COLUMNS
 from babylm.report.study_charts import Measure, Rows
 from babylm.report.tables import html_table
 from babylm.runs.folder import Run
@@ -62,7 +63,7 @@ def _group(index: int, name: str, runs: list[Run], page: StudyPage) -> Group:
         group.add_run(run)
     stages = (row["stage"] for row in page.final_results if row["condition"] == name)
     group.last_tested = max(stages, default=None)
-    not_method = ("run", "condition", "seed", "basis", *page.factors)
+    not_method = ("run", "condition", "seed", "basis", "never", *STEP_COLUMNS, *page.factors)
 
     def key(row: Row) -> tuple:
         method = method_of({k: v for k, v in row.items() if k not in not_method})

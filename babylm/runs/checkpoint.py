@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from babylm.config import PATHS, Config
+from babylm.config import PATHS, PATTERNS, Config
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.vocabulary import restore_tokenizer
 from babylm.files import ZIP_ERRORS, atomic_write
@@ -120,9 +120,9 @@ def _read(path: Path) -> dict[str, Any]:
 def without_paths(config: Config) -> Config:
     """A checkpoint is for sharing, so it names its run's files, and not where they are."""
     values = flatten(config)
-    return override(
-        config, {key: PureWindowsPath(values[key]).name for key in PATHS if values[key]}
-    )
+    names = {key: PureWindowsPath(values[key]).name for key in PATHS if values[key]}
+    lists = (key for key in PATTERNS if str(values[key]).startswith("@"))
+    return override(config, names | {k: "@" + PureWindowsPath(values[k][1:]).name for k in lists})
 
 
 def _with_paths(config: Config, path: Path) -> Config:
@@ -131,7 +131,7 @@ def _with_paths(config: Config, path: Path) -> Config:
     with suppress(OSError, UserError, UnicodeError):
         runs = config_from_json((folder / "config.json").read_text("utf-8-sig"), folder)
         whole, names, own = flatten(runs), flatten(without_paths(runs)), flatten(config)
-        return override(config, {key: whole[key] for key in PATHS if names[key] == own[key]})
+        return override(config, {k: whole[k] for k in PATHS + PATTERNS if names[k] == own[k]})
     return config
 
 

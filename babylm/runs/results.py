@@ -45,7 +45,7 @@ COLUMNS = tuple(ResultRow.__annotations__)
 PROVENANCE = ("weights", "data_digest", "code", "request")  # evaluation/runner.py adds these.
 # What the report draws beside a result stays out of the files that users' scripts read.
 BASELINES_FOLDER, EXAMPLES_FOLDER = ".baselines", ".examples"
-_WHOLE_NUMBERS = ("limit", "seed", "layer", "head")
+_WHOLE_NUMBERS = ("limit", "seed", "layer", "head", "step", "words", "in_stage")
 
 
 @dataclass
@@ -88,7 +88,17 @@ def describe_method(row: Row) -> str:
 
 def is_share(metric: str) -> bool:
     """Such a metric lies from 0 to 1, and is shown in percent."""
-    ends = ("accuracy", "majority", "coverage", "heard", "share_new", "rate", "share")
+    ends = (
+        "accuracy",
+        "majority",
+        "coverage",
+        "heard",
+        "share_new",
+        "rate",
+        "share",
+        "control",
+        "acquired",
+    )
     return metric.endswith((*ends, "in_training", "rare_words", "unequal_tokens"))
 
 

@@ -60,7 +60,7 @@ class Recorder:
             or state.stage_step == self.schedule.steps
         ):
             self._log_losses()
-        if state.step in self.settings.snapshots and distributed.is_first():
+        if self.settings.takes_snapshot(state.step) and distributed.is_first():
             self._require_finite_weights()
             self.run.save_snapshot(replace(state, optimizer=None))
         if time.time() > self.saved_at + self.settings.save_every:

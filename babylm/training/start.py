@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from babylm.checks import check
-from babylm.config import PATHS, Config
+from babylm.config import PATHS, PATTERNS, Config
 from babylm.data import synthetic
 from babylm.data.batches import check_dose
 from babylm.data.downloads import TERMS
@@ -48,9 +48,9 @@ def absolute_path(name: str) -> str:
 
 
 def with_absolute_paths(changes: Mapping[str, Any]) -> dict[str, Any]:
-    return {**changes} | {
-        key: absolute_path(str(changes[key])) for key in PATHS if changes.get(key)
-    }
+    paths = {key: absolute_path(str(changes[key])) for key in PATHS if changes.get(key)}
+    lists = (key for key in PATTERNS if str(changes.get(key)).startswith("@"))
+    return {**changes} | paths | {key: "@" + absolute_path(changes[key][1:]) for key in lists}
 
 
 def new_config(recipe: Config, changes: Mapping[str, Any]) -> Config:

@@ -1,11 +1,12 @@
 """How often, from what age, and in which utterances a child hears a pattern."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from babylm.config import Config
+from babylm.config import Config, DataConfig
 from babylm.data.corpus import read_speech
 from babylm.data.order import reorder
 from babylm.data.patterns import check_pattern
@@ -19,7 +20,13 @@ from babylm.data.utterances import TRAIN
 _EXAMPLES = 10
 
 
-def search(config: Config, pattern: str, as_trained: bool = False) -> dict[str, Any]:
+def search(corpus: str | Path, pattern: str, column: str = "text") -> list[str]:
+    """The distinct utterances that match, in the normal form, as they are first heard."""
+    config = Config(data=DataConfig(str(corpus), match_in=column))
+    return list(search_by_age(config, pattern)["utterances"])
+
+
+def search_by_age(config: Config, pattern: str, as_trained: bool = False) -> dict[str, Any]:
     """In all that is selected, or if `as_trained` in only what the run would train on.
 
     `per_million_words` is of matching utterances. The examples are spread from first to last.
@@ -49,6 +56,7 @@ def search(config: Config, pattern: str, as_trained: bool = False) -> dict[str, 
         ],
         "first_age_months": float(np.nanmin(ages)) if np.isfinite(ages).any() else None,
         "examples": list(speech.texts(examples)),
+        "utterances": list(dict.fromkeys(speech.texts(rows[matches]))),
     }
     if column != "text":
         found["matched_in"] = list(speech.column(column, examples))

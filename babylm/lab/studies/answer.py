@@ -20,6 +20,7 @@ from babylm.runs.results import Row, is_share
 _MAIN = (
     *("accuracy", "head_accuracy", "surprisal_accuracy", "share", "effect"),
     *("perplexity", "nats_per_word", "spearman", "partial_r"),
+    *("acquired_at", "acquired", "effect_lost"),
 )
 _SUMMARIES = ("all", "errors", "brown_order", "controlled", "beyond_frequency")
 _BOOKKEEPING = ("ties", "identical", "too_long", "in_training", "rare_words", "unequal_tokens")
@@ -179,6 +180,16 @@ def thin_parts(rows: Sequence[Row]) -> list[str]:
                 f"items and these have few: {named}. Read the parts, in comparison.csv."
             )
     return list(said.values())
+
+
+def never_acquired(rows: Sequence[Row]) -> list[str]:
+    """Leaving those seeds out would make a slow condition look quick."""
+    never = Counter((row["condition"], row["subset"]) for row in rows if row.get("never"))
+    listed = "; ".join(f"{part} in {n} of {name}" for (name, part), n in never.items())
+    return [
+        "A part that is never acquired counts as the run's last step, so a mean with such seeds is "
+        f"a lower bound. `acquired` is the share of the others. Seeds that never did: {listed}."
+    ] * bool(never)
 
 
 def _outcome(row: Mapping[str, Any]) -> str:

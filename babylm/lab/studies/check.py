@@ -9,6 +9,7 @@ import torch
 
 from babylm.checks import without_effect
 from babylm.config import Config
+from babylm.data import synthetic
 from babylm.data.downloads import locate
 from babylm.data.removal import removal_pattern
 from babylm.data.stages import Stage, Text
@@ -201,7 +202,7 @@ def _check_tasks(plan: Plan) -> None:
         for name in task_named(task).also_fetches:
             with suppress(UserError):  # The task goes on without it, and says so.
                 locate(name)
-        if (needed := data or task_named(task).data) and needed != BALANCED:
+        if (needed := data or task_named(task).data) and needed not in (BALANCED, synthetic.NAME):
             path = locate(needed)
             if check_data := task_named(task).check_data:
                 check_data(path)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
+from dataclasses import replace
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -12,13 +13,14 @@ import torch
 from filelock import FileLock
 
 from babylm.hardware import choose_device
+from babylm.lab.over_steps import by_steps
 from babylm.lab.studies.cell import has_its_stages, is_emptied, run_cell, run_of
 from babylm.lab.studies.check import Checked, check_plan, require_reproduced
 from babylm.lab.studies.compare import Comparison
 from babylm.lab.studies.cost import Cost
 from babylm.lab.studies.gather import gather_study
 from babylm.lab.studies.merge import merged
-from babylm.lab.studies.plan import Cell, Plan, saved_plan
+from babylm.lab.studies.plan import Cell, Plan, saved_plan, wrong_type
 from babylm.lab.studies.rows import saved_rows, tasks_to_do
 from babylm.lab.studies.slurm import write_script
 from babylm.lab.studies.workers import Finished, defined_outside, run_side_by_side, workers_know
@@ -57,6 +59,7 @@ def study(
     task_options: Mapping[str, Mapping[str, Any]] | None = None,  # by task, as for `evaluate`
     drop: str | Iterable[str] = (),  # conditions to take out of the plan; their folders stay
     retrain: bool = False,  # train again the cells that today's code and recipe would not give
+    snapshots: bool = False,  # take the tasks at every snapshot, and compare by acquired_at
 ) -> list[Comparison]:
     """All that `python -m babylm study` does. Prints the answer, and returns the comparison's rows.
 
@@ -81,6 +84,13 @@ def study(
         vary=_with_values(vary, _as_list),
         task_options=_with_values(task_options, lambda own: own),
     )
+    if snapshots and not wrong_type(asked):
+        asked = replace(
+            asked,
+            tasks=list(map(by_steps, asked.tasks)),
+            task_limits={by_steps(task): n for task, n in asked.task_limits.items()},
+            task_options={by_steps(task): own for task, own in asked.task_options.items()},
+        )
     dropped = _as_list([drop] if isinstance(drop, str) else drop or [])
     if not isinstance(dropped, list):
         raise UserError(f"drop is {drop!r}. Give the names of conditions.")

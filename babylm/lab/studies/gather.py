@@ -11,6 +11,7 @@ import numpy as np
 from babylm.evaluation.statistics import spearman
 from babylm.evaluation.tasks import TASKS, task_named
 from babylm.files import write_text
+from babylm.lab.over_steps import SUMMARIES
 from babylm.lab.studies import answer as say
 from babylm.lab.studies import facts as fact
 from babylm.lab.studies.cell import run_of
@@ -51,6 +52,10 @@ def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
         for task, rows in by_task.items():
             for row in rows:
                 results.append(place | row | place)
+                if "step" in row and row["metric"] not in SUMMARIES:
+                    continue  # Conditions take different steps, so only the summaries compare.
+                if row["metric"] == "acquired_at" and row["value"] is None:
+                    row = row | {"value": row["n"], "never": True}
                 basis = fact.basis_of(row, known, bool(plan.stage)) if known else ()
                 compared.append(row | place | {"task": names[task], "basis": basis})
 
@@ -76,7 +81,7 @@ def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
     notes = [f"{cell} is missing: {cause}" for cell, cause in missing.items()]
     notes += _floors(plan, gathered, final) or say.advice(shown)
     notes += _versions_of_the_code(at_the_end) + say.without_a_trend(plan.vary)
-    notes += fact.not_compared(compared, conditions[0])
+    notes += say.never_acquired(compared) + fact.not_compared(compared, conditions[0])
     notes += _word_ages(plan, gathered) + say.thin_parts(at_the_end)
     notes += [*fact.same_weights(plan, facts), *fact.what_else_differs(plan, facts)]
     answer = Answer(table, say.answer_table(shown), say.main_sentence(shown), notes, missing)

@@ -11,6 +11,7 @@ from babylm.evaluation.request import Request
 from babylm.evaluation.runner import can_reuse, flags_digest, todays_sources
 from babylm.evaluation.tasks import TASKS, task_named
 from babylm.files import atomic_write
+from babylm.lab.over_steps import SUFFIX
 from babylm.lab.studies.cell import as_planned, is_emptied, is_trained, run_of
 from babylm.lab.studies.factors import as_number, is_numeric, label_of
 from babylm.lab.studies.plan import Cell, Plan
@@ -27,7 +28,7 @@ CellRows = dict[Cell, dict[str, list[Row]]]  # for each cell, by the plan's task
 
 def request_of(plan: Plan, cell: Cell, task: str) -> Request:
     kind, stages = task.partition("=")[0], plan.stages(cell.condition)
-    if kind in TASKS and task_named(kind).last_stage_only:
+    if kind.removesuffix(SUFFIX) in TASKS and task_named(kind).last_stage_only:
         stages = stages[-1:]
     return as_planned(plan, task, Request.of_run(run_of(plan, cell), stages, torch.device("cpu")))
 

@@ -65,7 +65,8 @@ def _copy_stage(note: Path, number: int, run: Run, state: Checkpoint) -> Checkpo
         said = json.loads(note.read_bytes())
         other = Run(note.parent / said["run"])
         end = Checkpoint.load(other.stage_path(number))
-        steps = [n for n in end.config.training.snapshots if 0 <= end.step - n < end.stage_step]
+        own_steps = range(end.step - end.stage_step + 1, end.step + 1)
+        steps = filter(end.config.training.takes_snapshot, own_steps)
         snapshots = [Checkpoint.load(other.path / f"snapshots/step-{n}.pt") for n in steps]
     except (OSError, ValueError, KeyError, UserError):  # No cell has it, or its files are gone.
         return None

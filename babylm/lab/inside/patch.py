@@ -1,0 +1,182 @@
+"""Patching: which layer and which region carry an effect? (Vig et al. 2020; Meng et al. 2022)
+
+Each sentence has a twin, which has the other context and then goes on in the same way:
+
+    the dog  | near the tree | is          the dogs | near the tree | is
+
+At one layer, one region's vectors are taken from the twin, and the blocks above are run on the
+mixture. If that region carries the number, `is` becomes as surprising as it is in the twin.
+
+    restored = (effect - patched effect) / (effect - effect with the whole context swapped)
+
+A region is swapped whole, even if the twin's has more tokens. So swapping every region gives the
+twin, and restores exactly 1. Only the words after the context are scored.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from babylm.evaluation.pairs import final_marks_of
+from babylm.evaluation.request import Request
+from babylm.evaluation.scoring import QUESTIONS, TIE
+from babylm.lab.designs.prediction import Part
+from babylm.lab.designs.regions import as_shown, piece_lengths
+from babylm.lab.designs.trials import Trial
+from babylm.lab.inside.streams import blocks_of, read_layers, replacing
+from babylm.lab.inside.tests import read_trials
+from babylm.messages import UserError, progress
+from babylm.model.inference import in_batches, surprisals
+from babylm.runs.results import Result
+from babylm.runs.trained import Trained
+
+
+class Input(NamedTuple):
+    """One pass through the model. Its answers' places are counted back from its end."""
+
+    ids: np.ndarray
+    regions: np.ndarray  # of each token. <s> goes with the first region, and </s> with the last.
+    back: np.ndarray
+    answers: np.ndarray
+    answer_regions: np.ndarray  # 0 is for the sentence's end
+    causal: bool
+
+
+def patch(request: Request) -> Iterator[Result]:
+    trials, method = read_trials(request)
+    regions = range(1, 1 + max(len(own) for trial in trials for own in trial.item.regions.values()))
+    request.models()  # This refuses a baseline.
+    for subject in request.subjects():
+        trained = subject.trained or request.load(None)
+        scoring, marks = subject.method["scoring"], final_marks_of(trained, request)
+        pairs: list[tuple[Input, Input]] = []  # A sentence's input, and its twin's.
+        owners = []  # For each pair, the trial and the condition that it is for.
+        for number, trial in enumerate(trials):
+            for name in trial.item.regions:
+                twin, scored = _twin_of(trial, name)
+                own, other = (
+                    _inputs(trained, trial.item.regions[each], scored, scoring, marks)
+                    for each in (name, twin)
+                )
+                pairs += zip(own, other, strict=True)
+                owners += [(number, name)] * len(own)
+
+        layers = range(len(blocks_of(trained)) + 1)
+        swaps: dict[str, tuple[int, Sequence[int]]] = {"none": (0, ())}
+        for layer in layers:
+            swaps |= {f"layer-{layer}:region-{region}": (layer, [region]) for region in regions}
+            swaps[f"layer-{layer}"] = layer, regions
+        effects = {
+            name: _effect(trials, owners, [own for own, _ in pairs], nats)
+            for name, nats in _patched_surprisals(trained, pairs, swaps).items()
+        }
+        plain = effects.pop("none")
+        span = plain - effects["layer-0"]
+        result = Result("patch", subject.stage, subject.method | method)
+        result.add("all", "effect", plain, len(trials))
+        result.add("all", "swapped_effect", effects["layer-0"], len(trials))
+        for name, effect in effects.items():
+            result.add(
+                name,
+                "restored",
+                (plain - effect) / span if abs(span) > TIE else np.nan,
+                len(trials),
+            )
+        yield result
+
+
+def _twin_of(trial: Trial, name: str) -> tuple[str, set[int]]:
+    """The condition that joins this one soonest, and the regions to score. 0 is the end."""
+    conditions = trial.item.regions
+    own, joins = conditions[name], {}
+    for other, regions in conditions.items():
+        if len(regions) == len(own) and regions != own:
+            joins[other] = 2 + max(n for n in range(len(own)) if regions[n] != own[n])
+    read = {region for each in trial.comparisons for _, region in each.margin.signs}
+    numbered = {region for region in read if isinstance(region, int)}
+    twin = min(joins, key=joins.__getitem__, default="")
+    if not twin or joins[twin] > min(numbered, default=len(own)):
+        raise UserError(
+            f"In item {trial.item.name}, no condition has another context than {name}, and the "
+            "same critical words. patch needs two such as `the dog | is` and `the dogs | is`."
+        )
+    if list(joins.values()).count(joins[twin]) > 1:
+        raise UserError(
+            f"In item {trial.item.name}, {name} has several other contexts. Give it one."
+        )
+    return twin, numbered if read == numbered else {0, *range(joins[twin], len(own) + 1)}
+
+
+def _inputs(
+    trained: Trained, regions: list[str], scored: set[int], scoring: str, marks: bool | None
+) -> list[Input]:
+    tokenizer, sentence = trained.tokenizer, as_shown(regions, marks, None, 0)
+    tokens = tokenizer.encode([sentence.text])[0].tolist()
+    trained.require_fit(len(tokens))
+    region_of = np.array(
+        [1, *np.repeat(sentence.regions, piece_lengths(tokenizer, [sentence])[0]), 0]
+    )
+    swapped_with = np.where(region_of == 0, len(regions), region_of)
+    inputs = []
+    for question in QUESTIONS[scoring]([tokenizer.bos, *tokens, tokenizer.eos], tokenizer):
+        answered, size = region_of[question.answered()], len(question.shown)
+        if (asked := np.isin(answered, list(scored))).any():
+            back, answers = size - np.array(question.places), np.array(question.answers)
+            shown = np.array(question.shown), swapped_with[:size]
+            inputs.append(
+                Input(*shown, back[asked], answers[asked], answered[asked], question.causal)
+            )
+    return inputs
+
+
+def _patched_surprisals(
+    trained: Trained,
+    pairs: list[tuple[Input, Input]],
+    swaps: dict[str, tuple[int, Sequence[int]]],
+) -> dict[str, list[float]]:
+    """For each swap, of a layer and its regions, the surprisal of every answer in turn."""
+    found: dict[str, list[float]] = defaultdict(list)
+    sizes = np.array([len(own.ids) for own, _ in pairs])
+    for part in progress(list(in_batches(trained.model, sizes)), "patching"):
+        both = [each for pair in pairs[part] for each in pair]  # own, twin, own, twin...
+        ids, lengths = np.concatenate([x.ids for x in both]), np.array([len(x.ids) for x in both])
+        layers = read_layers(trained, ids, lengths, both[0].causal)
+        rows = np.split(np.arange(len(ids)), lengths.cumsum()[:-1])  # Where each one's tokens are.
+        answers = np.concatenate([own.answers for own in both[::2]])
+        for name, (layer, swapped) in swaps.items():
+            mixtures = []
+            for n in range(0, len(both), 2):
+                own, twin = (
+                    ~np.isin(both[n].regions, swapped),
+                    np.isin(both[n + 1].regions, swapped),
+                )
+                regions = np.append(both[n].regions[own], both[n + 1].regions[twin])
+                mixtures.append(
+                    np.append(rows[n][own], rows[n + 1][twin])[regions.argsort(kind="stable")]
+                )
+            mixed, lengths = np.concatenate(mixtures), np.array(list(map(len, mixtures)))
+            keep = np.concatenate(
+                [end - x.back for end, x in zip(lengths.cumsum(), both[::2], strict=True)]
+            )
+            with replacing(trained, layer, layers[layer, mixed]):
+                nats = surprisals(trained.model, ids[mixed], lengths, keep, answers, both[0].causal)
+            found[name] += nats.tolist()
+    return found
+
+
+def _effect(
+    trials: list[Trial], owners: list[tuple[int, str]], inputs: list[Input], nats: list[float]
+) -> float:
+    totals: list[dict[Part, float]] = [defaultdict(float) for _ in trials]
+    values = iter(nats)
+    for (number, name), own in zip(owners, inputs, strict=True):
+        for region, value in zip(own.answer_regions.tolist(), values, strict=False):
+            for part in (region, "*", None) if region else (None,):
+                totals[number][name, part] += value
+    return fmean(
+        fmean(prediction.effect(total) for prediction in trial.predictions)
+        for trial, total in zip(trials, totals, strict=True)
+    )

@@ -1,0 +1,102 @@
+"""Any task, at every checkpoint of a run: when is each part of a test acquired?
+
+`evaluate.py balanced --snapshots` is the task `balanced-steps`. Its rows are for the last stage
+tested, and say at which `step`, after how many `words`, and `in_stage` which each was measured.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from babylm.evaluation.request import Request
+from babylm.evaluation.tasks import Task, task_named
+from babylm.messages import UserError, progress, quietly
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.folder import Run
+from babylm.runs.results import Result, Row
+from babylm.runs.trained import Trained
+
+SUFFIX = "-steps"
+SUMMARIES = ("acquired_at", "acquired")
+
+
+def by_steps(task: str) -> str:
+    """`pairs=mine.csv` -> `pairs-steps=mine.csv`"""
+    name, equals, data = task.partition("=")
+    return name.removesuffix(SUFFIX) + SUFFIX + equals + data
+
+
+def over_steps(name: str) -> Task:
+    task = task_named(name)
+    if not task.kept or task.last_stage_only or task.in_parts:
+        raise UserError(f"{name} gives no single score for a snapshot. Drop --snapshots.")
+    function = partial(_at_every_step, name)
+    return replace(task, function=function, last_stage_only=True, has_details=False, chance=None)
+
+
+def _at_every_step(name: str, request: Request) -> Iterator[Result]:
+    task, last = task_named(name), request.load(request.stages[-1])
+    if request.baseline:
+        raise UserError("An n-gram takes no steps. Drop --baseline, or --snapshots.")
+    result = Result(name + SUFFIX, last.stage)
+    curves: dict[str, list[Row]] = defaultdict(list)
+    for trained in progress(_models(request.run, last), "checkpoints"):
+        once = replace(request, load=Request.of(trained).load, stages=[trained.stage], brief=True)
+        when = {"step": trained.step, "in_stage": trained.stage}
+        when["words"] = words_by_step(request.run, trained.step or 0) if request.run else 0
+        with nullcontext() if trained is last else quietly():  # Its notices are given once.
+            rows = [row | when for found in task(once) for row in found.rows]
+        request.text = once.text  # The run's text is then loaded only once.
+        result.rows += [row | {"task": result.task, "stage": last.stage} for row in rows]
+        for row in rows:
+            if row["metric"] == "accuracy" and row["value"] is not None:
+                curves[row["subset"]].append(row)
+
+    for curve in curves.values() if task.chance is not None else ():
+        step = acquired_at(curve, task.chance or 0)
+        # `n` is how many steps were watched, which is all that is known of a part never acquired.
+        summary = curve[-1] | {"task": result.task, "stage": last.stage, "n": last.step or 0}
+        result.rows.append(summary | {"metric": "acquired_at", "value": step})
+        result.rows.append(summary | {"metric": "acquired", "value": int(step is not None)})
+    yield result
+
+
+def acquired_at(curve: Sequence[Row], chance: float) -> int | None:
+    """The step from which the accuracy stays at least halfway from chance to its final value.
+
+    It is None unless the final value lies beyond what guessing gives one time in twenty.
+    """
+    final, items = curve[-1]["value"], curve[-1]["n"]
+    if final <= chance + 1.645 * math.sqrt(chance * (1 - chance) / items):
+        return None
+    below = [place for place, row in enumerate(curve) if row["value"] < (chance + final) / 2]
+    return int(curve[max(below, default=-1) + 1]["step"])
+
+
+def _models(run: Run | None, last: Trained) -> Iterator[Trained]:
+    """Each stage's end and each snapshot, in order, one at a time."""
+    paths = {int(path.stem.removeprefix("step-")): path for path in run.snapshots()} if run else {}
+    if run:
+        paths |= {step: run.stage_path(n) for n, step in _ends(run).items() if n in run.stages()}
+    edited = bool(last.origin and last.origin.edited)
+    for step in sorted(step for step in paths if step < (last.step or 0)):
+        yield Trained.from_checkpoint(Checkpoint.load(paths[step]), last.device, edited)
+    yield last
+
+
+def _ends(run: Run) -> dict[int, int]:
+    """The step at which each stage ended."""
+    return {row["stage"]: row["step"] for row in run.metrics() if row["event"] == "validation"}
+
+
+def words_by_step(run: Run, step: int) -> int:
+    """With every pass counted. A stage's steps are taken to hear equal shares of its words."""
+    meta, ends = run.meta(), _ends(run)
+    words, passes = meta.get("words_heard", {}), meta.get("passes", {})
+    heard = np.cumsum([words.get(str(n), 0) * passes.get(str(n), 1) for n in ends])
+    return round(float(np.interp(step, list(ends.values()), heard)))
