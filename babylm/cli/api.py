@@ -1,7 +1,6 @@
 """For notebooks and scripts: loading a model, asking it about texts, and running any task on it."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -168,9 +167,8 @@ def save_table(rows: Iterable[Row], path: str | Path) -> Path:
     path, text = Path(path).expanduser(), to_csv(list(rows))
     if path.is_file() and path.read_bytes() == text.encode():
         return path
-    require_ours(
-        path, " ".join(re.findall(r"\w+", text.partition("\n")[0])), "item condition sentence"
-    )
+    if not (path.is_file() and path.read_bytes().startswith(text.partition("\n")[0].encode())):
+        require_ours(path)  # Only a table with the same header is taken for an earlier version.
     for plan in [*path.parent.glob("study.json"), *path.parent.glob("*/study.json")]:
         if path.exists() and json.dumps(path.name)[1:] in plan.read_text("utf-8"):
             raise UserError(

@@ -15,7 +15,6 @@ from babylm.data.downloads import TERMS, fetch
 from babylm.data.select import select
 from babylm.files import write_text
 from babylm.messages import UserError, notice
-from babylm.outputs import require_ours
 from babylm.recipes import get_recipe
 from babylm.settings import flatten, override, parse_assignments, require_text
 from babylm.spreadsheets import csv_text
@@ -90,7 +89,7 @@ def _search(args: Namespace, config: Config) -> None:
     as_trained = args.recipe or config.data.remove or config.data.remove_matched
     as_trained = as_trained or config.data.train_words or config.data.mix
     if args.out:
-        require_ours(Path(args.out))
+        require_new_table(config.data, Path(args.out), suffixes=(".txt", ".csv"))
     found = search_by_age(config, args.pattern, bool(as_trained))
     matches = found.pop("utterances")
     if args.out and matches:

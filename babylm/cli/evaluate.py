@@ -29,6 +29,12 @@ from babylm.spreadsheets import to_csv
 if HAS_LAB:
     from babylm.lab.companions import save_companions
 
+_OUR_COLUMNS = (  # of a test's rows, and of those of `score` and `fill`
+    "stage task subset metric value n",
+    *("stage text surprisal tokens words scoring", "stage text position word surprisal scoring"),
+    "stage text mask rank word probability",
+)
+
 
 def run(args: Namespace) -> int:
     add_the_labs_tasks()
@@ -84,7 +90,7 @@ def _require_free(out: Path, args: Namespace, runs: list[Run]) -> None:
                 raise UserError(
                     f"--out would overwrite the input, {out}, or join it. Choose another."
                 )
-    require_ours(out, "task metric value", "text stage", "text surprisal")
+    require_ours(out, *_OUR_COLUMNS)
 
 
 def _requests(args: Namespace, runs: list[Run]) -> Iterator[Request]:

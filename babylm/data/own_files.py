@@ -14,6 +14,7 @@ from babylm.data.downloads import TERMS, data_home, locate
 from babylm.data.normal_form import normal_form, words_in
 from babylm.files import File, find_files, is_inside, other_kind
 from babylm.messages import UserError, notice
+from babylm.spreadsheets import cell_as_typed
 
 TEXT_COLUMNS = (
     *("text", "sentence", "utterance", "stimulus"),
@@ -77,10 +78,16 @@ def text_column(file: File) -> str | None:
     return next((n for n in TEXT_COLUMNS if is_table and records.has_columns(file, [n])), None)
 
 
+def without_a_star(sentence: str) -> str:
+    """A linguist's *, ? or # before a sentence is a judgement on it, and no part of it."""
+    return re.sub(r"^\s*[*?#]+\s*(?=\w)", "", sentence)
+
+
 def read_texts(file: File, fix: str, column: str | None = None) -> list[tuple[str, records.Record]]:
     """A table's texts, each with its other columns, or else a text from each line."""
     if column := records.column_name(column) if column else text_column(file):
-        return [(row.pop(column), row) for _, row in records.read_records(file, [column])]
+        rows = records.read_records(file, [column])
+        return [(without_a_star(cell_as_typed(row.pop(column))), row) for _, row in rows]
     lines = list(file.lines())
     if file.suffix == ".csv" and all("," in line for line in lines if line.strip()) and lines[1:]:
         raise UserError(f"{file.name} has columns, but none called `text` or `sentence`. {fix}")
@@ -111,13 +118,21 @@ def show_first(path: Path, item: str, texts: Sequence[str] = (), assumed: str = 
         )
 
 
-def listed_sentences(name: str) -> list[str]:
-    """Those of data.add, or of an @FILE in place of a pattern, in the normal form."""
+def sentences_to_add(name: str) -> list[str]:
+    """Those of data.add, in the normal form."""
     path = locate(name)
     if not path.is_file():
         raise UserError(f"{name} is a folder. Give one file of sentences.")
     fix = "Give only a sentence a line, or a table with a column `sentence`."
-    texts = [text for text, _ in read_texts(File.at(path), fix)]
+    file = File.at(path)
+    texts = [text for text, _ in read_texts(file, fix)]
+    if not text_column(file):  # What is added is heard, so here even one odd line is refused.
+        for number, line in enumerate(map(str.strip, texts), 1):
+            is_odd = _A_LAYOUT.search(line) and line != normal_form(line)
+            if is_odd or line.endswith(":") or line.lower() in TEXT_COLUMNS:
+                raise UserError(
+                    f"{name}, line {number} is not only a sentence: {line[:70]!r}. {fix}"
+                )
     if divided := [text for text in texts if "|" in text]:
         raise UserError(f"{name} has regions, as in {divided[0][:50]!r}. {fix}")
     sentences = list(filter(None, map(normal_form, texts)))

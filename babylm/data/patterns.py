@@ -8,7 +8,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from babylm.data.own_files import listed_sentences
+from babylm.data.normal_form import normal_form
+from babylm.data.own_files import read_texts, text_column
+from babylm.files import File
 from babylm.messages import UserError, notice, progress
 
 PATIENCE = 15.0  # seconds of searching, after which the user gets a hint
@@ -45,13 +47,24 @@ def check_pattern(pattern: str, column: str) -> None:
 
 
 def find_matches(pattern: str, texts: Iterable[str], count: int) -> np.ndarray:
-    if pattern.startswith(
-        "@"
-    ):  # It names a file, and matches the utterances that are listed there.
-        return np.array(list(map(set(listed_sentences(pattern[1:])).__contains__, texts)), bool)
+    if pattern.startswith("@"):
+        return _find_listed(one_file(locate(pattern[1:]), (".txt", *SUFFIXES)), texts)
     search = compile_pattern(pattern).search
     with _hint_if_slow(), progress(texts, "searching", total=count) as each:
         return np.array([search(text) is not None for text in each], bool)
+
+
+def _find_listed(file: File, texts: Iterable[str]) -> np.ndarray:
+    """`@FILE` matches the utterances that it lists. One without a final mark matches with any."""
+    lines = [text for text, _ in read_texts(file, "")] if text_column(file) else file.lines()
+    listed = set(map(normal_form, lines)) - {""}
+    forms = [text if text in listed else text.rstrip(".?! ") for text in texts]
+    if unmatched := listed.difference(forms):
+        notice(
+            f"{len(unmatched):,} of the {len(listed):,} lines of {file.name} match no utterance, "
+            f"such as {min(unmatched)!r}."
+        )
+    return np.array([form in listed for form in forms], bool)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import numpy as np
 from babylm.config import DataConfig
 from babylm.data.corpus import read_speech
 from babylm.data.normal_form import normal_form
-from babylm.data.own_files import listed_sentences
+from babylm.data.own_files import sentences_to_add
 from babylm.data.removal import removal_pattern
 from babylm.data.select import Selection, select, select_any_age
 from babylm.data.sequences import Sequences
@@ -38,11 +38,14 @@ class Sources:
         pattern, _ = removal_pattern(settings)
         column = settings.match_in if pattern else "text"
         self.take_in(CORPUS, choose(read(replace(settings, match_in=column)), settings))
-        if settings.mix:  # It gives its adults' speech, or its text. Its own ages play no part.
+        if settings.mix:  # It gives the same speakers' speech, or its text, whatever the ages.
             own = DataConfig(settings.mix, as_spoken=settings.as_spoken, match_in=column)
-            self.take_in(MIX, select_any_age(read(own), own))
+            speech = read(own)
+            roles = settings.roles if any(kind.role for kind in speech.kinds) else ()
+            own = replace(own, roles=roles, exclude_roles=settings.exclude_roles)
+            self.take_in(MIX, select_any_age(speech, own))
         if settings.add:
-            self.items[ADDED] = self.numbered(map(str.split, listed_sentences(settings.add)))
+            self.items[ADDED] = self.numbered(map(str.split, sentences_to_add(settings.add)))
         for source, chosen in self.selections.items() if pattern else ():
             self.matches[source] = chosen.speech.matches(chosen.rows, str(pattern), column)
 

@@ -110,6 +110,13 @@ def budget(utterances: Utterances, context: Context) -> Utterances:
     kept = utterances.take(within_budget(utterances, sizes, min(wanted, available)))
     if short := wanted - context.sizes(kept.text)[kept.training].sum():
         context.notes.append(f"No choice of utterances meets the budget, so it is {short} short.")
+    had = np.bincount(utterances.stage, sizes * np.isin(utterances.part, (TRAIN, REMOVED)))
+    left = np.bincount(utterances.stage, sizes * (utterances.part == TRAIN))
+    for stage in np.flatnonzero(left * had.sum() < had * min(wanted, available)):
+        context.notes.append(
+            f"Warning: stage {stage} has too little speech to make up for the removal, so other "
+            "stages do. A lower budget would avoid that."
+        )
     context.left_out[f"beyond data.train_{unit}"] += len(utterances.training) - len(kept.training)
     return kept
 

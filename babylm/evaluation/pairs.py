@@ -10,6 +10,7 @@ import numpy as np
 from babylm.data import synthetic
 from babylm.data.downloads import locate
 from babylm.data.normal_form import inner_items, normal_form, words_in
+from babylm.data.own_files import without_a_star
 from babylm.data.records import cell_of
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.transforms import transform_items
@@ -73,7 +74,7 @@ def _suite(task: str, request: Request) -> Suite:
 
 
 def suite_of_rows(rows: Sequence[Row], columns: list[str]) -> Suite:
-    goods, bads = ([cell_of(row, column) for row in rows] for column in columns)
+    goods, bads = ([without_a_star(cell_of(row, column)) for row in rows] for column in columns)
     if not (rows and all(goods) and all(bads)):
         raise UserError(
             f"Each row must be a dictionary with a sentence under {' and '.join(columns)}. For the "

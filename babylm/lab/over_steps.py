@@ -43,10 +43,13 @@ def _at_every_step(name: str, request: Request) -> Iterator[Result]:
     task, last = task_named(name), request.load(request.stages[-1])
     if request.baseline:
         raise UserError("An n-gram takes no steps. Drop --baseline, or --snapshots.")
+    if any(module._forward_pre_hooks for module in last.model.modules()):
+        raise UserError("The snapshots would not be ablated as this model is. Load each yourself.")
     result = Result(name + SUFFIX, last.stage)
     curves: dict[str, list[Row]] = defaultdict(list)
     for trained in progress(_models(request.run, last), "checkpoints"):
-        once = replace(request, load=Request.of(trained).load, stages=[trained.stage], brief=True)
+        once = replace(request, load=Request.of(trained).load, stages=[trained.stage])
+        once.brief = request.brief or trained is not last  # The last one checks for artefacts.
         when = {"step": trained.step, "in_stage": trained.stage}
         when["words"] = words_by_step(request.run, trained.step or 0) if request.run else 0
         with nullcontext() if trained is last else quietly():  # Its notices are given once.

@@ -23,6 +23,7 @@ from babylm.runs.answers import model_answers
 from babylm.settings import flatten, override
 
 Weights = dict[str, Tensor]
+_PATTERNS = (*PATTERNS, "data.include")
 
 
 class Damaged(UserError):
@@ -118,11 +119,14 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def without_paths(config: Config) -> Config:
-    """A checkpoint is for sharing, so it names its run's files, and not where they are."""
+    """A checkpoint is for sharing. It names its run's files, and not where they are.
+
+    Patterns are left out, since they are how a user picks or removes a child by name.
+    """
     values = flatten(config)
     names = {key: PureWindowsPath(values[key]).name for key in PATHS if values[key]}
-    lists = (key for key in PATTERNS if str(values[key]).startswith("@"))
-    return override(config, names | {k: "@" + PureWindowsPath(values[k][1:]).name for k in lists})
+    patterns = (key for key in _PATTERNS if values[key] and values[key] not in ("true", "false"))
+    return override(config, names | dict.fromkeys(patterns, "(not shared)"))
 
 
 def _with_paths(config: Config, path: Path) -> Config:
@@ -131,7 +135,7 @@ def _with_paths(config: Config, path: Path) -> Config:
     with suppress(OSError, UserError, UnicodeError):
         runs = config_from_json((folder / "config.json").read_text("utf-8-sig"), folder)
         whole, names, own = flatten(runs), flatten(without_paths(runs)), flatten(config)
-        return override(config, {k: whole[k] for k in PATHS + PATTERNS if names[k] == own[k]})
+        return override(config, {k: whole[k] for k in PATHS + _PATTERNS if names[k] == own[k]})
     return config
 
 

@@ -35,6 +35,14 @@ def print_reading(config: Config, text: Text) -> None:
                 f"Stage {stage.number}'s warm-up of {asked:,.0f} does not fit its "
                 f"{stage.schedule.steps + stage.schedule.after:,} steps, so it becomes 10% of them."
             )
+    budget, is_one_pass = config.data.train_words, config.training.passes == 1
+    if budget and is_one_pass and config.data.add and not config.training.steps:
+        words = sum(words_heard(stage, config, text.tokenizer) for stage in text.stages)
+        if abs(words - budget) > budget / 1000:
+            notice(
+                f"Warning: the run hears {words:,} words, and not {budget:,}, since the speech has "
+                "too few utterances as long as the added sentences for them to replace."
+            )
     steps = sum(stage.schedule.steps for stage in text.stages)
     if steps < _FEW_STEPS:
         heard, read = about["left_after"]["transform"], about["left_after"]["select"]

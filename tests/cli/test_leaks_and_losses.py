@@ -21,7 +21,7 @@ def inside(path):
 
 def test_a_checkpoint_holds_no_path_and_no_word_without_a_token(babylm, corpus, tmp_path):
     table = corpus.read_text() + "".join(f"{age},t{age},zephyrine is here .\n" for age in (3, 4))
-    changes = {"data.tokenizer": "stems", "data.vocab_size": 40}
+    changes = {"data.tokenizer": "stems", "data.vocab_size": 40, "data.remove": "secretname|cow"}
     changes["data.add"] = write(tmp_path / "secret/added.txt", "the wug is here .")
     babylm(
         "train", *tiny_flags(write(tmp_path / "secret/speech.csv", table), changes), "--run-dir=r"
@@ -63,7 +63,7 @@ def test_a_clean_copy_of_an_old_checkpoint():
     ],
 )
 def test_a_file_of_the_users_is_never_replaced(babylm, run, tmp_path, command, name):
-    mine = write(tmp_path / name, "text,notes\na month's work,keep\n")
+    mine = write(tmp_path / name, "text,surprisal,stage\na month's work,keep\n")
     assert "would overwrite" in babylm(*command, mine, status=2).err
     assert "a month's work" in mine.read_text()
 

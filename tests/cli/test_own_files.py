@@ -167,3 +167,26 @@ def test_a_users_item_id_is_kept_beside_the_studys(babylm, corpus, tmp_path):
     items = read_csv(Path("s/items.csv"))
     assert [item["user_item_id"] for item in items] == ["x", "x"]
     assert len({item["item_id"] for item in items}) == 2
+
+
+def test_a_linguists_star_in_a_table_is_no_token(gpt, tmp_path):
+    def surprisals(star):
+        path = write(
+            tmp_path / "p.csv", f"sentence_good,sentence_bad\nwe see it .,{star}it see we .\n"
+        )
+        rows = [
+            {"item": 1, "condition": c, "sentence": f"{m}it | see"}
+            for c, m in (("a", ""), ("b", star))
+        ]
+        [pair], regions = (
+            lab.load(gpt).evaluate(*x, items=True) for x in (("pairs", path), ("contrasts", rows))
+        )
+        return pair["surprisal_bad"], [row["surprisal"] for row in regions]
+
+    assert surprisals("*") == surprisals("") == surprisals("??")
+
+
+@pytest.mark.parametrize("odd", ["Sentence", "Plural:", "MOT: a wug.", "(pl. wugs)"])
+def test_even_one_odd_line_is_not_added(babylm, corpus, tmp_path, odd):
+    path = write(tmp_path / "a.txt", "This wug is here.\n" * 4 + odd)
+    assert "line 5" in babylm("train", *tiny_flags(corpus, {"data.add": path}), status=2).err

@@ -117,3 +117,21 @@ def test_an_added_word_that_an_earlier_runs_tokenizer_lacks_is_refused(files):
 def test_stems_that_would_hide_most_of_the_text_are_refused(files):
     with pytest.raises(UserError, match=r"\d\d% of its tokens would be <rare>.*--tokenizer train"):
         make_text(tiny_config(files | {"data.tokenizer": "stems", "data.vocab_size": 5}))
+
+
+def test_a_second_corpus_gives_the_same_speakers(tmp_path):
+    for name in ("own", "second"):
+        rows = [f"6,{role},{name} {role} {n} ." for n in range(40) for role in ("Mother", "Father")]
+        write(tmp_path / f"{name}.csv", "\n".join(["age_months,role,text", *rows]))
+    config = tiny_config(
+        {"data.corpus": "own.csv", "data.mix": "second.csv", "data.roles": "Mother"}
+    )
+    heard = {said.rsplit(" ", 2)[0] for said in exposures(make_text(config), config)}
+    assert heard == {"own mother", "second mother"}
+
+
+def test_an_age_that_cannot_make_up_for_a_removal_is_named(files, tmp_path):
+    table = (tmp_path / "own.csv").read_text()
+    write(tmp_path / "own.csv", re.sub(r"(?m)^(6,t\d,)[b-l]\w+", r"\1zap", table))
+    text = make_text(tiny_config(files | {"data.train_words": 1800, "data.remove": "zap"}))
+    assert [note[:16] for note in text.about["notes"]] == ["Warning: stage 1"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from babylm.data import records
 from babylm.data.normal_form import words_in
-from babylm.data.own_files import by_name, files_in, require_bare, show_first
+from babylm.data.own_files import by_name, files_in, require_bare, show_first, without_a_star
 from babylm.files import File
 from babylm.messages import UserError
 
@@ -61,7 +61,9 @@ def _table_pairs(file: File, columns: list[str]) -> list[Pair]:
     pairs = []
     columns = list(map(records.column_name, columns))
     for line, row in records.read_records(file, columns):
-        good, bad = (row.pop(column).strip() for column in columns)
+        good, bad = (without_a_star(row.pop(column)).strip() for column in columns)
+        if "|" in good + bad:
+            raise UserError(f"{file.name}, line {line} has regions. Drop each |, or use contrasts.")
         if not good or not bad:
             raise UserError(f"{file.name}, line {line} lacks a sentence. Give both, or remove it.")
         extra = {k: json.dumps(v) if isinstance(v, list | dict) else v for k, v in row.items()}

@@ -58,10 +58,12 @@ def export(settings: DataConfig, path: Path, tagger: Tagger | None = None) -> in
     return len(rows)
 
 
-def require_new_table(settings: DataConfig, path: Path, *may_replace: str) -> None:
+def require_new_table(
+    settings: DataConfig, path: Path, *may_replace: str, suffixes: tuple[str, ...] = (".csv",)
+) -> None:
     """A table that we write must not replace, or join, any text that the settings read."""
-    if path.suffix.lower() != ".csv" or path.is_dir():
-        raise UserError(f"The export is a table, and {path} is no .csv file. Choose another name.")
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise UserError(f"{path} is no {' or '.join(suffixes)} file. Choose another name.")
     for name in (settings.corpus, settings.mix, settings.add):
         if name not in (None, synthetic.NAME) and is_inside(path, place_of(str(name))):
             raise UserError(

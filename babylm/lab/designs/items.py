@@ -9,7 +9,7 @@ from typing import Any
 from unicodedata import normalize
 
 from babylm.data import records
-from babylm.data.own_files import by_name, files_in, show_first, text_column
+from babylm.data.own_files import by_name, files_in, show_first, text_column, without_a_star
 from babylm.files import File, find_files
 from babylm.messages import UserError
 from babylm.spreadsheets import cell_as_typed
@@ -72,7 +72,7 @@ def items_of_rows(rows: Iterable[Mapping[str, Any]], source: str) -> list[Item]:
                 f"{source}: item {name} has the condition {condition} twice. Give it one row. If "
                 "the rows are its regions, join them with | between, as in `the dogs | are | big`."
             )
-        item.regions[condition] = [region.strip() for region in sentence.split("|")]
+        item.regions[condition] = [region.strip() for region in without_a_star(sentence).split("|")]
         own = {
             key: row[key] for key in row if records.column_name(key) not in (*COLUMNS, "predict")
         }

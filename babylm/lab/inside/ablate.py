@@ -24,7 +24,7 @@ from babylm.evaluation.validation import validation_sample
 from babylm.lab.designs.balanced import balanced_design
 from babylm.lab.designs.trials import Options, Trial, score_trials
 from babylm.lab.inside.streams import run_whole
-from babylm.lab.inside.tests import read_trials
+from babylm.lab.inside.tests import read_trials, warn_about_items
 from babylm.messages import UserError, progress
 from babylm.runs.results import Result
 from babylm.runs.trained import Trained
@@ -39,6 +39,7 @@ def ablate(request: Request) -> Iterator[Result]:
     for subject in request.subjects():
         trained = subject.trained or request.load(None)
         means, whole = mean_outputs(trained, request), _effects(trials, subject, request)
+        warn_about_items(request, subject, trials)
         result = Result("ablate", subject.stage, subject.method | method)
         result.add("all", "effect", fmean(whole), len(whole))
         for layer, head in progress(all_heads(trained), "heads"):
@@ -100,6 +101,7 @@ def without_heads(trained: Trained, heads: Sequence[Head], means: Tensor) -> Ite
                     f"There is no head {place!r}. Give (layer, head), with a layer from 1 to "
                     f"{config.layers} and a head from 0 to {config.heads - 1}."
                 )
-            hook = outputs[place[0] - 1].register_forward_pre_hook(partial(put_the_mean, *place))
+            layer, head = map(int, place)
+            hook = outputs[layer - 1].register_forward_pre_hook(partial(put_the_mean, layer, head))
             hooks.enter_context(hook)
         yield

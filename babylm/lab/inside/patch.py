@@ -10,7 +10,8 @@ mixture. If that region carries the number, `is` becomes as surprising as it is 
     restored = (effect - patched effect) / (effect - effect with the whole context swapped)
 
 A region is swapped whole, even if the twin's has more tokens. So swapping every region gives the
-twin, and restores exactly 1. Only the words after the context are scored.
+twin, and restores exactly 1. Only the words after the context are scored, so the effect of a
+prediction about whole sentences can differ from that in `contrasts`.
 """
 
 from collections import defaultdict
@@ -27,19 +28,21 @@ from babylm.lab.designs.prediction import Part
 from babylm.lab.designs.regions import as_shown, piece_lengths
 from babylm.lab.designs.trials import Trial
 from babylm.lab.inside.streams import blocks_of, read_layers, replacing
-from babylm.lab.inside.tests import read_trials
-from babylm.messages import UserError, progress
+from babylm.lab.inside.tests import read_trials, warn_about_items
+from babylm.messages import UserError, notice, progress
 from babylm.model.inference import in_batches, surprisals
+from babylm.model.transformer import Model
 from babylm.runs.results import Result
 from babylm.runs.trained import Trained
 
 
 class Input(NamedTuple):
-    """One pass through the model. Its answers' places are counted back from its end."""
+    """One pass through the model, and the answers that are read from it."""
 
     ids: np.ndarray
     regions: np.ndarray  # of each token. <s> goes with the first region, and </s> with the last.
-    back: np.ndarray
+    critical: int  # the first region that is scored
+    places: np.ndarray  # of the answers, counted from where that region starts
     answers: np.ndarray
     answer_regions: np.ndarray  # 0 is for the sentence's end
     causal: bool
@@ -64,6 +67,19 @@ def patch(request: Request) -> Iterator[Result]:
                 pairs += zip(own, other, strict=True)
                 owners += [(number, name)] * len(own)
 
+        warn_about_items(request, subject, trials)
+        has_positions = trained.config.model.positions == "learned" and isinstance(
+            trained.model, Model
+        )
+        if (
+            has_positions
+            and request.is_last(subject)
+            and any(len(a.ids) != len(b.ids) for a, b in pairs)
+        ):
+            notice(
+                "Warning: some contexts differ in their number of tokens, and this model's vectors "
+                "hold their positions. So a region can seem to matter only because it has moved."
+            )
         layers = range(len(blocks_of(trained)) + 1)
         swaps: dict[str, tuple[int, Sequence[int]]] = {"none": (0, ())}
         for layer in layers:
@@ -89,25 +105,30 @@ def patch(request: Request) -> Iterator[Result]:
 
 
 def _twin_of(trial: Trial, name: str) -> tuple[str, set[int]]:
-    """The condition that joins this one soonest, and the regions to score. 0 is the end."""
-    conditions = trial.item.regions
-    own, joins = conditions[name], {}
-    for other, regions in conditions.items():
-        if len(regions) == len(own) and regions != own:
-            joins[other] = 2 + max(n for n in range(len(own)) if regions[n] != own[n])
-    read = {region for each in trial.comparisons for _, region in each.margin.signs}
-    numbered = {region for region in read if isinstance(region, int)}
-    twin = min(joins, key=joins.__getitem__, default="")
-    if not twin or joins[twin] > min(numbered, default=len(own)):
-        raise UserError(
-            f"In item {trial.item.name}, no condition has another context than {name}, and the "
-            "same critical words. patch needs two such as `the dog | is` and `the dogs | is`."
-        )
-    if list(joins.values()).count(joins[twin]) > 1:
-        raise UserError(
-            f"In item {trial.item.name}, {name} has several other contexts. Give it one."
-        )
-    return twin, numbered if read == numbered else {0, *range(joins[twin], len(own) + 1)}
+    """The condition with the same critical regions, and those regions. 0 is the sentence's end.
+
+    If a prediction is about whole sentences, they are the longest ending that two conditions share.
+    """
+    own = trial.item.regions[name]
+    others = {n: r for n, r in trial.item.regions.items() if len(r) == len(own) and r != own}
+    read = [region for each in trial.comparisons for _, region in each.margin.signs]
+    numbers = [region for region in read if isinstance(region, int)]
+    is_whole = len(numbers) < len(read)
+    spans = (
+        [(n, len(own)) for n in range(2, len(own) + 1)]
+        if is_whole
+        else [(min(numbers), max(numbers))]
+    )
+    for first, last in spans:
+        twins = [n for n, r in others.items() if r[first - 1 : last] == own[first - 1 : last]]
+        if len(twins) == 1:
+            return twins[0], {*range(first, last + 1), *[0] * is_whole}
+        if twins:
+            break
+    raise UserError(
+        f"In item {trial.item.name}, exactly one condition must have another context than {name}, "
+        "and the same critical words, as `the dog | is` and `the dogs | is` have."
+    )
 
 
 def _inputs(
@@ -124,11 +145,10 @@ def _inputs(
     for question in QUESTIONS[scoring]([tokenizer.bos, *tokens, tokenizer.eos], tokenizer):
         answered, size = region_of[question.answered()], len(question.shown)
         if (asked := np.isin(answered, list(scored))).any():
-            back, answers = size - np.array(question.places), np.array(question.answers)
-            shown = np.array(question.shown), swapped_with[:size]
-            inputs.append(
-                Input(*shown, back[asked], answers[asked], answered[asked], question.causal)
-            )
+            critical, ids = min(scored - {0}), np.array(question.shown)
+            places = np.array(question.places) - (swapped_with < critical).sum()
+            found = places[asked], np.array(question.answers)[asked], answered[asked]
+            inputs.append(Input(ids, swapped_with[:size], critical, *found, question.causal))
     return inputs
 
 
@@ -143,26 +163,25 @@ def _patched_surprisals(
     for part in progress(list(in_batches(trained.model, sizes)), "patching"):
         both = [each for pair in pairs[part] for each in pair]  # own, twin, own, twin...
         ids, lengths = np.concatenate([x.ids for x in both]), np.array([len(x.ids) for x in both])
-        layers = read_layers(trained, ids, lengths, both[0].causal)
+        causal = both[0].causal
+        layers = read_layers(trained, ids, lengths, causal)
         rows = np.split(np.arange(len(ids)), lengths.cumsum()[:-1])  # Where each one's tokens are.
         answers = np.concatenate([own.answers for own in both[::2]])
         for name, (layer, swapped) in swaps.items():
-            mixtures = []
+            mixtures, keep, start = [], [], 0
             for n in range(0, len(both), 2):
-                own, twin = (
-                    ~np.isin(both[n].regions, swapped),
-                    np.isin(both[n + 1].regions, swapped),
-                )
-                regions = np.append(both[n].regions[own], both[n + 1].regions[twin])
-                mixtures.append(
-                    np.append(rows[n][own], rows[n + 1][twin])[regions.argsort(kind="stable")]
-                )
+                own, twin = both[n], both[n + 1]
+                stays, comes = ~np.isin(own.regions, swapped), np.isin(twin.regions, swapped)
+                regions = np.append(own.regions[stays], twin.regions[comes])
+                mixture = np.append(rows[n][stays], rows[n + 1][comes])
+                mixtures.append(mixture[regions.argsort(kind="stable")])
+                keep += (start + (regions < own.critical).sum() + own.places).tolist()
+                start += len(mixture)
             mixed, lengths = np.concatenate(mixtures), np.array(list(map(len, mixtures)))
-            keep = np.concatenate(
-                [end - x.back for end, x in zip(lengths.cumsum(), both[::2], strict=True)]
-            )
             with replacing(trained, layer, layers[layer, mixed]):
-                nats = surprisals(trained.model, ids[mixed], lengths, keep, answers, both[0].causal)
+                nats = surprisals(
+                    trained.model, ids[mixed], lengths, np.array(keep), answers, causal
+                )
             found[name] += nats.tolist()
     return found
 

@@ -35,7 +35,7 @@ CONTROLS = 10  # The control is the mean over this many draws of its labels.
 def probe(request: Request) -> Iterator[Result]:
     request.options(NoOptions())
     sentences, names = zip(*_read_rows(request)[: request.limit], strict=True)
-    labels = np.unique(names, return_inverse=True)[1]
+    kinds, labels = np.unique([name.casefold() for name in names], return_inverse=True)
     method = {
         "limit": request.limit,
         "seed": request.seed,
@@ -46,9 +46,12 @@ def probe(request: Request) -> Iterator[Result]:
         if not request.brief:
             subject = Subject(Scorer(trained, default_scoring(trained)), trained.stage, {}, trained)
             warn_of_unheard_words(request, subject, [text.replace("|", " ") for text in sentences])
-        if words.max() == 0 or labels.max() == 0:
+        words_with = {name: len(set(words[labels == n])) for n, name in enumerate(kinds)}
+        if len(kinds) < 2 or min(words_with.values()) < 2:
             raise UserError(
-                "A probe needs at least two labels, and several words to read them from."
+                "A probe is tested on words that it never saw. So the rows that are read must have "
+                "two labels or more, each with several words. They have: "
+                + ", ".join(f"{name} {count}" for name, count in list(words_with.items())[:8])
             )
         rng = generator(request.seed, "probe")
         controls = [rng.choice(labels, words.max() + 1)[words] for _ in range(CONTROLS)]

@@ -5,9 +5,10 @@ from typing import Literal
 
 from babylm.data import records, synthetic
 from babylm.data.downloads import locate
+from babylm.evaluation.artefacts import warn_of_unheard_words
 from babylm.evaluation.pairs import built_in_suite, require_english, suite_of_rows
 from babylm.evaluation.readers.pairs import COLUMNS, read_suite
-from babylm.evaluation.request import Request
+from babylm.evaluation.request import Request, Subject
 from babylm.files import File, find_files
 from babylm.lab.designs import trials
 from babylm.lab.designs.balanced import BALANCED, balanced_design
@@ -20,7 +21,9 @@ from babylm.runs.results import Row
 class Options:
     part: str | None = None  # one of the test's parts, such as subject_near; None: all of them
     predict: str | None = None  # as for `contrasts`
-    first: Literal["bad", "good"] | None = None  # as for `pairs`
+    first: Literal["bad", "good"] | None = None  # These three are as for `pairs`.
+    good: str | None = None
+    bad: str | None = None
 
 
 def read_trials(request: Request) -> tuple[list[trials.Trial], Row]:
@@ -37,11 +40,18 @@ def read_trials(request: Request) -> tuple[list[trials.Trial], Row]:
     return found, method | {"options": request.changed(Options())}
 
 
+def warn_about_items(request: Request, subject: Subject, found: list[trials.Trial]) -> None:
+    texts = [" ".join(regions) for trial in found for regions in trial.item.regions.values()]
+    if not request.brief:
+        warn_of_unheard_words(request, subject, texts)
+
+
 def _design(request: Request, options: Options) -> Design:
+    columns = [options.good, options.bad] if options.good and options.bad else None
     if request.rows is not None:
         if any("condition" in row for row in request.rows[:1]):
             return {"rows": items_of_rows(request.rows, "data")}
-        suite = suite_of_rows(request.rows, COLUMNS)
+        suite = suite_of_rows(request.rows, columns or COLUMNS)
     elif request.data in (None, BALANCED):
         require_english(request.load(request.stages[0]), BALANCED, "Give your own test as --data.")
         return balanced_design()
@@ -49,9 +59,9 @@ def _design(request: Request, options: Options) -> Design:
         suite = built_in_suite()
     else:
         path = locate(str(request.data))
-        if any(map(_has_contrasts, find_files(path))):
+        if not columns and any(map(_has_contrasts, find_files(path))):
             return read_design(path)
-        suite = read_suite(path, options.first)
+        suite = read_suite(path, options.first, columns)
     return {
         name: [
             Item(str(n), {"good": [p.good], "bad": [p.bad]}, ("good < bad",))

@@ -31,3 +31,10 @@ def test_what_a_search_lists_is_removed_and_added_back(babylm, corpus, name):
 def test_a_list_that_is_not_there_is_refused(babylm, corpus):
     said = babylm("train", *tiny_flags(corpus, {"data.remove": "@none.txt"}), status=2).err
     assert "none.txt" in said
+
+
+def test_a_listed_line_may_lack_its_mark_and_one_that_matches_nothing_is_named(corpus, capsys):
+    first, *_ = lab.search(corpus, "dog")
+    Path("mine.txt").write_text(f"{first[:-2].capitalize()}\n2 zebras .\n")
+    assert lab.search(corpus, "@mine.txt") == [first]
+    assert "1 of the 2 lines of mine.txt match no utterance" in capsys.readouterr().err

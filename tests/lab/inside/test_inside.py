@@ -129,3 +129,25 @@ def test_each_is_the_outcome_of_a_study_and_has_its_figure(babylm, corpus, tmp_p
         (tmp_path / f"s/report-figures/{task}.png").exists()
         for task in ("probe", "ablate", "patch")
     )
+
+
+def test_patch_takes_contexts_that_differ_after_the_critical_words_too(model):
+    sentences = {"one": "the dog | is | big .", "many": "the big dogs | is | near the dog ."}
+    rows = [{"item": 1, "condition": name, "sentence": text} for name, text in sentences.items()]
+    found, plain = (
+        values_of(model.evaluate(t, rows, predict="one[2] < many[2]"))
+        for t in ("patch", "contrasts")
+    )
+    assert found["all", "effect"] == pytest.approx(plain["all", "effect"], abs=1e-4)
+    assert found["layer-2", "restored"] == pytest.approx(1, abs=0.01)
+
+
+def test_what_cannot_be_measured_is_refused(gpt):
+    model, nouns = lab.load(gpt), ("dog", "cat")
+    rows = [
+        {"sentence": f"{cue} | {noun}", "label": cue} for cue in ("this", "these") for noun in nouns
+    ]
+    with pytest.raises(lab.UserError, match="each with several words"):
+        model.evaluate("probe", rows)
+    with pytest.raises(lab.UserError, match="would not be ablated"), model.ablate((1, 0)):
+        model.evaluate("pairs", snapshots=True)
