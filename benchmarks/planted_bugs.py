@@ -28,8 +28,8 @@ BUGS = [  # the file, the right text, the wrong text, and the tests that should 
     ("data/masking.py", " & ~special[shuffled]", "", "data/test_masking.py"),
     ("data/masking.py", "< wanted[sequence]", "<= wanted[sequence]", "data/test_masking.py"),
     ("data/batches.py", "number, current_pass, ", "number, ", "training/test_objectives.py"),
-    ("training/step.py", "objective.weight() * loss", "loss", STEP),
-    ("training/step.py", " / labelled", " / len(examples.ids)", STEP),
+    ("training/loop.py", "objective.weight() * loss", "loss", STEP),
+    ("training/loop.py", " / labels", " / len(examples.ids)", STEP),
     ("training/optimizer.py", "optimizer.zero_grad()", "pass", "training/test_optimizer.py"),
     (
         "training/optimizer.py",

@@ -9,7 +9,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from babylm.data.normal_form import normal_form
-from babylm.data.own_files import read_texts, text_column
+from babylm.data.downloads import locate
+from babylm.data.own_files import one_file, read_texts, text_column
+from babylm.data.records import SUFFIXES
 from babylm.files import File
 from babylm.messages import UserError, notice, progress
 

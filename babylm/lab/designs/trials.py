@@ -120,7 +120,7 @@ def _require_parts(trial: Trial) -> None:
     if len({len(regions[name]) for name, region in parts if isinstance(region, int)}) > 1:
         notice(f"Warning: {where} has different numbers of regions. Check that no | is missing.")
     for own in regions.values():
-        if word := word_across_regions(own):
+        if len(own) > 1 and (word := word_across_regions(own)):
             raise UserError(f"{where} has a region that ends inside the word {word!r}. Move the |.")
 
 
