@@ -8,12 +8,12 @@ from functools import cache
 from numbers import Integral
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
+from babylm.config import PATTERNS
 from babylm.messages import UserError, suggest
 
 Settings = TypeVar("Settings")
 BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
 BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
-_PATTERNS = ("data.remove", "data.remove_matched")  # in which a space at either end counts
 
 
 def require_text(text: str) -> None:
@@ -49,7 +49,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
         if not equals:
             raise UserError(f"--set takes KEY=VALUE, not {assignment!r}.")
         require_text(assignment)
-        changes[key.strip()] = value if key.strip() in _PATTERNS else value.strip()
+        # In a pattern, a space at either end counts.
+        changes[key.strip()] = value if key.strip() in PATTERNS else value.strip()
     return changes
 
 
@@ -73,7 +74,7 @@ def _replace(settings: Any, key: str, value: Any) -> Any:
     name, _, rest = key.partition(".")
     if rest:
         return replace(settings, **{name: _replace(getattr(settings, name), rest, value)})
-    if f"data.{name}" in _PATTERNS and value == "none":  # It is a word. To unset one, use null.
+    if f"data.{name}" in PATTERNS and value == "none":  # It is a word. To unset one, use null.
         return replace(settings, **{name: value})
     return replace(settings, **{name: _convert(value, _types_of(type(settings))[name])})
 

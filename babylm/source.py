@@ -13,11 +13,12 @@ from typing import Any
 from babylm.files import atomic_write
 
 PACKAGE = Path(__file__).parent
+_KINDS = (".py", ".csv", ".tsv", ".css", ".json")
 
 
 def read_source() -> dict[str, bytes]:
     paths = (path for path in PACKAGE.rglob("*.*") if "__pycache__" not in path.parts)
-    files = sorted(path for path in paths if path.suffix in (".py", ".csv", ".tsv", ".css"))
+    files = sorted(path for path in paths if path.suffix in _KINDS)
     return {path.relative_to(PACKAGE).as_posix(): path.read_bytes() for path in files}
 
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-MODEL, STEP = "model/test_transformer.py", "training/test_step.py"
+MODEL, STEP = "model/test_transformer.py", "training/test_train_step.py"
 BUGS = [  # the file, the right text, the wrong text, and the tests that should notice
     ("model/transformer.py", " / math.sqrt(q.size(-1))", "", "model/test_attention.py"),
     ("model/transformer.py", "(scores + penalty[:, None])", "scores", "model/test_attention.py"),
@@ -25,7 +25,7 @@ BUGS = [  # the file, the right text, the wrong text, and the tests that should 
     ("model/batch.py", "sentence.tril()", "sentence.tril(1)", MODEL),
     ("model/batch.py", "device, examples.causal)", "device)", "training/test_objectives.py"),
     ("data/masking.py", "np.roll(ids, -1)", "np.roll(ids, 1)", "training/test_objectives.py"),
-    ("data/masking.py", " & ~special[shuffled]", "", "data/test_masking.py"),
+    ("data/masking.py", "front[~special[front]]", "front", "data/test_masking.py"),
     ("data/masking.py", "< wanted[sequence]", "<= wanted[sequence]", "data/test_masking.py"),
     ("data/batches.py", "number, current_pass, ", "number, ", "training/test_objectives.py"),
     ("training/loop.py", "objective.weight() * loss", "loss", STEP),
