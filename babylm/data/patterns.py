@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from babylm.data.normal_form import normal_form
 from babylm.data.downloads import locate
+from babylm.data.normal_form import normal_form
 from babylm.data.own_files import one_file, read_texts, text_column
 from babylm.data.records import SUFFIXES
 from babylm.files import File

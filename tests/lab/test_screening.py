@@ -62,6 +62,6 @@ def test_the_kind_that_teaches_a_test_is_found_and_a_stop_loses_nothing(capsys, 
     assert "100% of `dogs` is in `demonstratives`" in capsys.readouterr().out
 
     (tmp_path / "s/runs/seed-3.json").unlink()
-    assert lab.screen("s", "demo", **asked) == effects
+    assert lab.screen("s", "demo", **asked, jobs=2) == effects
     with pytest.raises(lab.UserError, match="other kinds"):
         lab.screen("s", "demo", **asked | {"kinds": {"dogs": kinds["dogs"]}})

@@ -5,12 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, TINY, launch, settings, write
+from helpers import ROOT, TINY, settings, write
 
 from babylm import UserError
 from babylm.config import DataConfig
 from babylm.lab.corpus.export import export
-from babylm.runs.results import read_csv
 
 pytest.importorskip("scipy")
 pytestmark = pytest.mark.slow
@@ -80,24 +79,3 @@ def test_second_language_needs_speech_to_older_children(experiment, tmp_path):
     young = write(tmp_path / "age_1.txt", "the dog is big .\n" * 50)
     with pytest.raises(UserError, match="older children"):
         experiment("second_language", "--corpus", young)
-
-
-def test_which_speech(tmp_path, corpus):
-    flags = [
-        "--corpus",
-        corpus,
-        "--words",
-        300,
-        "--limit",
-        1,
-        "--jobs",
-        2,
-        "--folder",
-        "s",
-        *settings(SMALL),
-    ]
-    done = launch(ROOT / "experiments/which_speech.py", *flags, "--set", "training.passes=8")
-    printed = done.communicate()[0]
-    assert done.returncode == 0 and "There are 32 runs" in printed, printed
-    rows = read_csv(tmp_path / "s/effects.csv")
-    assert list(rows[0]) == ["kind", "test", "effect", "low", "high", "p"] and len(rows) == 15 * 13

@@ -32,7 +32,8 @@ SMALLER = {
     r"(--limit \S*?)\d+\b": r"\g<1>4",
     r"train_words=\d+": "train_words=6000",
     r"add_count 0 12 60 300": "add_count 0 12",
-    r"(experiments/\S+)": r"\1 --seeds 1 --words 3000 --limit 4",
+    r"(experiments/wug.py)": r"\1 --seeds 1 --words 3000 --limit 4",
+    r"--words 160000": "--words 3000 --limit 1",
 }
 
 
@@ -119,7 +120,7 @@ def run(first, *rest):
     if first.startswith("experiments/"):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(sys, "argv", [first, *rest])
-            runpy.run_path(str(ROOT / first))
+            runpy.run_path(str(ROOT / first), run_name="__main__")
     else:
         words = rest[1:] if first == "-m" else [first.removesuffix(".py"), *rest]
         assert main(list(words)) == 0, " ".join(words)
