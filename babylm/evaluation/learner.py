@@ -102,7 +102,7 @@ def checked_surprisals(learner: Learner, texts: list[str]) -> np.ndarray:
                 f"{name} gave {values[index]} for {texts[index][:60]!r}, which is not a finite "
                 "number. Look for NaN weights, or a probability of 0."
             )
-    if (values < 0).sum() > (values > 0).sum():
+    if (values < 0).sum() > len(values) / 2:
         raise UserError(
             f"{name} gave negative numbers. If they are log probabilities, negate them."
         )

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from helpers import write
+from helpers import values_of, write
 
 from babylm.runs.results import read_csv
 
@@ -45,7 +45,7 @@ def test_a_stage_file_works_alone(babylm, run):
     command = ["evaluate", "pairs", "--limit", 2, "--json"]
     alone = babylm(*command, "--model", shutil.copy(run / "stage-2.pt", "shared.pt"))
     whole = babylm(*command, "--stage", 2).json()  # This also counts what its text had.
-    assert len(alone.json()) > 9 and all(row in whole for row in alone.json())
+    assert len(alone.json()) > 9 and values_of(alone.json()).items() <= values_of(whole).items()
 
 
 def test_two_files_of_one_name_keep_their_own_results(babylm, run, tmp_path):

@@ -75,6 +75,6 @@ def test_a_hybrid_that_only_fills_masks_is_not_scored_without_them(
     trained = tiny_model(tokenizer, {"next_token.share": share, "masking.random": random})
     model = package.LanguageModel(**vars(trained))
     assert model.evaluate("zorro", data=SAMPLES / "pairs.csv")[0]["scoring"] == scoring
-    if scoring == "pll":
+    if share and not random:
         with pytest.raises(UserError, match="answers with the next one"):
             model.score("a dog .", scoring="holistic")

@@ -50,7 +50,7 @@ def test_the_kind_that_teaches_a_test_is_found_and_a_stop_loses_nothing(capsys, 
     tests = {"number": {"task": "contrasts", "data": rows, "predict": predict}}
     kinds = {
         "demonstratives": "this|these",
-        "dogs": lab.search("synthetic", "this dog"),
+        "dogs": "this dog",
     }
     settings = {"data.age_edges": "0,2", "data.train_words": 8000, "next_token.share": 1}
     settings |= {"training.passes": 4, "model.layers": 1, "data.tokenizer": "stems"}

@@ -112,7 +112,8 @@ def test_a_new_learner():
 
 
 @pytest.mark.slow
-def test_a_new_task(run):
+def test_a_new_task(gpt):
+    run = shutil.copytree(gpt, Path("runs/gpt"))
     untrained, *_, last = json.loads(follow("babylm/evaluation/tasks.py", "--json"))
     assert last["value"] > abs(untrained["value"])
     assert (run / "results" / "backwards.csv").exists()

@@ -185,11 +185,11 @@ def test_a_study_can_be_trained_again_after_an_edit_to_the_tokenizer(tmp_path, c
 
 
 HEARD = """
-from babylm.config import DataConfig
-from babylm.data.prepare import prepare
+from babylm.config import Config, DataConfig
+from babylm.data.prepare import make_text
 for kind in ("train", "stems"):
-    data = prepare(DataConfig(corpus="synthetic", tokenizer=kind))
-    print("\\n".join([*data.tokenizer.texts(data.utterances), *data.about["notes"]]))
+    data = make_text(Config(data=DataConfig(corpus="synthetic", tokenizer=kind)))
+    print(*data.tokenizer.texts(data.stages[1].train.utterances), *data.about["notes"], sep="\\n")
 """
 
 

@@ -1,6 +1,7 @@
 """Each page's commands run as they are printed, in order, on small stand-ins for the data sets.
 
-Only the numbers that make a command long are lowered: seeds, jobs, limits and budgets.
+Only the numbers that make a command long are lowered: seeds, jobs, limits and budgets, and
+GLUE's tasks.
 """
 
 import json
@@ -33,6 +34,7 @@ SMALLER = {
     r"train_words=\d+": "train_words=6000",
     r"add_count 0 12 60 300": "add_count 0 12",
     r"(experiments/wug.py)": r"\1 --seeds 1 --words 3000 --limit 4",
+    r"py glue": "py glue --set tasks=sst2",
     r"--words 160000": "--words 3000 --limit 1",
 }
 
@@ -106,9 +108,7 @@ def stand_ins(tmp_path, monkeypatch, speech, tokenizer):
     for name in ("wordbank", "wordbank-french"):
         write(home / name / "words.csv", "definition,16,30\nthis,0.4,1\nthese,0.3,1\nthe,0.2,1\n")
     write(home / "concreteness/ratings.csv", "Word,Conc.M\ndog,5\nball,5\n")
-    for task in ("CoLA", "SST-2", "MRPC", "QQP", "QNLI", "RTE", "WNLI"):
-        if (SAMPLES / "glue" / task).exists():
-            shutil.copytree(SAMPLES / "glue" / task, home / "glue" / task)
+    shutil.copytree(SAMPLES / "glue", home / "glue")
 
     shutil.copytree(SAMPLES, "data/samples")
     shutil.copytree(home / "childes", "my-transcripts")

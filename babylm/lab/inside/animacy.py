@@ -20,7 +20,6 @@ FRAMES = ("look at the {} | over there .", "where is the {} | ?", "i see a big {
 
 
 def animacy_rows() -> list[Row]:
-    """The two kinds take turns, so that the first rows of any --limit are balanced too."""
     return [
         {"sentence": frame.format(noun), "label": label}
         for frame in FRAMES

@@ -7,6 +7,7 @@ control has the same task with a random label for each word (Hewitt and Liang 20
 A label that can be read is not shown to be used. For that, see ablate.py and patch.py.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
@@ -34,7 +35,7 @@ CONTROLS = 10  # The control is the mean over this many draws of its labels.
 
 def probe(request: Request) -> Iterator[Result]:
     request.options(NoOptions())
-    sentences, names = zip(*_read_rows(request)[: request.limit], strict=True)
+    sentences, names = zip(*_first_words(_read_rows(request), request.limit), strict=True)
     kinds, labels = np.unique([name.casefold() for name in names], return_inverse=True)
     method = {
         "limit": request.limit,
@@ -115,6 +116,17 @@ def _vectors_and_words(
 
 def _is_a_form(word: str, stem: str) -> bool:
     return word.startswith(stem) and len(stem) >= 3 and len(word) - len(stem) <= 2
+
+
+def _first_words(rows: list[tuple[str, str]], limit: int | None) -> list[tuple[str, str]]:
+    """--limit counts each label's words, and keeps all their rows."""
+    words: dict[str, dict[str, int]] = defaultdict(dict)
+    kept = []
+    for sentence, label in rows:
+        word, own = sentence.partition("|")[0].split()[-1].lower(), words[label]
+        if own.setdefault(word, len(own)) < (limit or len(rows)):
+            kept.append((sentence, label))
+    return kept
 
 
 def _read_rows(request: Request) -> list[tuple[str, str]]:

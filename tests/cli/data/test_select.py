@@ -71,7 +71,8 @@ def test_an_export_reads_back_with_nothing_changed(babylm, families, tmp_path, s
     assert (tmp_path / "one.csv").read_bytes() == (tmp_path / "two.csv").read_bytes()
     first = make_text(tiny_config({"data.corpus": source}))
     second = make_text(tiny_config({"data.corpus": "one.csv"}), first.tokenizer)
-    assert first.digest() == second.digest()
+    assert first.digest == second.digest
+    assert first.about["corpus_digest"] == second.about["corpus_digest"]
     header, *rows = csv.reader((tmp_path / "one.csv").read_text("utf-8-sig").splitlines())
     assert header == ["transcript", "age_months", "role", "language", "text"]
     assert not any(cell.startswith(("=", "-")) for row in rows for cell in row)

@@ -219,7 +219,12 @@ def test_unlike_things_get_no_test(babylm, corpus):
     printed = babylm("study", "s", *flags, "--condition", "c", "data.age_edges=0,2,3")
     assert {r["difference"] for r in printed.json() if r["metric"] == "perplexity"} == {None}
     assert "their tokenizers differ" in printed.err and "end at different ages" in printed.err
-    assert "read the rows for nats_per_word" in printed.err
+
+
+def test_across_tokenizers_the_answer_is_in_nats_a_word(babylm, corpus):
+    flags = [*tiny_flags(corpus, {"next_token.share": 1}), "--seeds", 2, "--stage", 1]
+    flags += ["--task", "perplexity", "--condition", "a", "--condition", "b", "data.vocab_size=270"]
+    assert "On perplexity nats_per_word" in babylm("study", "s", *flags).out
 
 
 def test_mistakes_are_named_before_anything_runs(babylm, corpus, monkeypatch):
