@@ -80,6 +80,7 @@ def test_a_passing_fault_is_retried(server, fault):
     [("cut", "cut short"), ("changed", "checksum"), ("stall", "timed out")]
     + [(code, f"answered {code}") for code in (404, 429, 500)],
 )
+@pytest.mark.slow
 def test_a_lasting_fault_leaves_no_partial_data_set(server, tmp_path, fault, cause):
     server.files, server.faults = ["a.txt", "b.txt"], [None, *[fault] * 3]
     with pytest.raises(UserError, match=cause):

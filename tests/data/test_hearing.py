@@ -39,6 +39,7 @@ def training_text(start):
 
 
 @pytest.mark.parametrize("more", [{}, {"training.batch_tokens": 70, "data.distinct": True}])
+@pytest.mark.slow
 def test_two_doses_differ_only_in_what_was_swapped_in(corpus, wugs, more):
     none, some = (
         start_of(corpus, more | {"data.add": wugs, "data.add_count": n, "data.add_stage": 2})
@@ -57,6 +58,7 @@ def test_two_doses_differ_only_in_what_was_swapped_in(corpus, wugs, more):
     assert max(map(len, swapped)) <= 20 / len(steps) + 1.5
 
 
+@pytest.mark.slow
 def test_budgets_are_exact_and_nested():
     smaller = Counter()
     for budget in (1000, 2503, 7777, 20_001):
@@ -77,6 +79,7 @@ def test_a_transform_moves_words_and_leaves_the_final_mark(name, moved):
 
 
 @pytest.mark.parametrize("name", TRANSFORMS)
+@pytest.mark.slow
 def test_every_language_has_the_same_utterances_and_steps(corpus, name):
     changes = {"data.remove": "^look", "data.distinct": True}
     real, moved = (

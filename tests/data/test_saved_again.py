@@ -47,6 +47,7 @@ def tidy(value):
 
 
 @pytest.mark.parametrize("sample", READERS)
+@pytest.mark.slow
 def test_every_way_of_saving_gives_the_clean_result(sample, tmp_path):
     read, text = READERS[sample], (SAMPLES / sample).read_text(encoding="utf-8")
     clean = read(SAMPLES / sample)

@@ -33,6 +33,7 @@ def test_the_order_loss_reaches_the_blocks_up_to_the_heads_and_none_above(corpus
     assert [g is not None and bool(g.any()) for g in gradients] == [True, True, False, False]
 
 
+@pytest.mark.slow
 def test_a_bag_of_words_cannot_tell_the_labels(corpus):
     changes = {"word_order.enabled": True, "word_order.batch_size": 4000}
     objective, trained = make(WordOrder, corpus, changes)
