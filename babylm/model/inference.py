@@ -13,7 +13,7 @@ from babylm.data.sequences import IGNORE, Examples
 from babylm.model.batch import make_batch, round_sizes, to_device
 from babylm.model.registry import device_of
 
-TOKENS_AT_ONCE = 2048  # This many keep a CPU busy, and still fit in its cache.
+TOKENS_AT_ONCE = 768  # This many keep a CPU busy, and their logits still fit in its cache.
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def surprisals(
 
 def in_batches(model: nn.Module, lengths: np.ndarray) -> Iterator[slice]:
     """Runs of sequences with about as many tokens as the model's device should take at once."""
-    size = TOKENS_AT_ONCE if device_of(model).type == "cpu" else 8 * TOKENS_AT_ONCE
+    size = TOKENS_AT_ONCE if device_of(model).type == "cpu" else 20 * TOKENS_AT_ONCE
     batch_of_sequence = lengths.cumsum() // size
     firsts = np.unique(batch_of_sequence, return_index=True)[1].tolist()
     for first, end in pairwise([*firsts, len(lengths)]):

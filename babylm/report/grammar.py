@@ -80,13 +80,14 @@ def _draw(
             linewidth=1,
             label="BabyBERTa (published)",
         )
-    values = published.shah(task, subset, scoring) if compare else []
+    values = published.shah(task, subset) if compare else []
     places: list[float] = list(range(len(values)))  # Among words, they go where our years end.
     if "age" not in found[0][0].axis:
         yearly = [g for g, _ in found if g.config.data.age_edges == DataConfig().age_edges]
         places = [yearly[0].places[age] for age in range(len(values))] if yearly else []
     if places:
-        axes.plot(places, values, "x", color="black", markersize=3.5, label="Shah (published)")
+        label = "Shah (published)" if scoring == "holistic" else "Shah (published, holistic)"
+        axes.plot(places, values, "x", color="black", markersize=3.5, label=label)
     stage_axis(axes, "accuracy (%)", found[0][0])
     if subset != "all":
         axes.set_ylim(-4, 104)

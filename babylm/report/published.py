@@ -26,7 +26,7 @@ def babyberta(task: str, subset: str, scoring: str) -> float | None:
     return float(value) if value else None
 
 
-def shah(task: str, subset: str, scoring: str) -> list[float]:
+def shah(task: str, subset: str) -> list[float]:
     """By age, from 0."""
-    row = _zorro().get(subset, {}) if (task, scoring) == ("zorro", "holistic") else {}
+    row = _zorro().get(subset, {}) if task == "zorro" else {}
     return [float(value) for column, value in row.items() if column.startswith("shah")]

@@ -1,4 +1,4 @@
-"""The run folder. docs/commands.md describes each file."""
+"""The run folder. docs/run-folder.md describes each file."""
 
 import json
 import re

@@ -60,6 +60,7 @@ def study(
     drop: str | Iterable[str] = (),  # conditions to take out of the plan; their folders stay
     retrain: bool = False,  # train again the cells that today's code and recipe would not give
     snapshots: bool = False,  # take the tasks at every snapshot, and compare by acquired_at
+    print_answer: bool = True,  # It is in the report either way.
 ) -> list[Comparison]:
     """All that `python -m babylm study` does. Prints the answer, and returns the comparison's rows.
 
@@ -120,7 +121,7 @@ def study(
             notice(f'To run it on a Slurm cluster: bash "{write_script(plan)}"')
             return []
         failures = _run_cells(plan, list(to_do), min(jobs, len(to_do)), str(device))
-    return _answer(plan, failures)
+    return _answer(plan, failures, print_answer)
 
 
 def _with_values(given: Any, convert: Callable[[Any], Any]) -> Any:
@@ -177,12 +178,13 @@ def _save(checked: Checked, before: Plan | None) -> None:
         plan.save()
 
 
-def _answer(plan: Plan, failures: dict[Cell, str]) -> list[Comparison]:
+def _answer(plan: Plan, failures: dict[Cell, str], printed: bool) -> list[Comparison]:
     with FileLock(plan.folder / ".lock"):
         answer = gather_study(plan, failures)
-    for note in answer.notes:
-        notice(note)
-    print(f"\n{table(answer.table[0], answer.table[1:], left=2)}\n\n{answer.sentence}")
+    if printed:
+        for note in answer.notes:
+            notice(note)
+        print(f"\n{table(answer.table[0], answer.table[1:], left=2)}\n\n{answer.sentence}")
     if answer.missing:
         names = ", ".join(map(str, answer.missing))
         raise IncompleteStudy(

@@ -1,0 +1,129 @@
+"""Fung et al.'s paper: does learning to spot swapped words help a model to learn syntax?
+
+Models with and without the word-order head each train on three sizes of text. This makes the panels
+of the paper's figure, with their tables, and then sets each of its findings beside ours. `paper` is
+their model, and `laptop` a far smaller one. `tiny` only shows what the output looks like: a toy
+grammar stands in for the books and for BLiMP, and its sentences are too short for their lengths.
+
+The paper prints no numbers, so the ranges that count as agreeing are ours. "The same" is within 2
+points. Each finding is measured as the mean over the sizes of text.
+"""
+
+import numpy as np
+
+from babylm.cli.experiment import paper_options
+from babylm.lab.findings import (
+    ABOVE_ZERO,
+    BELOW_ZERO,
+    Finding,
+    Scores,
+    findings_table,
+    mean,
+    mean_and_interval,
+)
+from babylm.messages import notice
+from babylm.tables import table
+
+SIZES = {
+    "tiny": {
+        "cost": "about a minute, offline",
+        "recipe": "demo",
+        "corpus": "synthetic",
+        "seeds": 2,
+        "tokens": (2000, 6000, 20_000),
+        "lengths": (4, 6),
+        "settings": {"data.age_edges": "0,6", "training.steps": 80, "training.batch_size": 32},
+        "limit": 30,
+    },
+    "laptop": {
+        "cost": "about an hour with --jobs 2",
+        "recipe": "word-order-small",
+        "corpus": "books",
+        "seeds": 5,
+        "tokens": (100_000, 300_000, 1_000_000),
+        "lengths": (6, 24),
+        "settings": {"training.steps": 1000},
+        "task_limits": {"function-words": 2000, "word-order": 150, "blimp": 20},
+    },
+    "paper": {
+        "cost": "years of one core, so it needs a GPU",
+        "recipe": "word-order",
+        "corpus": "books",
+        "seeds": 2,
+        "tokens": (5_000_000, 15_000_000, 50_000_000),
+        "lengths": (6, 24),
+    },
+}
+THE_SAME = (-2, 2)
+
+if __name__ == "__main__":  # With --jobs, other processes import this file.
+    options = paper_options(__doc__, SIZES)
+    sizes, lengths = options.pop("tokens"), options.pop("lengths")
+    if options["corpus"] == "books" and sizes[-1] > 5_000_000:
+        notice("`books` has room for the smallest size only. For the others, give a --corpus.")
+        sizes = sizes[:1]
+    blimp = "pairs" if options["recipe"] == "demo" else "blimp"
+    scores = Scores.of_study(
+        **options,
+        conditions={
+            f"{model}-{size}": {"word_order.enabled": model == "order", "data.train_tokens": size}
+            for size in sizes
+            for model in ("baseline", "order")
+        },
+        tasks=["function-words", "word-order", blimp],
+        task_options={"word-order": {"lengths": ",".join(map(str, lengths))}},
+    )
+
+    def score(model: str, task: str, subset: str = "all", metric: str = "accuracy") -> np.ndarray:
+        """[sizes, seeds], at the end of training."""
+        names = [f"{model}-{size}" for size in sizes]
+        return np.array([scores.of(n, task, scores.stages(n)[-1], subset, metric) for n in names])
+
+    def gain(task: str, subset: str = "all", metric: str = "accuracy") -> np.ndarray:
+        return (
+            score("order", task, subset, metric) - score("baseline", task, subset, metric)
+        ).mean(0)
+
+    def show(title: str, rows: dict[str, np.ndarray]) -> None:
+        print(f"\n{title}, in percent, by the tokens of training text.")
+        cells = [[name, *map(mean_and_interval, values)] for name, values in rows.items()]
+        print(table(["", *sizes], cells, left=1))
+
+    models = ("baseline", "order")
+    show("Figure 1B. Function words", {model: score(model, "function-words") for model in models})
+
+    findings = []
+    for words in (f"{length} words" for length in lengths):
+        head = score("order", "word-order", words, "head_accuracy")
+        by = {model: score(model, "word-order", words, "surprisal_accuracy") for model in models}
+        rows = {f"{model}, by surprisal": by[model] for model in models}
+        show(f"Figure 1C. Swaps found in {words}", rows | {"order, by its head": head})
+        lead, change = (head - by["baseline"]).mean(0), (by["order"] - by["baseline"]).mean(0)
+        findings += [
+            Finding(
+                "The head finds swaps better", f"head minus baseline, {words}", ABOVE_ZERO, lead
+            ),
+            Finding("Surprisal finds as many", f"order minus baseline, {words}", THE_SAME, change),
+        ]
+
+    quantifiers = "category:quantifiers"
+    for title, subset in (("Minimal pairs", "all"), ("Quantifiers", quantifiers)):
+        show(f"Figure 1D. {title}", {model: score(model, blimp, subset) for model in models})
+    categories = [s for s in scores.subsets(blimp) if s.startswith("category:")]
+    parts = [
+        [part.removeprefix("category:"), *(mean(score(model, blimp, part)) for model in models)]
+        + [mean_and_interval(gain(blimp, part))]
+        for part in categories or scores.subsets(blimp)
+    ]
+    print("\nMinimal pairs by category, as the mean over the sizes.")
+    print(table(["", *models, "difference"], parts, left=1))
+
+    difference = "order minus baseline"
+    findings += [
+        Finding("BLiMP stays the same", difference, THE_SAME, gain(blimp)),
+        Finding("Quantifiers improve", difference, ABOVE_ZERO, gain(blimp, quantifiers)),
+        Finding("Function words get worse", difference, BELOW_ZERO, gain("function-words")),
+    ]
+    print(f"\nThe figure is in {options['folder'] / 'report.html'}.")
+    print("Brackets are 95% intervals over seeds, with no correction.\n")
+    print(findings_table(findings))

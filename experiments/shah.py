@@ -1,0 +1,222 @@
+"""Shah's paper: how does a model's grammar grow, if it hears speech one year of age at a time?
+
+This makes his four figures of results, with their tables, and then sets each of his findings beside
+ours. `paper` is his own recipe. `laptop` asks his questions of `lab`, a small next-token model.
+`tiny` only shows what the output looks like: a toy grammar stands in for CHILDES, Zorro and GLUE.
+
+His findings are in words, so the ranges that count as agreeing are ours. "Mastered" is over 80%,
+as he has it, and "the same" is within 2 points.
+"""
+
+import math
+import random
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import babylm
+from babylm.cli.experiment import paper_options
+from babylm.data import synthetic
+from babylm.evaluation.readers.glue import TASKS as GLUE
+from babylm.lab.findings import ABOVE_ZERO, BELOW_ZERO, Finding, Scores, findings_table, mean
+from babylm.report import published
+from babylm.tables import table
+
+ALL_AGES_AT_ONCE = {"data.age_edges": "0,6"}
+SIZES = {
+    "tiny": {
+        "cost": "about a minute, offline",
+        "recipe": "demo",
+        "corpus": "synthetic",
+        "seeds": 2,
+        "settings": {"training.passes": 5, "data.train_words": 30_000},
+        "conditions": {"ordered": {}, "agnostic": ALL_AGES_AT_ONCE},
+        "task_limits": {"pairs": 20, "glue": 48},
+        "task_options": {"glue": {"tasks": "cola,mrpc", "epochs": 1, "learning_rate": 1e-3}},
+    },
+    "laptop": {
+        "cost": "about an hour with --jobs 2",
+        "recipe": "lab",
+        "corpus": "aochildes",
+        "seeds": 5,
+        "conditions": {"ordered": {}, "agnostic": ALL_AGES_AT_ONCE},
+        "task_limits": {"zorro": 200, "glue": 1000},
+        "task_options": {"glue": {"epochs": 2, "learning_rate": 5e-4, "warmup": 0.1}},
+    },
+    "paper": {
+        "cost": "two days of one core to train, and weeks for GLUE, so it needs a GPU",
+        "recipe": "age-ordered",
+        "corpus": "aochildes",
+        "seeds": 1,
+        "conditions": {"ordered": {}, "agnostic": {"recipe": "age-agnostic"}},
+    },
+}
+LINKS = {  # The sentences of Figure 5 are ours. In each, the two words at these places are linked.
+    "this little dog can run so fast .": (0, 2),
+    "is that red ball for you ?": (1, 3),
+    "you can eat your cookie after lunch .": (2, 4),
+    "do you want a green cup now ?": (3, 5),
+    "now we are gonna read the book .": (4, 6),
+}
+MASTERED, NOT_MASTERED, THE_SAME = (80, math.inf), (-math.inf, 80), (-2, 2)
+PHENOMENA = [  # how the names of its paradigms begin, the age, and what he found there
+    ("agreement_determiner_noun", 3, MASTERED),
+    ("agreement_subject_verb", 3, MASTERED),
+    ("filler-gap", 3, MASTERED),
+    ("quantifiers-existential", 3, MASTERED),
+    ("argument_structure-swapped", 1, MASTERED),
+    ("case-subjective_pronoun", 1, MASTERED),
+    ("local_attractor", 1, MASTERED),
+    ("anaphor_agreement", 5, NOT_MASTERED),
+    ("irregular", 5, NOT_MASTERED),
+    ("ellipsis", 5, NOT_MASTERED),
+]
+
+
+def grammar(scores: Scores, task: str) -> list[Finding]:
+    """Figure 3."""
+    paradigms = [name for name in scores.subsets(task) if not name.startswith("category:")]
+    ages = scores.stages("ordered")
+
+    def ours(start: str, age: int) -> np.ndarray:
+        found = [scores.of("ordered", task, age, p) for p in paradigms if p.startswith(start)]
+        return np.mean(found or [[math.nan]], axis=0)
+
+    def his(start: str, age: int) -> float:
+        found = [published.shah(task, p) for p in paradigms if p.startswith(start)]
+        return float(np.mean([own[age] for own in found if age < len(own)] or math.nan))
+
+    rows = [
+        [name, *(f"{mean(ours(name, age))} ({mean(his(name, age))})" for age in ages)]
+        + [mean(scores.of("agnostic", task, 1, name))]
+        for name in sorted(paradigms, key=lambda name: name != "all")
+    ]
+    print("\nFigure 3. Accuracy on minimal pairs by age, in percent. Shah's is in parentheses.")
+    print(table(["paradigm", *ages, "age-agnostic"], rows, left=1))
+
+    def change(claim: str, start: str, first: int, last: int, between: tuple) -> Finding:
+        gains = ours(start, last) - ours(start, first), his(start, last) - his(start, first)
+        name = "Zorro" if start == "all" else start
+        return Finding(claim, f"{name}, age {last} minus age {first}", between, *gains)
+
+    def early_lead(score: Callable[[str, int], Any]) -> Any:
+        return (score("all", 3) - score("all", 1)) - (score("all", 5) - score("all", 3))
+
+    findings = [
+        change("Grammar grows with age", "all", 1, 5, ABOVE_ZERO),
+        Finding(
+            "Most is learned by 3",
+            "the gain from 1 to 3, minus that from 3 to 5",
+            *(ABOVE_ZERO, early_lead(ours), early_lead(his)),
+        ),
+    ]
+    for start, age, between in PHENOMENA:
+        claim = f"Mastered by {age}" if between == MASTERED else "Never mastered"
+        quantity = f"{start}, at {age}"
+        findings.append(Finding(claim, quantity, between, ours(start, age), his(start, age)))
+    agnostic = published.babyberta(task, "all", "holistic") or math.nan
+    return [
+        *findings,
+        change("Superlatives get worse", "quantifiers-superlative", 1, 5, BELOW_ZERO),
+        Finding(
+            "Order of ages costs nothing",
+            "Zorro at the last age, minus age-agnostic",
+            THE_SAME,
+            ours("all", ages[-1]) - scores.of("agnostic", task, 1),
+            his("all", 5) - agnostic,
+        ),
+    ]
+
+
+def glue(scores: Scores) -> list[Finding]:
+    """Figure 4."""
+    ages = scores.stages("ordered")
+    rows = [
+        [name, *(mean(scores.of("ordered", "glue", age, name)) for age in ages)]
+        + [mean(scores.of("agnostic", "glue", 1, name))]
+        + [mean(scores.of("ordered", "glue", 1, name, "majority"))]
+        for name in scores.subsets("glue")
+    ]
+    print("\nFigure 4. GLUE's dev accuracy after fine-tuning, by age, in percent.")
+    print(table(["task", *ages, "age-agnostic", "majority label"], rows, left=1))
+    gain = scores.of("ordered", "glue", ages[-1]) - scores.of("ordered", "glue", 1)
+    return [Finding("Age does not help GLUE", "its mean, last age minus age 1", THE_SAME, gain)]
+
+
+def attention(folder: Path, ages: list[int], seeds: int) -> list[Finding]:
+    """Figure 5. He only looks at the maps. We also measure what he sees in them."""
+    leads = {
+        age: np.array(
+            [link_lead(babylm.load(folder / f"ordered/seed-{seed}", age)) for seed in range(seeds)]
+        )
+        for age in ages
+    }
+    print("\nFigure 5. Attention between linked words, less that between any two in their places.")
+    print(table(["age", *ages], [["percent", *(mean(leads[age]) for age in ages)]], left=1))
+    gain = leads[ages[-1]] - leads[1]
+    return [Finding("Attention finds links", "their lead, last age minus age 1", ABOVE_ZERO, gain)]
+
+
+def link_lead(model: babylm.LanguageModel) -> float:
+    """Near words attend to each other whatever they are, so the control is shuffled sentences."""
+
+    def between(words: list[str], places: tuple[int, int]) -> float:
+        # A word's last token comes just before the </s> of the sentence that is cut after it.
+        a, b = (len(model.attention(" ".join(words[: place + 1]))[0]) - 2 for place in places)
+        weights = model.attention(" ".join(words))[1].mean(axis=(0, 1))  # [from, to]
+        return 100 * float(weights[a, b] + weights[b, a])
+
+    rng, leads = random.Random(0), []
+    for sentence, places in LINKS.items():
+        *words, mark = sentence.split()
+        shuffled = [between([*rng.sample(words, len(words)), mark], places) for _ in range(10)]
+        leads.append(between([*words, mark], places) - np.mean(shuffled))
+    return float(np.mean(leads))
+
+
+def embeddings(scores: Scores) -> list[Finding]:
+    """Figure 6. A silhouette is 0 if words of a kind do not gather at all, and at most 1."""
+    ages = scores.stages("ordered")
+
+    def at(age: int) -> np.ndarray:
+        return scores.of("ordered", "embeddings", age, metric="silhouette")
+
+    print("\nFigure 6. How well words of a kind gather in the embeddings.")
+    print(table(["age", *ages], [["silhouette", *(mean(at(age), 2) for age in ages)]], left=1))
+    quantity = "the silhouette, age 4 minus age 1"
+    return [Finding("Words gather by 4", quantity, ABOVE_ZERO, at(4) - at(1), digits=2)]
+
+
+def toy_glue(folder: Path) -> Path:
+    """GLUE's files, in which every task asks whether a sentence of the toy grammar is right."""
+    pairs = [pair for found in synthetic.pairs().values() for pair in found]
+    for task in GLUE.values():
+        columns = task.header or (*task.texts, task.label)
+        (folder / task.folder).mkdir(parents=True, exist_ok=True)
+        for split, own in (("train", pairs[::2]), ("dev", pairs[1::2])):
+            rows = [] if task.header else [columns]
+            for pair in own:
+                for text, label in zip(pair, task.labels, strict=True):
+                    rows.append(tuple(label if c == task.label else text for c in columns))
+            lines = "".join("\t".join(row) + "\n" for row in rows)
+            (folder / task.folder / f"{split}.tsv").write_text(lines, encoding="utf-8")
+    return folder
+
+
+if __name__ == "__main__":  # With --jobs, other processes import this file.
+    options = paper_options(__doc__, SIZES)
+    folder, is_toy = options["folder"], options["recipe"] == "demo"
+    sentences = babylm.save_table([{"text": text} for text in LINKS], folder / "sentences.csv")
+    pairs, fine_tuning = (
+        ("pairs", f"glue={toy_glue(folder / 'toy')}") if is_toy else ("zorro", "glue")
+    )
+    tasks = [pairs, fine_tuning, f"attention={sentences}", "embeddings"]
+    scores = Scores.of_study(**options, tasks=tasks, stage="all")
+
+    findings = grammar(scores, pairs) + glue(scores)
+    findings += attention(folder, scores.stages("ordered"), options["seeds"]) + embeddings(scores)
+    print(f"\nThe figures are in {folder / 'report.html'}.")
+    print("Brackets are 95% intervals over seeds, with no correction.\n")
+    print(findings_table(findings))
