@@ -46,7 +46,7 @@ SIZES = {
         "task_limits": {"function-words": 2000, "word-order": 150, "blimp": 20},
     },
     "paper": {
-        "cost": "years of one core, so it needs a GPU",
+        "cost": "about two years of one core, so it needs a GPU",
         "recipe": "word-order",
         "corpus": "books",
         "seeds": 2,
@@ -111,8 +111,11 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
         show(f"Figure 1D. {title}", {model: score(model, blimp, subset) for model in models})
     categories = [s for s in scores.subsets(blimp) if s.startswith("category:")]
     parts = [
-        [part.removeprefix("category:"), *(mean(score(model, blimp, part)) for model in models)]
-        + [mean_and_interval(gain(blimp, part))]
+        [
+            part.removeprefix("category:"),
+            *(mean(score(model, blimp, part)) for model in models),
+            mean_and_interval(gain(blimp, part)),
+        ]
         for part in categories or scores.subsets(blimp)
     ]
     print("\nMinimal pairs by category, as the mean over the sizes.")

@@ -89,8 +89,11 @@ def grammar(scores: Scores, task: str) -> list[Finding]:
         return float(np.mean([own[age] for own in found if age < len(own)] or math.nan))
 
     rows = [
-        [name, *(f"{mean(ours(name, age))} ({mean(his(name, age))})" for age in ages)]
-        + [mean(scores.of("agnostic", task, 1, name))]
+        [
+            name,
+            *(f"{mean(ours(name, age))} ({mean(his(name, age))})" for age in ages),
+            mean(scores.of("agnostic", task, 1, name)),
+        ]
         for name in sorted(paradigms, key=lambda name: name != "all")
     ]
     print("\nFigure 3. Accuracy on minimal pairs by age, in percent. Shah's is in parentheses.")
@@ -134,9 +137,12 @@ def glue(scores: Scores) -> list[Finding]:
     """Figure 4."""
     ages = scores.stages("ordered")
     rows = [
-        [name, *(mean(scores.of("ordered", "glue", age, name)) for age in ages)]
-        + [mean(scores.of("agnostic", "glue", 1, name))]
-        + [mean(scores.of("ordered", "glue", 1, name, "majority"))]
+        [
+            name,
+            *(mean(scores.of("ordered", "glue", age, name)) for age in ages),
+            mean(scores.of("agnostic", "glue", 1, name)),
+            mean(scores.of("ordered", "glue", 1, name, "majority")),
+        ]
         for name in scores.subsets("glue")
     ]
     print("\nFigure 4. GLUE's dev accuracy after fine-tuning, by age, in percent.")

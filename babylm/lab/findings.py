@@ -61,6 +61,8 @@ class Finding(NamedTuple):
         if np.isnan(self.ours).any():
             return "not measured"
         (low, high), (least, most) = interval(self.ours), self.between
+        if len(self.ours) > 1 and np.ptp(self.ours) < 1e-9:
+            return "cannot tell"  # Seeds that all score alike give no interval, as at a floor.
         if least < low and high < most:
             verdict = "yes"
         elif high <= least or low >= most:

@@ -1,8 +1,10 @@
 """Each script of experiments/, at a tiny size."""
 
+import re
 import runpy
 import sys
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 from helpers import ROOT, TINY, settings, write
@@ -10,6 +12,9 @@ from helpers import ROOT, TINY, settings, write
 from babylm import UserError
 from babylm.config import DataConfig
 from babylm.lab.corpus.export import export
+from babylm.lab.findings import Scores
+from babylm.runs.results import read_csv
+from babylm.spreadsheets import to_csv
 
 pytest.importorskip("scipy")
 pytestmark = pytest.mark.slow
@@ -79,3 +84,46 @@ def test_second_language_needs_speech_to_older_children(experiment, tmp_path):
     young = write(tmp_path / "age_1.txt", "the dog is big .\n" * 50)
     with pytest.raises(UserError, match="older children"):
         experiment("second_language", "--corpus", young)
+
+
+def replay(name, monkeypatch, capsys, *more):
+    """The rows of a paper's last table, by what each measures."""
+    monkeypatch.setattr(sys, "argv", [f"{name}.py", "--size", "tiny", *map(str, more)])
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    runpy.run_path(str(ROOT / "experiments" / f"{name}.py"), run_name="__main__")
+    printed = capsys.readouterr()
+    assert printed.err.startswith("Size tiny takes")
+    rows = [re.split(r"\s\s+", line) for line in printed.out.split("Agree?\n")[1].splitlines()]
+    return {(row[0], row[1]): row[2:] for row in rows}
+
+
+def test_fungs_table_has_the_studys_differences(monkeypatch, capsys, no_report):
+    rows = replay("fung", monkeypatch, capsys, *settings({"training.steps": 8, "model.width": 16}))
+    results = read_csv(Path("studies/fung-tiny/results.csv"))
+
+    def mean(model, metric):
+        own = (r for r in results if r["condition"].startswith(model) and r["metric"] == metric)
+        return 100 * fmean(float(r["value"]) for r in own if r["subset"] == "6 words")
+
+    ours = rows["The head finds swaps better", "head minus baseline, 6 words"][2]
+    lead = mean("order", "head_accuracy") - mean("baseline", "surprisal_accuracy")
+    assert float(ours.split()[0]) == pytest.approx(lead, abs=0.051)
+    assert rows["Quantifiers improve", "order minus baseline"][-1] == "not measured"
+
+
+def test_shahs_own_numbers_bear_out_his_findings():
+    script = runpy.run_path(str(ROOT / "experiments/shah.py"))
+    his = read_csv(ROOT / "babylm/report/published_zorro.csv")
+    rows = [
+        {"condition": "ordered", "task": "zorro", "subset": row["paradigm"], "metric": "accuracy"}
+        | {"stage": age, "seed": 0, "value": float(row[f"shah_age_{age}"]) / 100}
+        for row in his
+        for age in range(6)
+    ]
+    write(Path("results.csv"), to_csv(rows))
+    findings = script["grammar"](Scores(Path()), "zorro")[:-1]  # The last needs the baseline.
+    assert all(found.ours == pytest.approx([found.theirs]) for found in findings)
+    assert findings[0].theirs == pytest.approx(75.38 - 61.82)
+    # Two of its four paradigms are far under 80% in his own results.
+    against = [found.quantity for found in findings if found.agrees() != "yes, in one seed"]
+    assert against == ["agreement_subject_verb, at 3"]

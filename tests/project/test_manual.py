@@ -34,6 +34,8 @@ SMALLER = {
     r"train_words=\d+": "train_words=6000",
     r"add_count 0 12 60 300": "add_count 0 12",
     r"(experiments/wug.py)": r"\1 --seeds 1 --words 3000 --limit 4",
+    r"(experiments/shah.py)": r"\1 --seeds 1",
+    r"(experiments/fung.py).*": r"\1 --size tiny --seeds 1 --set training.steps=2",
     r"py glue": "py glue --set tasks=sst2",
     r"--words 160000": "--words 3000 --limit 1",
 }
