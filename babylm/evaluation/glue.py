@@ -1,8 +1,9 @@
 """GLUE (Shah, section 4.2): for each task, fine-tune a copy of a stage and score the dev set."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from babylm.messages import UserError, duration, notice, suggest
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
+from babylm.settings import override
 
 METRICS = {"accuracy": statistics.accuracy, "f1": statistics.f1, "mcc": statistics.mcc}
 
@@ -28,15 +30,7 @@ class Options(Finetuning):
 def glue(request: Request) -> Iterator[Result]:
     """A result for each stage and task as soon as it is done, then each stage's mean."""
     options = request.options(Options())
-    names = list(dict.fromkeys(name.lower().replace("-", "") for name in options.tasks))
-    for name in names or [""]:
-        if name not in TASKS:
-            raise UserError(f"There is no GLUE task {name!r}. {suggest(name, TASKS)}")
-    if min(options.epochs, options.batch_size, options.learning_rate) <= 0 or options.warmup < 0:
-        raise UserError(
-            "epochs, batch_size and learning_rate must be above 0, and warmup not under."
-        )
-
+    names = _checked_names(options)
     first = next(request.models())
     first.transformer("glue")
     data = {name: _load(first, name, request) for name in names}
@@ -71,6 +65,25 @@ def glue(request: Request) -> Iterator[Result]:
         summary.add_means(lambda metric: metric in ("accuracy", "majority"))
         summary.rows = [row for row in summary.rows if row["subset"] == "all"]
         yield summary
+
+
+def check_glue(folder: Path, settings: Mapping[str, Any]) -> None:
+    """Refuse bad options or files without fine-tuning, as a study does before it trains."""
+    for name in _checked_names(override(Options(), settings)):
+        for split in ("train", "dev"):
+            read_glue(folder, TASKS[name], split)
+
+
+def _checked_names(options: Options) -> list[str]:
+    names = list(dict.fromkeys(name.lower().replace("-", "") for name in options.tasks))
+    for name in names or [""]:
+        if name not in TASKS:
+            raise UserError(f"There is no GLUE task {name!r}. {suggest(name, TASKS)}")
+    if min(options.epochs, options.batch_size, options.learning_rate) <= 0 or options.warmup < 0:
+        raise UserError(
+            "epochs, batch_size and learning_rate must be above 0, and warmup not under."
+        )
+    return names
 
 
 def _load(trained: Trained, name: str, request: Request) -> tuple[Encoded, Encoded]:

@@ -4,17 +4,17 @@ These are the two papers' tests, and lab/tasks.py adds the others. Rows of subse
 by stage in the run's report, with no further code.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from babylm.evaluation.attention import attention
 from babylm.evaluation.embeddings import embeddings
 from babylm.evaluation.function_words import function_words
-from babylm.evaluation.glue import glue
+from babylm.evaluation.glue import check_glue, glue
 from babylm.evaluation.pairs import blimp, pairs, zorro
 from babylm.evaluation.perplexity import perplexity
-from babylm.evaluation.readers.glue import read_every_task
 from babylm.evaluation.request import Request
 from babylm.evaluation.texts import fill, score
 from babylm.evaluation.word_order import word_order
@@ -41,8 +41,9 @@ class Task:
     needs_training: bool = False  # It cannot test stage 0.
     needs_transformer: bool = False
     needs_real_order: bool = False  # It has no form for a language that data.transform has made.
-    # A study checks a task by running it on the untrained model, or else by calling this.
-    check_data: Callable[[Path], object] | None = None
+    # A study checks a task by running it on the untrained model, or else by calling this with
+    # its data and its options.
+    check_data: Callable[[Path, Mapping[str, Any]], object] | None = None
 
     def __call__(self, request: Request) -> Iterator[Result]:
         return self.function(request)
@@ -62,7 +63,7 @@ TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
         last_stage=True,
         needs_transformer=True,
         needs_real_order=True,
-        check_data=read_every_task,
+        check_data=check_glue,
     ),
     "word-order": Task(word_order, reusable=True),
     "function-words": Task(function_words, reusable=True, needs_real_order=True),

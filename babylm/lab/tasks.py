@@ -25,7 +25,7 @@ LAB_TASKS = {
         also_fetches=("concreteness",),
         last_stage_only=True,
         needs_training=True,
-        check_data=read_wordbank,
+        check_data=lambda path, options: read_wordbank(path),
     ),
     "morphemes": Task(morphemes, chance=0.5, reusable=True, needs_real_order=True),
     "child-speech": Task(child_speech, needs_real_order=True),

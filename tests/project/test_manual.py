@@ -34,7 +34,7 @@ SMALLER = {
     r"train_words=\d+": "train_words=6000",
     r"add_count 0 12 60 300": "add_count 0 12",
     r"(experiments/wug.py)": r"\1 --seeds 1 --words 3000 --limit 4",
-    r"(experiments/shah.py)": r"\1 --seeds 1",
+    r"(experiments/shah.py)": r"\1 --seeds 1 --set data.train_words=3000 --set training.passes=1",
     r"(experiments/fung.py).*": r"\1 --size tiny --seeds 1 --set training.steps=2",
     r"py glue": "py glue --set tasks=sst2",
     r"--words 160000": "--words 3000 --limit 1",
@@ -110,7 +110,10 @@ def stand_ins(tmp_path, monkeypatch, speech, tokenizer):
     for name in ("wordbank", "wordbank-french"):
         write(home / name / "words.csv", "definition,16,30\nthis,0.4,1\nthese,0.3,1\nthe,0.2,1\n")
     write(home / "concreteness/ratings.csv", "Word,Conc.M\ndog,5\nball,5\n")
-    shutil.copytree(SAMPLES / "glue", home / "glue")
+    for file in runpy.run_path(str(ROOT / "experiments/shah.py"))["toy_glue"](home / "glue").glob(
+        "*/*"
+    ):
+        write(file, "\n".join(file.read_text("utf-8").splitlines()[:5]))
 
     shutil.copytree(SAMPLES, "data/samples")
     shutil.copytree(home / "childes", "my-transcripts")

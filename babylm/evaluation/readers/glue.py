@@ -58,7 +58,3 @@ def read_glue(folder: Path, task: GlueTask, split: str) -> list[Example]:
     if not examples:
         raise UserError(f"{path} has no rows. Copy it again.")
     return examples
-
-
-def read_every_task(folder: Path) -> list[list[Example]]:
-    return [read_glue(folder, task, split) for task in TASKS.values() for split in ("train", "dev")]

@@ -194,7 +194,8 @@ def _edited_cells(plan: Plan, cells: list[Cell], retrain: bool) -> list[Cell]:
 
 def _check_tasks(plan: Plan) -> None:
     """This also fetches their data, so that no two cells fetch it at once."""
-    for task, _, data in (task.partition("=") for task in plan.tasks):
+    for planned in plan.tasks:
+        task, _, data = planned.partition("=")
         if not task_named(task).kept:
             raise UserError(
                 f"{task} gives no score to compare. Run it on a cell, with evaluate.py."
@@ -205,7 +206,7 @@ def _check_tasks(plan: Plan) -> None:
         if (needed := data or task_named(task).data) and needed not in (BALANCED, synthetic.NAME):
             path = locate(needed)
             if check_data := task_named(task).check_data:
-                check_data(path)
+                check_data(path, plan.options_of(planned))
         if task_named(task).needs_training and plan.stage == 0:
             raise UserError(f"{task} follows a run's training. Choose a later --stage.")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import SAMPLES, assert_same_run, contents, launch, tiny_flags
+from helpers import SAMPLES, TINY, assert_same_run, contents, launch, tiny_flags
 
 pytest.importorskip("scipy")
 
@@ -231,3 +231,12 @@ def test_a_removal_that_cannot_answer_the_question_is_pointed_out(babylm, small)
     flags += ["--stage", 2, "--condition", "other", "data.remove_matched=cookies"]
     said = babylm("study", "b", *flags).err
     assert "removed loses no utterance" in said and "other is the control for cookies" in said
+
+
+def test_only_the_glue_tasks_that_are_asked_for_need_their_files(corpus):
+    plan = {"corpus": corpus, "settings": TINY, "seeds": 1, "conditions": {"a": {}}}
+    plan |= {"tasks": f"glue={SAMPLES / 'glue'}", "dry_run": True}
+    with pytest.raises(package.UserError, match="CoLA"):
+        package.study("all", "demo", **plan)
+    package.study("one", "demo", **plan, task_options={"glue": {"tasks": "sst2"}})
+    assert Path("one/study.json").exists()
