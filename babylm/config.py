@@ -133,7 +133,6 @@ class TrainingConfig:
     decay: bool = True  # [Shah] after its warm-up the rate falls to 0; else it stays at its peak
     negatives: int = 0  # rival tokens in a sampled softmax, besides the batch's own; 0: all of them
     order_head_rate: float = 1.0  # the order head's share of the rate; a high one kills its units
-    table_rate: float = 1.0  # the token table's share; at a high one, each use jolts a rare word
     average_steps: int = 0  # test the mean weights of about this many of the stage's last steps
     batch_tokens: int | None = None  # a batch holds about this many tokens, in place of batch_size
     steps: int | None = None  # in all, shared among the stages by their size, in place of passes

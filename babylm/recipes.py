@@ -163,7 +163,7 @@ def lab() -> Config:
 
 
 def lab_large() -> Config:
-    """`lab` with a larger model, more stems and two passes, for the best score at the last stage.
+    """`lab` with a larger model and more stems, for the best score at the last stage.
 
     Its learning rate falls, so use `lab` to compare ages.
     """
@@ -171,12 +171,10 @@ def lab_large() -> Config:
     return replace(
         base,
         data=replace(base.data, vocab_size=8000),
-        model=replace(base.model, layers=6, width=128, heads=4, feed_forward=256, init_std=0.03),
+        model=replace(base.model, layers=6, width=160, heads=5, feed_forward=256),
         training=replace(
             base.training,
-            passes=2,
             learning_rate=5e-3,
-            table_rate=0.35,
             warmup=(0.03,),
             decay=True,
             average_steps=0,

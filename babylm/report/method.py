@@ -152,8 +152,6 @@ def _model(group: Group) -> str:
         span = passes[0] if len(passes) == 1 else f"{passes[0]} to {passes[-1]}"
         noun = "pass" if span == "1" else "passes"
         sentences.append(f"Each stage made {span} {noun} over its text.")
-    if training.table_rate != 1:
-        sentences.append(f"Its token table had {training.table_rate:g} times that rate.")
     if training.average_steps:
         sentences.append("A running average of its weights was tested.")
     return " ".join(sentences)

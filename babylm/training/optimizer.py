@@ -76,12 +76,10 @@ def _make_optimizers(
     model: nn.Module, settings: TrainingConfig, hardware: Hardware
 ) -> list[torch.optim.Optimizer]:
     """AdamW for all the weights, or Muon for the blocks' matrices and AdamW for the others."""
-    matrices, vectors, order_head, table, for_muon = [], [], [], [], []
+    matrices, vectors, order_head, for_muon = [], [], [], []
     for name, parameter in model.named_parameters():
         if name.startswith("order_head.") and settings.order_head_rate != 1:
             order_head.append(parameter)
-        elif "tokens" in name.split(".") and settings.table_rate != 1:
-            table.append(parameter)
         elif parameter.ndim <= 1:
             vectors.append(parameter)
         elif settings.optimizer == "muon" and parameter.ndim == 2 and "blocks" in name.split("."):
@@ -97,9 +95,6 @@ def _make_optimizers(
     if order_head:
         head_rate = rate * settings.order_head_rate
         groups.append({"params": order_head, "weight_decay": 0, "lr": head_rate})
-    if table:
-        table_rate = rate * settings.table_rate
-        groups.append({"params": table, "weight_decay": settings.weight_decay, "lr": table_rate})
     optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, rate, fused=True)]
     if for_muon:
         dtype = torch.bfloat16 if hardware.precision == "bfloat16" else torch.float32

@@ -81,22 +81,19 @@ def test_a_step_clears_the_gradients(tokenizer):
     assert all(parameter.grad is None for parameter in model.parameters())
 
 
-@pytest.mark.parametrize(
-    ("setting", "part"), [("order_head_rate", "order_head."), ("table_rate", ".tokens.")]
-)
-def test_a_parts_rate_changes_its_step_and_no_other(tokenizer, setting, part):
+def test_the_order_heads_rate_changes_its_step_and_no_other(tokenizer):
     moves = []
     for share in (1, 0.05):
         model = tiny_model(tokenizer, {"word_order.enabled": True, "word_order.layer": 1}).model
         before = copy.deepcopy(model.state_dict())
-        settings = TrainingConfig(optimizer="muon", learning_rate=0.1, **{setting: share})
+        settings = TrainingConfig(optimizer="muon", learning_rate=0.1, order_head_rate=share)
         optimizer = Optimizer(model, settings, Hardware(CPU))
         optimizer.backward(sum(parameter.sum() for parameter in model.parameters()))
         optimizer.step(0.5)
         moves.append({name: p.detach() - before[name] for name, p in model.named_parameters()})
     for name, whole in moves[0].items():
         assert whole.abs().min() > 0
-        torch.testing.assert_close(moves[1][name], whole * (0.05 if part in name else 1))
+        torch.testing.assert_close(moves[1][name], whole * (0.05 if "order_head" in name else 1))
 
 
 def test_the_rate_that_an_optimizer_is_made_with_is_the_one_that_it_uses(monkeypatch):

@@ -1,9 +1,6 @@
 """The manual's figures were measured with the recipes as they stand, so these are pinned."""
 
-import re
-
 import pytest
-from helpers import ROOT
 
 import babylm
 
@@ -17,7 +14,7 @@ SMALL = {
     "training.quick_pairs": 0,
     "training.validation_limit": 5,
 }
-PINNED = {"lab": (30.768, 54.942), "lab-large": (33.745, 60.258)}
+PINNED = {"lab": (30.768, 54.942), "lab-large": (39.69, 66.577)}
 
 
 @pytest.mark.slow
@@ -26,12 +23,3 @@ def test_the_first_stage_gives_the_same_surprisals(recipe):
     model = babylm.train(recipe, settings=SMALL, stage=1, device="cpu")
     surprisals = model.surprisal(["look at these dogs .", "look at this wugs ."])
     assert list(surprisals) == pytest.approx(PINNED[recipe], rel=2e-3)
-
-
-@pytest.mark.slow
-def test_the_changelogs_settings_give_the_earlier_lab_large():
-    [line] = re.findall(r"\| `lab-large` is narrower.*", (ROOT / "CHANGELOG.md").read_text("utf-8"))
-    earlier = dict(re.findall(r"--set ([\w.]+)=([\d.]+)", line))
-    model = babylm.train("lab-large", settings=SMALL | earlier, stage=1, device="cpu")
-    surprisals = model.surprisal(["look at these dogs .", "look at this wugs ."])
-    assert list(surprisals) == pytest.approx((39.69, 66.577), rel=2e-3)
