@@ -30,17 +30,28 @@ BY_SYNTAX = {  # Each is sought in word/POS/relation.
 }
 
 singular, plural = ["wug", "tiv", "blick"], ["niv", "gorp", "kiki"]
-templates = {
+after_determiner = {  # The lessons have other beginnings, so no test sentence is heard.
+    f"{number}_{cue}": f"{{start}} {cue} | {{{number}}} | ."
+    for number in ("one", "many")
+    for cue in ("this", "these")
+}
+before_verb = {
     f"{number}_{verb}": f"the {{{number}}} | {verb} | {{state}} ."
     for number in ("one", "many")
     for verb in ("is", "are")
 }
-words = {"one": singular, "many": plural, "state": ["here", "big", "gone"]}
+nouns = {"one": singular, "many": plural}
+starts, states = ["she has", "you found", "give me"], ["here", "big", "gone"]
 TESTS = {  # A test that has parts gives a score for each of them.
     "balanced": {"task": "balanced"},
     "new_nouns": {
         "task": "contrasts",
-        "data": babylm.make_items(templates, words, 27),
+        "data": babylm.make_items(after_determiner, nouns | {"start": starts}, 27),
+        "predict": "many_these[2] < one_these[2] and one_this[2] < many_this[2]",
+    },
+    "new_nouns_verb": {  # This asks more: that the number carry over to a verb.
+        "task": "contrasts",
+        "data": babylm.make_items(before_verb, nouns | {"state": states}, 27),
         "predict": "many_are[2] < many_is[2] and one_is[2] < one_are[2]",
     },
 }
