@@ -15,6 +15,7 @@ from babylm.cli.experiment import paper_options
 from babylm.lab.findings import (
     ABOVE_ZERO,
     BELOW_ZERO,
+    THE_SAME,
     Finding,
     Scores,
     findings_table,
@@ -54,7 +55,6 @@ SIZES = {
         "lengths": (6, 24),
     },
 }
-THE_SAME = (-2, 2)
 
 if __name__ == "__main__":  # With --jobs, other processes import this file.
     options = paper_options(__doc__, SIZES)
@@ -128,5 +128,4 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
         Finding("Function words get worse", difference, BELOW_ZERO, gain("function-words")),
     ]
     print(f"\nThe figure is in {options['folder'] / 'report.html'}.")
-    print("Brackets are 95% intervals over seeds, with no correction.\n")
     print(findings_table(findings))

@@ -20,7 +20,15 @@ import babylm
 from babylm.cli.experiment import paper_options
 from babylm.data import synthetic
 from babylm.evaluation.readers.glue import TASKS as GLUE
-from babylm.lab.findings import ABOVE_ZERO, BELOW_ZERO, Finding, Scores, findings_table, mean
+from babylm.lab.findings import (
+    ABOVE_ZERO,
+    BELOW_ZERO,
+    THE_SAME,
+    Finding,
+    Scores,
+    findings_table,
+    mean,
+)
 from babylm.report import published
 from babylm.tables import table
 
@@ -60,7 +68,7 @@ LINKS = {  # The sentences of Figure 5 are ours. In each, the two words at these
     "do you want a green cup now ?": (3, 5),
     "now we are gonna read the book .": (4, 6),
 }
-MASTERED, NOT_MASTERED, THE_SAME = (80, math.inf), (-math.inf, 80), (-2, 2)
+MASTERED, NOT_MASTERED = (80, math.inf), (-math.inf, 80)
 PHENOMENA = [  # how the names of its paradigms begin, the age, and what he found there
     ("agreement_determiner_noun", 3, MASTERED),
     ("agreement_subject_verb", 3, MASTERED),
@@ -224,5 +232,4 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
     findings = grammar(scores, pairs) + glue(scores)
     findings += attention(folder, scores.stages("ordered"), options["seeds"]) + embeddings(scores)
     print(f"\nThe figures are in {folder / 'report.html'}.")
-    print("Brackets are 95% intervals over seeds, with no correction.\n")
     print(findings_table(findings))

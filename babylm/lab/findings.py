@@ -13,6 +13,7 @@ from babylm.runs.results import is_share, read_csv
 from babylm.tables import table
 
 ABOVE_ZERO, BELOW_ZERO = (0.0, math.inf), (-math.inf, 0.0)
+THE_SAME = (-2, 2)  # in points. The papers say it in words, so this range is ours.
 
 
 class Scores:
@@ -39,8 +40,10 @@ class Scores:
         by_seed = self.values.get((condition, task, subset, metric, stage), {0: math.nan})
         return np.array([by_seed[seed] for seed in sorted(by_seed)])
 
-    def subsets(self, task: str, metric: str = "accuracy") -> list[str]:
-        return list(dict.fromkeys(s for _, t, s, m, _ in self.values if (t, m) == (task, metric)))
+    def subsets(self, task: str) -> list[str]:
+        """Those that have an accuracy."""
+        found = (s for _, t, s, metric, _ in self.values if t == task and metric == "accuracy")
+        return list(dict.fromkeys(found))
 
     def stages(self, condition: str) -> list[int]:
         return sorted({stage for own, *_, stage in self.values if own == condition})
@@ -99,7 +102,8 @@ def findings_table(findings: list[Finding]) -> str:
         ]
         for found in findings
     ]
-    return table(header, rows, left=3)
+    about = "Brackets are 95% intervals over seeds, with no correction."
+    return f"{about}\n\n{table(header, rows, left=3)}"
 
 
 def _range(least: float, most: float) -> str:
