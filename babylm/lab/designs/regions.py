@@ -5,6 +5,7 @@ masked models          The sum over its tokens, each given the rest of the sente
 your own learner       The surprisal of the text up to the region's end, minus that up to its start.
 
 The whole sentence is worth more than its regions by the cost of its end, where there is one.
+word_ends.py has the one exception, which is for comparing `dog` with `dog -s`.
 """
 
 from dataclasses import dataclass

@@ -10,6 +10,7 @@ import numpy as np
 
 from babylm.data.normal_form import count_words, normal_form
 from babylm.evaluation.artefacts import flags_of, warn_of_unheard_words
+from babylm.evaluation.learner import Learner, Scorer, TokenLearner
 from babylm.evaluation.pairs import final_marks_of
 from babylm.evaluation.request import Request, Subject
 from babylm.evaluation.scoring import TIE
@@ -22,6 +23,7 @@ from babylm.lab.designs.regions import (
     piece_surprisals,
     word_across_regions,
 )
+from babylm.lab.designs.word_ends import charge_for_word_ends
 from babylm.messages import UserError, notice
 from babylm.runs.results import Row
 
@@ -151,10 +153,13 @@ def score_trials(trials: list[Trial], subject: Subject, request: Request, option
         if subject.trained:
             lengths = piece_lengths(subject.trained.tokenizer, sentences)
 
+    next_tokens = _if_it_predicts_next_tokens(subject.learner)
     start = 0
     for number, trial in enumerate(trials):
         own, item = slice(start, start + len(trial.item.regions)), trial.item
         start = own.stop
+        if next_tokens and not as_yedetore and (compared := _regions_compared(trial)):
+            charge_for_word_ends(next_tokens, sentences[own], values[own], compared)
         trial.nats = _by_part(item, sentences[own], values[own])
         if as_yedetore:
             for name, [text] in item.regions.items():
@@ -171,6 +176,16 @@ def score_trials(trials: list[Trial], subject: Subject, request: Request, option
             with_whole = [np.append(pieces, pieces.sum()) for pieces in lengths[own]]
             tokens = _by_part(item, sentences[own], with_whole)
             trial.flags["unequal_tokens"] = int(_are_unequal(trial, tokens))
+
+
+def _if_it_predicts_next_tokens(learner: Learner) -> TokenLearner | None:
+    is_masked = isinstance(learner, Scorer) and learner.scoring != "causal"
+    return learner if isinstance(learner, TokenLearner) and not is_masked else None
+
+
+def _regions_compared(trial: Trial) -> set[int]:
+    parts = (part for each in trial.comparisons for part in each.margin.signs)
+    return {region for _, region in parts if isinstance(region, int)}
 
 
 def _by_part(item: Item, sentences: list[Sentence], values: list[np.ndarray]) -> dict[Part, float]:
