@@ -12,6 +12,8 @@ from statistics import fmean
 
 import babylm
 
+EXPOSURES = (0, 1, 5, 25, 125)  # of each noun
+
 options = babylm.experiment_options(__doc__, words=500_000)
 folder = options.pop("folder")
 
@@ -32,6 +34,10 @@ templates = {
 words = {"one": singular, "many": plural, "state": ["here", "big", "gone"]}
 test = babylm.save_table(babylm.make_items(templates, words, 108), folder / "test.csv")
 interaction = "many_are[2] - many_is[2] < one_are[2] - one_is[2]"
+simple = {
+    "`are` then beats `is`": "many_are[2] < many_is[2]",
+    "after a `this` noun, `is` beats `are`": "one_is[2] < one_are[2]",
+}
 
 # Stages 2 and 4 are the two lessons: from 24 to 27 months, and from four and a half years on.
 options["settings"] = {
@@ -48,7 +54,7 @@ passes = int(options["settings"].get("training.passes", 1))
 
 for age, stage in ages.items():
     # A lesson takes the place of other speech, so a small corpus has no room for the largest doses.
-    exposures = [n for n in (0, 1, 5, 25) if n <= max(1, passes * words_heard.get(stage, 0) / 80)]
+    exposures = [n for n in EXPOSURES if n <= max(1, passes * words_heard.get(stage, 0) / 80)]
     options["settings"]["data.add_stage"] = stage
     rows = babylm.study(
         folder / age,
@@ -64,17 +70,12 @@ for age, stage in ages.items():
         models = [
             babylm.load_cell(folder / age, row["condition"], s) for s in range(options["seeds"])
         ]
-        outright = fmean(
-            item["correct"]
-            for model in models
-            for item in model.evaluate(
-                "contrasts", test, items=True, predict="many_are[2] < many_is[2]"
-            )
-        )
-        print(
-            f"  after {count} exposures each, a `these` noun shifts the odds towards `are`: "
-            f"{row['mean']:.0%}. `are` then beats `is`: {outright:.0%}."
-        )
+        print(f"  after {count} exposures each:")
+        print(f"    a `these` noun shifts the odds towards `are`: {row['mean']:.0%}")
+        for name, predict in simple.items():
+            items = [m.evaluate("contrasts", test, items=True, predict=predict) for m in models]
+            shares = [fmean(item["correct"] for item in own) for own in items]  # one for each seed
+            print(f"    {name}: {fmean(shares):.0%}, from {min(shares):.0%} to {max(shares):.0%}")
     flagged = max(row["mean"] for row in rows if row["metric"] == "in_training")
     print(f"Test items that were in training: {flagged:.0%}.")
     print(f"Figure: {folder / age}/report-figures/contrasts-curve.png")

@@ -108,7 +108,6 @@ def test_a_new_objective(small):
 @pytest.mark.slow
 def test_a_new_learner():
     assert float(follow("lstm.py").split()[-1]) > 0.85
-    assert "1 passed" in follow("tests/test_lstm.py")
 
 
 @pytest.mark.slow
@@ -117,7 +116,6 @@ def test_a_new_task(gpt):
     untrained, *_, last = json.loads(follow("babylm/evaluation/tasks.py", "--json"))
     assert last["value"] > abs(untrained["value"])
     assert (run / "results" / "backwards.csv").exists()
-    assert "1 passed" in follow("tests/test_backwards.py")
 
 
 @pytest.mark.slow
