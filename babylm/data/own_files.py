@@ -91,6 +91,9 @@ def read_texts(file: File, fix: str, column: str | None = None) -> list[tuple[st
     lines = list(file.lines())
     if file.suffix == ".csv" and all("," in line for line in lines if line.strip()) and lines[1:]:
         raise UserError(f"{file.name} has columns, but none called `text` or `sentence`. {fix}")
+    if file.suffix == ".csv":  # It has one column, in which a spreadsheet quotes some cells.
+        cells = (records.cells_between_tabs(file, *numbered) for numbered in enumerate(lines, 1))
+        lines = list(map("\t".join, cells))
     require_bare(file, list(enumerate(lines, 1)), fix)
     return [(line, {}) for line in lines]
 

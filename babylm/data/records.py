@@ -161,16 +161,26 @@ def _runs_on(two: list[str], line: str, separator: str) -> bool:
     return filled and f"{separator} ".join(two) in line and bool(re.search(rf"{separator}\S", line))
 
 
+def cells_between_tabs(file: File, number: int, line: str) -> list[str]:
+    """Spreadsheets quote their cells, and other writers leave `"Hi," she said` as it is."""
+    try:
+        return next(csv.reader([line], delimiter="\t", strict=True), [])
+    except csv.Error:
+        if file.suffix == ".csv" and line.startswith('"') and line.count('"') % 2:
+            raise UserError(
+                f"{file.name}, line {number} does not close its quotation mark. If the cell has a "
+                "line break in it, take that out."
+            ) from None
+        return line.split("\t")
+
+
 def _rows(file: File, start: int, separator: str) -> Iterator[tuple[int, list[str], str]]:
     """Each row's number, its cells, and its last line as it was written."""
     lines, copies = tee(islice(file.lines(), start, None))
-    if separator == "\t":  # spreadsheets quote cells; other writers leave `"Hi," she said` as it is
+    if separator == "\t":  # A table of one column comes here too, so its commas need no quotes.
         del copies
         for number, line in enumerate(lines, start + 1):
-            try:
-                yield number, next(csv.reader([line], delimiter="\t", strict=True), []), ""
-            except csv.Error:
-                yield number, line.split("\t"), ""
+            yield number, cells_between_tabs(file, number, line), ""
         return
     ended = (line + "\n" for line in lines)
     reader = csv.reader(ended, delimiter=separator, strict=True, skipinitialspace=True)

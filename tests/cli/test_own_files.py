@@ -8,6 +8,8 @@ from helpers import CASES, tiny_flags, values_of, write
 
 import babylm as lab
 from babylm.data.normal_form import normal_form
+from babylm.data.own_files import read_texts
+from babylm.files import File
 from babylm.runs.results import read_csv
 
 
@@ -190,3 +192,16 @@ def test_a_linguists_star_in_a_table_is_no_token(gpt, tmp_path):
 def test_even_one_odd_line_is_not_added(babylm, corpus, tmp_path, odd):
     path = write(tmp_path / "a.txt", "This wug is here.\n" * 4 + odd)
     assert "line 5" in babylm("train", *tiny_flags(corpus, {"data.add": path}), status=2).err
+
+
+@pytest.mark.parametrize("header", ["", "sentence\n"])
+def test_a_csv_of_one_column_loses_its_quotes_and_refuses_a_broken_cell(tmp_path, header):
+    cells = '"well, he said ""no"" ."\nthe cat ran .\n"hi" she said .\n'
+    found = read_texts(File.at(write(tmp_path / "a.csv", header + cells)), "")
+    assert [text for text, _ in found] == [
+        'well, he said "no" .',
+        "the cat ran .",
+        '"hi" she said .',
+    ]
+    with pytest.raises(lab.UserError, match="line break"):
+        read_texts(File.at(write(tmp_path / "b.csv", header + '"the dog is\nbig ."\n')), "")
