@@ -140,7 +140,8 @@ def _study(parser: Parser) -> None:
         help="train again the cells that today's code and recipe would not give",
     )
     add("--task-set", metavar="TASK.OPTION=VALUE", help="such as contrasts.per=word", **many)
-    add("--seeds", type=at_least(1), metavar="N", help="how many; they count from 0")
+    add("--seeds", type=at_least(1), metavar="N", help="how many")
+    add("--first-seed", type=at_least(0), metavar="N", help="default: 0")
     add(
         "--task",
         dest="tasks",

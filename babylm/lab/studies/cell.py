@@ -79,7 +79,7 @@ def train_cell(plan: Plan, cell: Cell, device: torch.device) -> None:
 def _test_cell(plan: Plan, cell: Cell, device: torch.device) -> None:
     run = run_of(plan, cell)
     request = Request.of_run(run, plan.stages(cell.condition), device)
-    is_shown = cell.seed == 0  # The report shows each condition's first seed beside the n-grams.
+    is_shown = cell.seed == plan.cells()[0].seed  # The report shows it beside the n-grams.
     for task in plan.tasks:
         kind, request = task.partition("=")[0], as_planned(plan, task, request)
         outcome = run_task(kind, request, run.results, reuse=True)

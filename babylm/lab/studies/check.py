@@ -124,7 +124,7 @@ def _is_done_training(plan: Plan, cell: Cell) -> bool:
 
 def _has_trained(plan: Plan, name: str) -> bool:
     """A condition may be corrected only while none of its cells has finished training."""
-    cells = [Cell(name, seed) for seed in range(plan.seeds or 0)]
+    cells = [cell for cell in plan.cells() if cell.condition == name]
     return any(run_of(plan, c).results.is_dir() or has_its_stages(plan, c) for c in cells)
 
 

@@ -60,6 +60,7 @@ def study(
     drop: str | Iterable[str] = (),  # conditions to take out of the plan; their folders stay
     retrain: bool = False,  # train again the cells that today's code and recipe would not give
     snapshots: bool = False,  # take the tasks at every snapshot, and compare by acquired_at
+    first_seed: int | None = None,  # to confirm a finding on seeds that did not find it
     print_answer: bool = True,  # It is in the report either way.
 ) -> list[Comparison]:
     """All that `python -m babylm study` does. Prints the answer, and returns the comparison's rows.
@@ -77,6 +78,7 @@ def study(
         settings=_with_values(shared, lambda value: value),
         conditions=_with_values(conditions, lambda own: {} if own is None else own),
         seeds=seeds,
+        first_seed=first_seed,
         tasks=_as_list([tasks] if isinstance(tasks, str) else tasks),
         stage=stage,
         scoring=scoring,

@@ -28,6 +28,10 @@ def merged(saved: Plan | None, asked: Plan, drop: Sequence[str] = ()) -> Plan:
     if problem := wrong_type(asked):
         raise UserError(f"{problem}.")
     require_count("seeds", asked.seeds, 1)
+    require_count("first_seed", asked.first_seed, 0)
+    if saved and asked.first_seed not in (None, saved.first_seed or 0):
+        raise UserError(f"This study's first seed is {saved.first_seed or 0}. Give a new folder.")
+    asked = replace(asked, first_seed=(saved or asked).first_seed)
     if isinstance(asked.stage, str) and asked.stage != "all":
         if not asked.stage.isdecimal():
             raise UserError(f"--stage is {asked.stage!r}. Give a number, or `all`.")
@@ -160,9 +164,7 @@ def _checked(plan: Plan) -> Plan:
             f"There is no study in {plan.folder} yet. To start one, add {', '.join(missing)}."
         )
     if (plan.seeds or 0) > 1000:
-        raise UserError(
-            f"seeds is {plan.seeds:,}. Give how many to run, up to 1,000; they count from 0."
-        )
+        raise UserError(f"seeds is {plan.seeds:,}. Give how many to run, up to 1,000.")
     folded = [name.lower() for name in plan.conditions]
     for name, own in plan.conditions.items():
         is_free = not _TAKEN.fullmatch(name) and folded.count(name.lower()) == 1
@@ -172,7 +174,7 @@ def _checked(plan: Plan) -> Plan:
                 "its own, in letters, digits and hyphens, and then give its settings."
             )
         if "seed" in plan.settings | own:
-            raise UserError("A study sets each cell's seed itself. Drop seed=, and use --seeds N.")
+            raise UserError("A study sets each cell's seed itself. Use --seeds and --first-seed.")
 
     kinds = [task.partition("=")[0] for task in plan.tasks]
     require_count("limit", plan.limit, 1)

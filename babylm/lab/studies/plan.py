@@ -45,10 +45,13 @@ class Plan:
     # Each recipe's settings when the study began. It goes on with these, whatever recipes.py says.
     recipes: dict[str, dict[str, Any]] = field(default_factory=dict)
     earlier: dict[str, Any] = field(default_factory=dict)  # what only babylm/upgrade/ reads
+    first_seed: int | None = None  # None: 0
 
     def cells(self) -> list[Cell]:
         """Seed by seed, so that a study that is cut short still has whole pairs."""
-        return [Cell(name, seed) for seed in range(self.seeds or 0) for name in self.conditions]
+        first = self.first_seed or 0
+        seeds = range(first, first + (self.seeds or 0))
+        return [Cell(name, seed) for seed in seeds for name in self.conditions]
 
     def stages(self, condition: str) -> list[int]:
         there = self.checked[condition]["stages"]
@@ -124,6 +127,7 @@ def wrong_type(plan: Plan) -> str | None:
         'settings must be as in {"model.layers": 2}': is_a_map(plan.settings),
         'conditions must be as in {"age": {}, "b": {...}}': is_a_map(plan.conditions, Mapping),
         "seeds must be a whole number": is_a_count(plan.seeds),
+        "first_seed must be a whole number": is_a_count(plan.first_seed),
         'tasks must be as in ["zorro", "pairs=mine.csv"]': tasks_are_text,
         "stage must be a number, or `all`": is_a_count(plan.stage) or isinstance(plan.stage, str),
         "scoring must be a name": isinstance(plan.scoring, str | None),

@@ -240,3 +240,11 @@ def test_only_the_glue_tasks_that_are_asked_for_need_their_files(corpus):
         package.study("all", "demo", **plan)
     package.study("one", "demo", **plan, task_options={"glue": {"tasks": "sst2"}})
     assert Path("one/study.json").exists()
+
+
+def test_a_study_can_take_fresh_seeds_and_keeps_them(babylm, small):
+    babylm("study", "s", *small, "--condition", "a", "--seeds", 1, "--first-seed", 64, "--stage", 1)
+    babylm("study", "s", "--seeds", 2)
+    assert {row["seed"] for row in read_csv(Path("s/results.csv"))} == {"64", "65"}
+    assert package.load_cell("s", "a", 65).config.seed == 65
+    assert "first seed is 64" in babylm("study", "s", "--first-seed", 0, status=2).err
