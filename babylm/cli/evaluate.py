@@ -141,7 +141,8 @@ def _run_task(
     else:
         if HAS_LAB and request.run:
             save_companions(task, request, outcome, folder)
-        notice(f"Results are in {folder / task}.csv, with details in {folder / task}/.")
+        details = f", with details in {folder / task}/" if (folder / task).is_dir() else ""
+        notice(f"Results are in {folder / task}.csv{details}.")
         if request.run:
             notice(f'To draw them: python evaluate.py report --run-dir "{request.run.path}"')
     return outcome.rows

@@ -47,10 +47,10 @@ def _at_every_step(name: str, request: Request) -> Iterator[Result]:
         raise UserError("The snapshots would not be ablated as this model is. Load each yourself.")
     result = Result(name + SUFFIX, last.stage)
     curves: dict[str, list[Row]] = defaultdict(list)
-    for trained in progress(_models(request.run, last), "checkpoints"):
+    for trained in _models(request.run, last):
         once = replace(request, load=Request.of(trained).load, stages=[trained.stage])
         once.brief = request.brief or trained is not last  # The last one checks for artefacts.
-        when = {"step": trained.step, "in_stage": trained.stage}
+        when: Row = {"step": trained.step, "in_stage": trained.stage}
         when["words"] = words_by_step(request.run, trained.step or 0) if request.run else 0
         with nullcontext() if trained is last else quietly():  # Its notices are given once.
             rows = [row | when for found in task(once) for row in found.rows]
@@ -87,7 +87,7 @@ def _models(run: Run | None, last: Trained) -> Iterator[Trained]:
     if run:
         paths |= {step: run.stage_path(n) for n, step in _ends(run).items() if n in run.stages()}
     edited = bool(last.origin and last.origin.edited)
-    for step in sorted(step for step in paths if step < (last.step or 0)):
+    for step in progress(sorted(s for s in paths if s < (last.step or 0)), "checkpoints"):
         yield Trained.from_checkpoint(Checkpoint.load(paths[step]), last.device, edited)
     yield last
 

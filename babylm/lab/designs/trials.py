@@ -15,7 +15,7 @@ from babylm.evaluation.pairs import final_marks_of
 from babylm.evaluation.request import Request, Subject
 from babylm.evaluation.scoring import TIE
 from babylm.lab.designs.items import Design, Item, is_yedetores
-from babylm.lab.designs.prediction import Comparison, Part, Prediction, parse_prediction
+from babylm.lab.designs.prediction import Comparison, Joined, Part, Prediction, parse_prediction
 from babylm.lab.designs.regions import (
     Sentence,
     as_shown,
@@ -49,6 +49,11 @@ class Trial:
     @property
     def comparisons(self) -> list[Comparison]:
         return [each for prediction in self.predictions for each in prediction.comparisons()]
+
+    @property
+    def regions_compared(self) -> set[int]:
+        parts = (part for each in self.comparisons for part in each.margin.signs)
+        return {region for _, region in parts if isinstance(region, int)}
 
     @property
     def scored(self) -> bool:
@@ -158,8 +163,8 @@ def score_trials(trials: list[Trial], subject: Subject, request: Request, option
     for number, trial in enumerate(trials):
         own, item = slice(start, start + len(trial.item.regions)), trial.item
         start = own.stop
-        if next_tokens and not as_yedetore and (compared := _regions_compared(trial)):
-            charge_for_word_ends(next_tokens, sentences[own], values[own], compared)
+        if next_tokens and not as_yedetore and trial.regions_compared:
+            charge_for_word_ends(next_tokens, sentences[own], values[own], trial.regions_compared)
         trial.nats = _by_part(item, sentences[own], values[own])
         if as_yedetore:
             for name, [text] in item.regions.items():
@@ -181,11 +186,6 @@ def score_trials(trials: list[Trial], subject: Subject, request: Request, option
 def _if_it_predicts_next_tokens(learner: Learner) -> TokenLearner | None:
     is_masked = isinstance(learner, Scorer) and learner.scoring != "causal"
     return learner if isinstance(learner, TokenLearner) and not is_masked else None
-
-
-def _regions_compared(trial: Trial) -> set[int]:
-    parts = (part for each in trial.comparisons for part in each.margin.signs)
-    return {region for _, region in parts if isinstance(region, int)}
 
 
 def _by_part(item: Item, sentences: list[Sentence], values: list[np.ndarray]) -> dict[Part, float]:
@@ -210,4 +210,5 @@ def _are_unequal(trial: Trial, tokens: dict[Part, float]) -> bool:
     if not trial.predictions:
         return len({tokens[name, None] for name in trial.item.regions}) > 1
     surplus = [each.margin.of(tokens) - each.margin.constant for each in trial.comparisons]
-    return any(surplus) if len(trial.predictions) == 1 else sum(surplus) != 0
+    one_is_enough = any(isinstance(p, Joined) and p.word == "or" for p in trial.predictions)
+    return any(surplus) if one_is_enough else sum(surplus) != 0

@@ -10,7 +10,7 @@ So where two conditions of an item part in that way, the second factor moves bac
 The sentence's surprisal does not change.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -26,17 +26,29 @@ def charge_for_word_ends(
     regions: Collection[int],  # those that the item's predictions compare
 ) -> None:
     tokenizer = learner.trained.tokenizer
+    for number, piece, tokens in open_ends(tokenizer, sentences, regions):
+        nats = values[number]
+        if not np.isnan(nats[piece]):
+            [cost] = cost_of_ending(
+                learner.next_logits(np.array([[tokenizer.bos, *tokens]])), tokenizer
+            )
+            nats[piece] += cost
+            if piece + 1 < len(sentences[number].pieces):  # Otherwise it comes out of </s>.
+                nats[piece + 1] -= cost
+
+
+def open_ends(
+    tokenizer: Tokenizer, sentences: list[Sentence], regions: Collection[int]
+) -> Iterator[tuple[int, int, list[int]]]:
+    """Each piece whose last word goes on in another sentence: (sentence, piece, tokens so far)."""
     encoded = tokenizer.encode([sentence.text for sentence in sentences])
     tokens = [encoded[number].tolist() for number in range(len(sentences))]
-    all_lengths = piece_lengths(tokenizer, sentences)
-    for sentence, own, lengths, nats in zip(sentences, tokens, all_lengths, values, strict=True):
+    for number, lengths in enumerate(piece_lengths(tokenizer, sentences)):
         for piece, end in enumerate(lengths.cumsum()):
-            is_compared = sentence.regions[piece] in regions and not np.isnan(nats[piece])
-            if is_compared and any(_goes_on(other, own[:end], tokenizer) for other in tokens):
-                cost = _cost_of_ending(learner, own[:end])
-                nats[piece] += cost
-                if piece + 1 < len(lengths):  # After the last piece, it comes out of </s>.
-                    nats[piece + 1] -= cost
+            start = tokens[number][:end]
+            is_compared = sentences[number].regions[piece] in regions
+            if is_compared and any(_goes_on(other, start, tokenizer) for other in tokens):
+                yield number, piece, start
 
 
 def _goes_on(tokens: list[int], start: list[int], tokenizer: Tokenizer) -> bool:
@@ -45,8 +57,8 @@ def _goes_on(tokens: list[int], start: list[int], tokenizer: Tokenizer) -> bool:
     return len(tokens) > size and tokens[:size] == start and not tokenizer.starts_item[tokens[size]]
 
 
-def _cost_of_ending(learner: TokenLearner, tokens: list[int]) -> float:
-    tokenizer = learner.trained.tokenizer
-    [logits] = learner.next_logits(np.array([[tokenizer.bos, *tokens]]))  # [V]
+def cost_of_ending(logits: np.ndarray, tokenizer: Tokenizer) -> np.ndarray:
+    """[K, V] -> [K]: the surprisal of the next token's being a new word, or </s>."""
     ends_the_word = tokenizer.starts_item | (np.arange(tokenizer.size) == tokenizer.eos)
-    return float(np.logaddexp.reduce(logits) - np.logaddexp.reduce(logits[ends_the_word]))
+    total = np.logaddexp.reduce(logits, axis=1)
+    return total - np.logaddexp.reduce(logits[:, ends_the_word], axis=1)

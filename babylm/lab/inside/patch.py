@@ -27,13 +27,17 @@ from babylm.evaluation.scoring import QUESTIONS, TIE
 from babylm.lab.designs.prediction import Part
 from babylm.lab.designs.regions import as_shown, piece_lengths
 from babylm.lab.designs.trials import Trial
+from babylm.lab.designs.word_ends import cost_of_ending, open_ends
 from babylm.lab.inside.streams import blocks_of, read_layers, replacing
 from babylm.lab.inside.tests import read_trials, warn_about_items
 from babylm.messages import UserError, notice, progress
-from babylm.model.inference import in_batches, surprisals
+from babylm.model.batch import make_batch
+from babylm.model.inference import evaluating, in_batches
 from babylm.model.transformer import Model
 from babylm.runs.results import Result
 from babylm.runs.trained import Trained
+
+WORD_END = -1  # This is the answer that any new word would give. See designs/word_ends.py.
 
 
 class Input(NamedTuple):
@@ -46,6 +50,7 @@ class Input(NamedTuple):
     answers: np.ndarray
     answer_regions: np.ndarray  # 0 is for the sentence's end
     causal: bool
+    signs: np.ndarray  # Each answer's surprisal is added to its region, or with -1 taken from it.
 
 
 def patch(request: Request) -> Iterator[Result]:
@@ -58,12 +63,17 @@ def patch(request: Request) -> Iterator[Result]:
         pairs: list[tuple[Input, Input]] = []  # A sentence's input, and its twin's.
         owners = []  # For each pair, the trial and the condition that it is for.
         for number, trial in enumerate(trials):
-            for name in trial.item.regions:
+            shown = [as_shown(own, marks, None, 0) for own in trial.item.regions.values()]
+            ends = list(open_ends(trained.tokenizer, shown, trial.regions_compared))
+            for index, name in enumerate(trial.item.regions):
                 twin, scored = _twin_of(trial, name)
                 own, other = (
                     _inputs(trained, trial.item.regions[each], scored, scoring, marks)
                     for each in (name, twin)
                 )
+                for sentence, piece, tokens in ends if scoring == "causal" else ():
+                    if sentence == index:
+                        own = [_with_word_end(own[0], shown[index].regions[piece:], len(tokens))]
                 pairs += zip(own, other, strict=True)
                 owners += [(number, name)] * len(own)
 
@@ -148,8 +158,20 @@ def _inputs(
             critical, ids = min(scored - {0}), np.array(question.shown)
             places = np.array(question.places) - (swapped_with < critical).sum()
             found = places[asked], np.array(question.answers)[asked], answered[asked]
-            inputs.append(Input(ids, swapped_with[:size], critical, *found, question.causal))
+            signs = np.ones(asked.sum())
+            inputs.append(Input(ids, swapped_with[:size], critical, *found, question.causal, signs))
     return inputs
+
+
+def _with_word_end(own: Input, regions: list[int], place: int) -> Input:
+    """The cost of a word's end at this place moves to the first of `regions`, from the next."""
+    place -= (own.regions < own.critical).sum()
+    return own._replace(
+        places=np.append(own.places, [place, place]),
+        answers=np.append(own.answers, [WORD_END, WORD_END]),
+        answer_regions=np.append(own.answer_regions, [*regions, 0][:2]),
+        signs=np.append(own.signs, [1, -1]),
+    )
 
 
 def _patched_surprisals(
@@ -178,10 +200,11 @@ def _patched_surprisals(
                 keep += (start + (regions < own.critical).sum() + own.places).tolist()
                 start += len(mixture)
             mixed, lengths = np.concatenate(mixtures), np.array(list(map(len, mixtures)))
-            with replacing(trained, layer, layers[layer, mixed]):
-                nats = surprisals(
-                    trained.model, ids[mixed], lengths, np.array(keep), answers, causal
-                )
+            batch = make_batch(ids[mixed], lengths, np.array(keep), trained.device, causal)
+            with replacing(trained, layer, layers[layer, mixed]), evaluating(trained.model):
+                log_p = trained.model(batch).log_softmax(dim=-1).cpu().numpy()  # [K, V]
+            nats, is_end = -log_p[np.arange(len(answers)), answers], answers == WORD_END
+            nats[is_end] = cost_of_ending(log_p[is_end], trained.tokenizer)
             found[name] += nats.tolist()
     return found
 
@@ -192,9 +215,11 @@ def _effect(
     totals: list[dict[Part, float]] = [defaultdict(float) for _ in trials]
     values = iter(nats)
     for (number, name), own in zip(owners, inputs, strict=True):
-        for region, value in zip(own.answer_regions.tolist(), values, strict=False):
+        for region, sign, value in zip(
+            own.answer_regions.tolist(), own.signs, values, strict=False
+        ):
             for part in (region, "*", None) if region else (None,):
-                totals[number][name, part] += value
+                totals[number][name, part] += sign * value
     return fmean(
         fmean(prediction.effect(total) for prediction in trial.predictions)
         for trial, total in zip(trials, totals, strict=True)

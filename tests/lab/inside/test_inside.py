@@ -151,3 +151,17 @@ def test_what_cannot_be_measured_is_refused(gpt):
         model.evaluate("probe", rows)
     with pytest.raises(lab.UserError, match="would not be ablated"), model.ablate((1, 0)):
         model.evaluate("pairs", snapshots=True)
+
+
+@pytest.mark.parametrize("end", ["| .", ""])
+def test_patch_and_contrasts_agree_where_a_word_goes_on(model, end):
+    templates = crossed("the big", "the", "dog", "dogs", "")
+    rows = [
+        {"item": 1, "condition": name, "sentence": text.removesuffix("| ") + end}
+        for name, text in templates.items()
+    ]
+    found, plain = (
+        values_of(model.evaluate(task, rows, predict=PREDICT)) for task in ("patch", "contrasts")
+    )
+    assert found["all", "effect"] == pytest.approx(plain["all", "effect"], abs=1e-4)
+    assert plain["all", "unequal_tokens"] == 0  # The design is crossed.
