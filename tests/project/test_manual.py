@@ -37,7 +37,7 @@ SMALLER = {
     r"(experiments/shah.py)": r"\1 --seeds 1 --set data.train_words=3000 --set training.passes=1",
     r"(experiments/fung.py).*": r"\1 --size tiny --seeds 1 --set training.steps=2",
     r"py glue": "py glue --set tasks=sst2",
-    r"--words 160000": "--words 3000 --limit 1",
+    r"--words 300000 --syntax yes": "--words 3000 --limit 1",
 }
 
 
