@@ -45,7 +45,7 @@ SIZES = {
         "task_options": {"glue": {"tasks": "cola,mrpc", "epochs": 1, "learning_rate": 1e-3}},
     },
     "laptop": {
-        "cost": "90 minutes of one core, or half that with --jobs 2",
+        "cost": "about 90 minutes of one core",
         "recipe": "lab",
         "corpus": "aochildes",
         "seeds": 5,

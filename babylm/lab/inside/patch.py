@@ -64,14 +64,16 @@ def patch(request: Request) -> Iterator[Result]:
         owners = []  # For each pair, the trial and the condition that it is for.
         for number, trial in enumerate(trials):
             shown = [as_shown(own, marks, None, 0) for own in trial.item.regions.values()]
-            ends = list(open_ends(trained.tokenizer, shown, trial.regions_compared))
+            ends = []
+            if scoring == "causal":
+                ends = list(open_ends(trained.tokenizer, shown, trial.regions_compared))
             for index, name in enumerate(trial.item.regions):
                 twin, scored = _twin_of(trial, name)
                 own, other = (
                     _inputs(trained, trial.item.regions[each], scored, scoring, marks)
                     for each in (name, twin)
                 )
-                for sentence, piece, tokens in ends if scoring == "causal" else ():
+                for sentence, piece, tokens in ends:
                     if sentence == index:
                         own = [_with_word_end(own[0], shown[index].regions[piece:], len(tokens))]
                 pairs += zip(own, other, strict=True)
@@ -121,9 +123,9 @@ def _twin_of(trial: Trial, name: str) -> tuple[str, set[int]]:
     """
     own = trial.item.regions[name]
     others = {n: r for n, r in trial.item.regions.items() if len(r) == len(own) and r != own}
-    read = [region for each in trial.comparisons for _, region in each.margin.signs]
-    numbers = [region for region in read if isinstance(region, int)]
-    is_whole = len(numbers) < len(read)
+    read = {region for each in trial.comparisons for _, region in each.margin.signs}
+    numbers = trial.regions_compared
+    is_whole = read != numbers
     spans = (
         [(n, len(own)) for n in range(2, len(own) + 1)]
         if is_whole
