@@ -237,6 +237,7 @@ def word_order_small() -> Config:
             activation="swiglu",
             endings=3,
             init_std=0.07,
+            neighbours=True,
         ),
         masking=MaskingConfig(rate=0.25),
         word_order=WordOrderConfig(
@@ -257,6 +258,7 @@ def word_order_small() -> Config:
             weight_decay=0.05,
             validation_limit=200,
             snapshots=(),
+            order_head_rate=0.05,
         ),
     )
 

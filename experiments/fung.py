@@ -43,8 +43,8 @@ SIZES = {
         "seeds": 5,
         "tokens": (100_000, 300_000, 1_000_000),
         "lengths": (6, 24),
-        "settings": {"training.steps": 1000},
-        "task_limits": {"function-words": 2000, "word-order": 150, "blimp": 20},
+        "settings": {"training.steps": 800, "training.quick_pairs": 0},
+        "task_limits": {"function-words": 2000, "word-order": 150, "blimp": 20, "zorro": 50},
     },
     "paper": {
         "cost": "about two years of one core, so it needs a GPU",
@@ -63,6 +63,8 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
         notice("`books` has room for the smallest size only. For the others, give a --corpus.")
         sizes = sizes[:1]
     blimp = "pairs" if options["recipe"] == "demo" else "blimp"
+    # So small a model is near chance on BLiMP, where any two are "the same". Zorro is easier.
+    easier = ["zorro"] if options["recipe"] == "word-order-small" else []
     scores = Scores.of_study(
         **options,
         conditions={
@@ -70,7 +72,7 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
             for size in sizes
             for model in ("baseline", "order")
         },
-        tasks=["function-words", "word-order", blimp],
+        tasks=["function-words", "word-order", blimp, *easier],
         task_options={"word-order": {"lengths": ",".join(map(str, lengths))}},
     )
 
@@ -109,6 +111,8 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
     quantifiers = "category:quantifiers"
     for title, subset in (("Minimal pairs", "all"), ("Quantifiers", quantifiers)):
         show(f"Figure 1D. {title}", {model: score(model, blimp, subset) for model in models})
+    for task in easier:
+        show("Zorro, which is not in the paper", {model: score(model, task) for model in models})
     categories = [s for s in scores.subsets(blimp) if s.startswith("category:")]
     parts = [
         [
@@ -124,6 +128,7 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
     difference = "order minus baseline"
     findings += [
         Finding("BLiMP stays the same", difference, THE_SAME, gain(blimp)),
+        *(Finding("So does Zorro (our test)", difference, THE_SAME, gain(t)) for t in easier),
         Finding("Quantifiers improve", difference, ABOVE_ZERO, gain(blimp, quantifiers)),
         Finding("Function words get worse", difference, BELOW_ZERO, gain("function-words")),
     ]

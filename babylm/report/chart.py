@@ -76,6 +76,8 @@ def draw_by_stage(
     x, style = [group.places.get(stage, stage) for stage in found], look(group.index)
     mean, low, high = scale * np.array([mean_and_range(rows) for rows in found.values()]).T
     style |= {"markersize": 3.5, "linewidth": 1.3, "elinewidth": 0.8, "zorder": 3}
+    if len(group.config.data.age_edges) == 2:
+        style["linestyle"] = "none"  # A line across its one stage would look like a learning curve.
     axes.errorbar(x, mean, [mean - low, high - mean], label=group.label, **style)
     if cubic and len(set(x)) > 4:  # a cubic passes through any four points
         along = np.linspace(x[0], x[-1], 40)

@@ -25,6 +25,8 @@ def step_charts(tasks: Sequence[str], groups: Sequence[Group]) -> Iterator[Chart
             metric = next((row for row in rows if row["subset"] == "all"), rows[0])["metric"]
             parts = list(dict.fromkeys(row["subset"] for row in rows if row["metric"] == metric))
             parts.sort(key=lambda part: part != "all")
+            if parts[0] == "all" and len(parts) == 2:
+                parts.pop()  # The mean of one part is that part.
             panels = [(p.replace("_", " "), partial(_draw, found, p, metric)) for p in parts]
             caption = caption_start(method, found) + (
                 "Each line is one run. A dot marks acquired_at: from there on, the score stays at "

@@ -1,10 +1,11 @@
 from pathlib import Path
 
 import pytest
-from helpers import assert_same_run, tiny_flags, values_of
+from helpers import SAMPLES, assert_same_run, tiny_flags, values_of
 
 import babylm as lab
 from babylm.lab.over_steps import acquired_at
+from babylm.runs.folder import Run
 from babylm.runs.results import read_csv
 
 
@@ -57,3 +58,13 @@ def test_a_study_counts_a_part_that_is_never_acquired(babylm):
     assert found["without", "acquired_at"]["seeds"] == 2 and "never acquired" in said.err
     assert "words heard" in Path("s/report-figures/pairs-steps.csv").read_text("utf-8")
     assert any(row["step"] == "80" for row in read_csv(Path("s/results.csv")))
+
+
+def test_a_test_of_one_part_is_drawn_once(babylm, run):
+    pytest.importorskip("matplotlib")
+    from babylm.report.groups import group_runs
+    from babylm.report.steps import step_charts
+
+    babylm("evaluate", "pairs", "--data", SAMPLES / "pairs.txt", "--snapshots")
+    [chart] = step_charts(["pairs-steps"], group_runs([Run(run)]))
+    assert [title for title, _ in chart.panels] == ["all"]

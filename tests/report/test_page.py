@@ -145,6 +145,15 @@ def test_the_curve_through_a_cubic_is_that_cubic():
     assert y == pytest.approx(x**3 - 4 * x, abs=1e-9)
 
 
+@pytest.mark.parametrize(("edges", "line"), [("0,6", "None"), ("0,3,6", "-")])
+def test_a_run_of_one_stage_has_no_line_that_looks_like_a_learning_curve(edges, line):
+    found = {stage: [{"metric": "accuracy", "value": 0.5}] for stage in (0, 1)}
+    config = tiny_config({"data.age_edges": edges})
+    axes = Figure().add_subplot()
+    draw_by_stage(axes, Group(0, "a", config), found)
+    assert axes.lines[0].get_linestyle() == line and len(axes.lines[0].get_xdata()) == 2
+
+
 def test_without_matplotlib_the_rest_works(babylm, run, monkeypatch):
     for name in [name for name in sys.modules if name.startswith("babylm.report")]:
         monkeypatch.delitem(sys.modules, name)
