@@ -8,11 +8,13 @@ That is an interaction, and asks less than that `are` beat `is` outright. Both a
 The nouns are taught at two ages, and each model is tested right after its lesson.
 """
 
+from itertools import product
 from statistics import fmean
 
 import babylm
 
 EXPOSURES = (0, 1, 5, 25, 125)  # of each noun
+REAL_PLURALS = ["dogs", "cars", "blocks", "shoes"], ["people", "children", "feet", "teeth", "men"]
 
 options = babylm.experiment_options(__doc__, words=500_000)
 folder = options.pop("folder")
@@ -76,6 +78,14 @@ for age, stage in ages.items():
             items = [m.evaluate("contrasts", test, items=True, predict=predict) for m in models]
             shares = [fmean(item["correct"] for item in own) for own in items]  # one for each seed
             print(f"    {name}: {fmean(shares):.0%}, from {min(shares):.0%} to {max(shares):.0%}")
+    print("  For comparison, with no lesson, the sentence with `are` wins...")
+    models = [babylm.load_cell(folder / age, "add_count-0", s) for s in range(options["seeds"])]
+    for nouns in REAL_PLURALS:
+        wins = []
+        for model, noun, state in product(models, nouns, words["state"]):
+            good, bad = model.surprisal([f"the {noun} are {state} .", f"the {noun} is {state} ."])
+            wins.append(good < bad)
+        print(f"    for {', '.join(nouns)}: {fmean(wins):.0%}")
     flagged = max(row["mean"] for row in rows if row["metric"] == "in_training")
     print(f"Test items that were in training: {flagged:.0%}.")
     print(f"Figure: {folder / age}/report-figures/contrasts-curve.png")
