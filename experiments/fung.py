@@ -33,7 +33,14 @@ SIZES = {
         "seeds": 2,
         "tokens": (2000, 6000, 20_000),
         "lengths": (4, 6),
-        "settings": {"data.age_edges": "0,6", "training.steps": 80, "training.batch_size": 32},
+        "settings": {  # With these, the head learns in a few seconds.
+            **{"data.age_edges": "0,6", "masking.rate": 0.25, "word_order.swap_rate": 0.25},
+            **{"model.width": 32, "model.feed_forward": 64, "model.heads": 2, "model.norm": "pre"},
+            **{"model.positions": "rotary", "model.neighbours": True, "model.init_std": 0.15},
+            **{"training.steps": 150, "training.batch_size": 32, "training.optimizer": "muon"},
+            **{"training.learning_rate": 0.02, "training.order_head_rate": 0.3},
+            "word_order.head_width": 32,
+        },
         "limit": 30,
     },
     "laptop": {
@@ -110,7 +117,8 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
 
     quantifiers = "category:quantifiers"
     for title, subset in (("Minimal pairs", "all"), ("Quantifiers", quantifiers)):
-        show(f"Figure 1D. {title}", {model: score(model, blimp, subset) for model in models})
+        if subset in scores.subsets(blimp):
+            show(f"Figure 1D. {title}", {model: score(model, blimp, subset) for model in models})
     for task in easier:
         show("Zorro, which is not in the paper", {model: score(model, task) for model in models})
     categories = [s for s in scores.subsets(blimp) if s.startswith("category:")]
@@ -133,4 +141,4 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
         Finding("Function words get worse", difference, BELOW_ZERO, gain("function-words")),
     ]
     print(f"\nThe figure is in {options['folder'] / 'report.html'}.")
-    print(findings_table(findings))
+    print(findings_table(findings, is_toy=blimp == "pairs"))

@@ -39,7 +39,10 @@ SIZES = {
         "recipe": "demo",
         "corpus": "synthetic",
         "seeds": 2,
-        "settings": {"training.passes": 5, "data.train_words": 30_000},
+        "settings": {  # With these, the model learns in a few seconds.
+            **{"data.train_words": 30_000, "next_token.share": 1, "model.neighbours": True},
+            **{"training.passes": 3, "training.optimizer": "muon", "training.learning_rate": 0.01},
+        },
         "conditions": {"ordered": {}, "agnostic": ALL_AGES_AT_ONCE},
         "task_limits": {"pairs": 20, "glue": 48},
         "task_options": {"glue": {"tasks": "cola,mrpc", "epochs": 1, "learning_rate": 1e-3}},
@@ -99,7 +102,10 @@ def grammar(scores: Scores, task: str) -> list[Finding]:
     rows = [
         [
             name,
-            *(f"{mean(ours(name, age))} ({mean(his(name, age))})" for age in ages),
+            *(
+                f"{mean(ours(name, age))} ({mean(his(name, age))})".removesuffix(" (-)")
+                for age in ages
+            ),
             mean(scores.of("agnostic", task, 1, name)),
         ]
         for name in sorted(paradigms, key=lambda name: name != "all")
@@ -124,7 +130,7 @@ def grammar(scores: Scores, task: str) -> list[Finding]:
         ),
     ]
     for start, age, between in PHENOMENA:
-        claim = f"Mastered by {age}" if between == MASTERED else "Never mastered"
+        claim = f"Mastered by {age}" if between == MASTERED else f"Not mastered by {age}"
         quantity = f"{start}, at {age}"
         findings.append(Finding(claim, quantity, between, ours(start, age), his(start, age)))
     agnostic = published.babyberta(task, "all", "holistic") or math.nan
@@ -167,7 +173,7 @@ def attention(folder: Path, ages: list[int], seeds: int) -> list[Finding]:
         )
         for age in ages
     }
-    print("\nFigure 5. Attention between linked words, less that between any two in their places.")
+    print("\nFigure 5. How much more attention linked words share than shuffled words do.")
     print(table(["age", *ages], [["percent", *(mean(leads[age]) for age in ages)]], left=1))
     gain = leads[ages[-1]] - leads[1]
     return [Finding("Attention finds links", "their lead, last age minus age 1", ABOVE_ZERO, gain)]
@@ -232,4 +238,4 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
     findings = grammar(scores, pairs) + glue(scores)
     findings += attention(folder, scores.stages("ordered"), options["seeds"]) + embeddings(scores)
     print(f"\nThe figures are in {folder / 'report.html'}.")
-    print(findings_table(findings))
+    print(findings_table(findings, is_toy))

@@ -82,7 +82,9 @@ def interval(values: np.ndarray) -> tuple[float, float]:
 
 
 def mean(values: np.ndarray | float | None, digits: int = 1) -> str:
-    return "-" if values is None or np.isnan(values).any() else f"{np.mean(values):.{digits}f}"
+    if values is None or np.isnan(values).any():
+        return "-"
+    return f"{round(np.mean(values), digits) + 0:.{digits}f}"  # Adding 0 turns -0.0 into 0.0.
 
 
 def mean_and_interval(values: np.ndarray, digits: int = 1) -> str:
@@ -92,7 +94,7 @@ def mean_and_interval(values: np.ndarray, digits: int = 1) -> str:
     return f"{mean(values, digits)} [{low:.{digits}f}, {high:.{digits}f}]"
 
 
-def findings_table(findings: list[Finding]) -> str:
+def findings_table(findings: list[Finding], is_toy: bool = False) -> str:
     header = ["The paper's finding", "What is measured", "It needs", "Theirs", "Ours", "Agree?"]
     rows = [
         [
@@ -103,6 +105,11 @@ def findings_table(findings: list[Finding]) -> str:
         for found in findings
     ]
     about = "Brackets are 95% intervals over seeds, with no correction."
+    if is_toy:
+        about += (
+            "\nThis size only shows the form of the answer. A toy grammar stands in for the corpus "
+            "and the tests,\nso these numbers say nothing about the paper."
+        )
     return f"{about}\n\n{table(header, rows, left=3)}"
 
 

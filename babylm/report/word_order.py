@@ -18,6 +18,7 @@ from babylm.report.groups import (
     results_by_method,
 )
 
+PAIRS = ("blimp", "zorro", "pairs")
 HATCHES = ("", "//", "..", "xx")
 Measure = tuple[str, str, str]  # task, subset, metric
 
@@ -31,6 +32,7 @@ def word_order_charts(groups: Sequence[Group]) -> Iterator[Chart]:
             measures[f"{length}, by {judge}"] = "word-order", length, f"{judge}_accuracy"
     measures["BLiMP"] = "blimp", "all", "accuracy"
     measures["BLiMP: Quantifiers"] = "blimp", "category:quantifiers", "accuracy"
+    measures |= {"Zorro": ("zorro", "all", "accuracy"), "pairs": ("pairs", "all", "accuracy")}
     panels, methods = [], dict[str, None]()
     for title, (task, subset, metric) in measures.items():
         by_method = results_by_method(groups, task)
@@ -44,9 +46,9 @@ def word_order_charts(groups: Sequence[Group]) -> Iterator[Chart]:
         "seed, and the "
     )
     caption += "grey line is chance. A model without the order head has no bar for it. "
-    caption += f"{INTERVALS} BLiMP's pairs share templates, so a single run has none there."
+    caption += f"{INTERVALS} Minimal pairs share templates, so a single run has none there."
     if panels:
-        yield Chart("word-order", "The three benchmarks", caption, panels, shape=0.9)
+        yield Chart("word-order", "With and without the order head", caption, panels, shape=0.9)
 
 
 def _draw(groups: Sequence[Group], results: Found, measure: Measure, axes: Axes) -> None:
@@ -56,6 +58,8 @@ def _draw(groups: Sequence[Group], results: Found, measure: Measure, axes: Axes)
         groups
     ):
         names = [group.label for group in groups]  # their settings do not tell them apart
+    for setting, model in (("False", "baseline"), ("True", "with the order head")):
+        names = [name.replace(f"word_order.enabled={setting}", model) for name in names]
     rows_of = {group.index: rows for group, rows in results}
     models = list(dict.fromkeys(names))
     sizes = sorted({g.config.data.train_tokens for g in groups}, key=lambda size: size or np.inf)
@@ -65,7 +69,7 @@ def _draw(groups: Sequence[Group], results: Found, measure: Measure, axes: Axes)
             rows, index = found[max(found)], models.index(name)
             x = sizes.index(group.config.data.train_tokens) + width * (index + 0.5) - 0.4
             mean, low, high = 100 * np.array(
-                (mean_and_range if task == "blimp" else mean_and_interval)(rows)
+                (mean_and_range if task in PAIRS else mean_and_interval)(rows)
             )
             style = {"color": look(index)["color"], "hatch": HATCHES[index % 4], "ec": "white"}
             axes.bar(x, mean, width, yerr=[[mean - low], [high - mean]], label=name, **style)
@@ -76,8 +80,14 @@ def _draw(groups: Sequence[Group], results: Found, measure: Measure, axes: Axes)
             axes.text(x, top + 4, f"{mean:.1f}", ha="center", va="bottom", size=7, rotation=turn)
     if task != "function-words":
         axes.axhline(50, color="#999999", linewidth=0.8)
-    axes.set_xticks(range(len(sizes)), [f"{size / 1e6:g}M" if size else "all" for size in sizes])
+    axes.set_xticks(range(len(sizes)), list(map(_short, sizes)))
     axes.set(
         xlabel="training tokens", ylabel="accuracy (%)", ylim=(0, 130), yticks=range(0, 101, 25)
     )
     axes.set_xlim(-0.6, len(sizes) - 0.4)
+
+
+def _short(tokens: int | None) -> str:
+    if not tokens:
+        return "all"
+    return f"{tokens / 1e6:g}M" if tokens >= 1e6 else f"{tokens / 1e3:g}k"

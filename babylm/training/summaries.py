@@ -66,9 +66,9 @@ def print_plan(
     with hardware.autocast():
         is_fused = any(uses_sdpa(layer.formula, layer.config, hardware.device) for layer in layers)
     if is_fused:
-        say("Attention uses SDPA, which was just checked to equal the formula.")
+        say("Attention uses SDPA, which was just checked to equal our own code.")
     elif layers:
-        say("Attention uses the formula.")
+        say("Attention is computed by our own code, in babylm/model/transformer.py.")
     dose_stage = config.data.add_stage or text.stages[-1].number
     for sentence in describe_manipulations(config.data, last_stage >= dose_stage):
         say(sentence)

@@ -93,6 +93,7 @@ def replay(name, monkeypatch, capsys, *more):
     runpy.run_path(str(ROOT / "experiments" / f"{name}.py"), run_name="__main__")
     printed = capsys.readouterr()
     assert printed.err.startswith("Size tiny takes")
+    assert "these numbers say nothing about the paper" in printed.out
     rows = [re.split(r"\s\s+", line) for line in printed.out.split("Agree?\n")[1].splitlines()]
     return {(row[0], row[1]): row[2:] for row in rows}
 
