@@ -54,7 +54,7 @@ SIZES = {
         "task_limits": {"function-words": 2000, "word-order": 150, "blimp": 20, "zorro": 50},
     },
     "paper": {
-        "cost": "about two years of one core, so it needs a GPU",
+        "cost": "over a year of one core, or a month on `books`, so it needs a GPU",
         "recipe": "word-order",
         "corpus": "books",
         "seeds": 2,
