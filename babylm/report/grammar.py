@@ -9,7 +9,14 @@ from babylm.config import DataConfig
 from babylm.report import published
 from babylm.report.baselines import Baselines, baselines_for, draw_baselines
 from babylm.report.chart import RANGES, Chart, draw_by_stage, stage_axis
-from babylm.report.groups import Found, Group, by_stage, caption_start, results_by_method
+from babylm.report.groups import (
+    PAIR_TASKS,
+    Found,
+    Group,
+    by_stage,
+    caption_start,
+    results_by_method,
+)
 from babylm.report.mistakes import worst_pairs
 
 MOST_PANELS = 24  # in one figure
@@ -48,7 +55,7 @@ def grammar_charts(task: str, groups: Sequence[Group], fit: bool = False) -> Ite
             ]
             columns = 3 if len(panels) in (3, 5, 6, 9) else 4
             yield Chart(f"{name}-parts", f"{title}: in parts", caption + rest, panels, columns, 0.8)
-        of_pairs = found[:4] if task in ("zorro", "blimp", "pairs") else []
+        of_pairs = found[:4] if task in PAIR_TASKS else []
         if mistakes := "".join(worst_pairs(group, rows) for group, rows in of_pairs):
             yield Chart(
                 f"{name}-mistakes", f"{title}: the pairs that are most wrong", "", [], html=mistakes

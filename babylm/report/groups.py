@@ -18,6 +18,7 @@ from babylm.runs.results import Row, describe_method, read_rows
 from babylm.runs.trained import weights_name
 from babylm.settings import flatten
 
+PAIR_TASKS = {"zorro", "blimp", "pairs"}  # These are tests of minimal pairs.
 NO_EFFECT = ("seed", "training.save_every", "training.log_every", "training.quick_pairs")
 
 

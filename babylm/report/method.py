@@ -4,7 +4,7 @@ from pathlib import Path
 
 from babylm.data import synthetic
 from babylm.data.manipulations import describe_manipulations
-from babylm.report.groups import Group, first_age, words_by_stage
+from babylm.report.groups import PAIR_TASKS, Group, first_age, words_by_stage
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
 
@@ -170,7 +170,7 @@ def _tests(group: Group) -> str:
     rows = (row for found in group.results.values() for row in found if not row.get("baseline"))
     if not (tests := list(dict.fromkeys(map(_test, rows)))):
         return ""
-    pairs = {"zorro", "blimp", "pairs"} & group.results.keys()
+    pairs = PAIR_TASKS & group.results.keys()
     ngrams = (
         " Ties count half. Baselines are interpolated Kneser-Ney n-grams (Chen and Goodman "
         "1998) of the same training text."

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from babylm.report.chart import INTERVALS, Chart, look
 from babylm.report.groups import (
+    PAIR_TASKS,
     Found,
     Group,
     by_stage,
@@ -18,7 +19,6 @@ from babylm.report.groups import (
     results_by_method,
 )
 
-PAIRS = ("blimp", "zorro", "pairs")
 HATCHES = ("", "//", "..", "xx")
 Measure = tuple[str, str, str]  # task, subset, metric
 
@@ -69,7 +69,7 @@ def _draw(groups: Sequence[Group], results: Found, measure: Measure, axes: Axes)
             rows, index = found[max(found)], models.index(name)
             x = sizes.index(group.config.data.train_tokens) + width * (index + 0.5) - 0.4
             mean, low, high = 100 * np.array(
-                (mean_and_range if task in PAIRS else mean_and_interval)(rows)
+                (mean_and_range if task in PAIR_TASKS else mean_and_interval)(rows)
             )
             style = {"color": look(index)["color"], "hatch": HATCHES[index % 4], "ec": "white"}
             axes.bar(x, mean, width, yerr=[[mean - low], [high - mean]], label=name, **style)
