@@ -13,7 +13,7 @@ POSITIVE = """
     word_order.head_width word_order.batch_size word_order.short_tokens training.batch_size
     training.accumulate training.passes training.learning_rate training.clip
     training.validation_limit training.log_every training.batch_tokens
-    training.steps data.train_words data.add_stage
+    training.adam_epsilon training.steps data.train_words data.add_stage
 """
 SHARES = """
     data.test_fraction masking.rate masking.random masking.unchanged word_order.swap_rate
@@ -70,6 +70,8 @@ def check(config: Config) -> Config:
         need(even or model.positions != "rotary", "model.heads", "such that a head's width is even")
     weights = model.layers * model.width * (4 * model.width + 2 * model.feed_forward)
     need(weights < 2e9, "model.width", f"smaller: these blocks would have {weights:,} weights")
+    can_select = masking.rate >= 0.001 or masking.rule != "tokens"
+    need(can_select, "masking.rate", "0.001 or more, since every utterance gets a mask")
     need(model.dropout < 1, "model.dropout", "under 1")
     need(model.max_length > 0, "model.max_tokens", "3 or more")
     need(masking.random + masking.unchanged <= 1, "masking.unchanged", "1 - masking.random at most")

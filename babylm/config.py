@@ -136,7 +136,8 @@ class TrainingConfig:
     average_steps: int = 0  # test the mean weights of about this many of the stage's last steps
     batch_tokens: int | None = None  # a batch holds about this many tokens, in place of batch_size
     steps: int | None = None  # in all, shared among the stages by their size, in place of passes
-    zorro_scoring: str | None = None  # its default in this run; None: holistic in Shah's recipes
+    zorro_scoring: str = "holistic"  # [Shah] how a masked model is scored on Zorro by default
+    adam_epsilon: float = 1e-6  # [BabyBERTa]
 
     def takes_snapshot(self, step: int) -> bool:
         return step in self.snapshots or (

@@ -6,7 +6,7 @@ from typing import Any
 
 from babylm.messages import UserError
 
-RUN_FORMAT = 2
+RUN_FORMAT = 3
 
 # By the kind of thing that they convert. babylm/upgrade/__init__.py lists them.
 UPGRADES: dict[str, Callable[..., Any]] = {}

@@ -15,6 +15,9 @@ from babylm.config import (
 from babylm.messages import UserError, suggest
 from babylm.settings import override
 
+# Our own recipes start from torch's usual epsilon, and from the usual scoring of a masked model.
+OUR_TRAINING = TrainingConfig(adam_epsilon=1e-8, zorro_scoring="pll")
+
 
 def demo() -> Config:
     """A tiny BabyBERTa on the built-in synthetic corpus. Every number is ours."""
@@ -22,7 +25,8 @@ def demo() -> Config:
         data=DataConfig(corpus="synthetic", tokenizer="train"),
         model=ModelConfig(layers=2, width=64, heads=4, feed_forward=128, dropout=0.0),
         word_order=WordOrderConfig(layer=2, head_width=64),
-        training=TrainingConfig(
+        training=replace(
+            OUR_TRAINING,
             batch_size=64,
             passes=10,
             learning_rate=3e-3,
@@ -64,7 +68,8 @@ def fast() -> Config:
         ),
         masking=MaskingConfig(rate=0.3),
         word_order=WordOrderConfig(layer=3, head_width=128),
-        training=TrainingConfig(
+        training=replace(
+            OUR_TRAINING,
             batch_size=192,
             passes=2,
             optimizer="muon",
@@ -72,7 +77,6 @@ def fast() -> Config:
             warmup=(0.03,),
             restart=False,
             weight_decay=0.05,
-            zorro_scoring="pll",
         ),
     )
 
@@ -144,7 +148,8 @@ def lab() -> Config:
         ),
         next_token=NextTokenConfig(share=1.0),
         word_order=WordOrderConfig(layer=3, head_width=96),
-        training=TrainingConfig(
+        training=replace(
+            OUR_TRAINING,
             batch_tokens=2048,
             batch_size=64,  # Only the word-order head, if it is switched on, counts its batch so.
             passes=1,
@@ -200,7 +205,8 @@ def word_order() -> Config:
         ),
         model=ModelConfig(layers=12, width=768, heads=12, feed_forward=3072, max_tokens=130),
         word_order=WordOrderConfig(enabled=True),
-        training=TrainingConfig(
+        training=replace(
+            OUR_TRAINING,
             batch_size=32,
             passes=20,
             learning_rate=3e-4,
@@ -249,7 +255,8 @@ def word_order_small() -> Config:
             chunk_share=0.01,
             short_tokens=8,
         ),
-        training=TrainingConfig(
+        training=replace(
+            OUR_TRAINING,
             batch_size=8,
             passes=1,
             optimizer="muon",

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from babylm.config import MaskingConfig
-from babylm.data.sequences import IGNORE, Examples, Sequences, enclose, positions
+from babylm.data.sequences import IGNORE, Examples, Sequences, enclose, positions  # noqa: F401
 from babylm.data.tokenizer import Tokenizer
 
 Generator = np.random.Generator
@@ -19,26 +19,19 @@ Generator = np.random.Generator
 def mask_tokens(
     sequences: Sequences, tokenizer: Tokenizer, settings: MaskingConfig, rng: Generator
 ) -> Examples:
-    """Select `settings.rate` of each sequence's tokens, and at least one, and hide them.
+    """Select each token with probability `settings.rate`, and hide the selected ones.
 
-    Each sequence's tokens are put in a random queue, and the first few of the queue are selected.
-    If `<s> the dog is big </s>` has the queue `is the big dog`, and one is wanted, it is `is`.
+    An utterance with no token selected would teach nothing. As in BabyBERTa's code, it is drawn
+    again until it has at least one.
     """
-    ids, lengths = enclose(sequences, tokenizer)  # [T], [B]
-    sequence = np.repeat(np.arange(len(lengths)), lengths)  # [T] which sequence a token is in
-
-    # Rounding up or down at random keeps the rate exact on average.
-    wanted = np.floor(settings.rate * sequences.lengths + rng.random(len(lengths)))  # [B]
-    wanted = np.maximum(1, wanted)
-
-    # Sort by sequence, then with the special tokens last, and then at random.
-    special = np.isin(ids, [tokenizer.bos, tokenizer.eos, tokenizer.unk])  # [T]
-    queue = np.lexsort((rng.random(len(ids)), special, sequence))  # [T] places in `ids`
-
-    is_near_front = positions(lengths) < wanted[sequence]  # [T] for each entry of the queue
-    front = queue[is_near_front]
-    selected = front[~special[front]]  # [K]
-    return hide(ids, lengths, selected, tokenizer, settings, rng)
+    ids, lengths = enclose(sequences, tokenizer)  # [T], [N]
+    utterance = np.repeat(np.arange(len(lengths)), lengths)  # [T] which utterance a token is in
+    selected = np.zeros(len(ids), bool)
+    to_draw = ~np.isin(ids, [tokenizer.bos, tokenizer.eos, tokenizer.unk])
+    while to_draw.any():
+        selected |= to_draw & (rng.random(len(ids)) < settings.rate)
+        to_draw &= ~np.isin(utterance, utterance[selected])
+    return hide(ids, lengths, np.flatnonzero(selected), tokenizer, settings, rng)
 
 
 def mask_words(

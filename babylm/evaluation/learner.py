@@ -75,12 +75,12 @@ class Scorer:
 def default_scoring(trained: Trained, task: str = "") -> str:
     if trained.causal:
         return "causal"
-    if task == "zorro" and trained.config.training.zorro_scoring:
-        return trained.config.training.zorro_scoring
     config = trained.origin.config if trained.origin else trained.config
-    replays_shah = config.recipe in ("age-ordered", "age-agnostic")
-    masks_as_he_does = config.masking.unchanged == config.next_token.share == 0
-    return "holistic" if task == "zorro" and replays_shah and masks_as_he_does else "pll"
+    # A model that was trained on unchanged tokens can copy them, which spoils a holistic score.
+    can_copy = config.masking.unchanged > 0 or config.next_token.share > 0
+    if task != "zorro" or (config.training.zorro_scoring == "holistic" and can_copy):
+        return "pll"
+    return config.training.zorro_scoring
 
 
 def checked_surprisals(learner: Learner, texts: list[str]) -> np.ndarray:

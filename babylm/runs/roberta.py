@@ -25,6 +25,7 @@ from babylm.messages import UserError, import_extra, notice
 from babylm.model.batch import make_batch
 from babylm.model.inference import evaluating
 from babylm.model.transformer import Model
+from babylm.recipes import OUR_TRAINING
 from babylm.runs.checkpoint import config_from_json, config_to_json, without_paths
 from babylm.runs.roberta_check import roberta_logits
 from babylm.runs.trained import Origin, Trained
@@ -188,6 +189,7 @@ def _convert(
         recipe="imported",
         model=ModelConfig(**sizes, max_tokens=len(theirs[POSITIONS])),
         masking=MaskingConfig(unchanged=settings.get("babylm_unchanged", 0.1)),
+        training=OUR_TRAINING,
     )
     theirs.setdefault("lm_head.bias", theirs.get("lm_head.decoder.bias"))  # type: ignore[arg-type]
     tokenizer.size = max(tokenizer.size, len(theirs["lm_head.bias"]))  # a vocabulary may be padded

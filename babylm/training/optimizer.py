@@ -95,7 +95,9 @@ def _make_optimizers(
     if order_head:
         head_rate = rate * settings.order_head_rate
         groups.append({"params": order_head, "weight_decay": 0, "lr": head_rate})
-    optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, rate, fused=True)]
+    optimizers: list[torch.optim.Optimizer] = [
+        torch.optim.AdamW(groups, rate, eps=settings.adam_epsilon, fused=True)
+    ]
     if for_muon:
         dtype = torch.bfloat16 if hardware.precision == "bfloat16" else torch.float32
         optimizers.append(Muon(for_muon, rate, settings.weight_decay, dtype))

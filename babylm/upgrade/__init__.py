@@ -1,19 +1,22 @@
-"""What earlier releases stored, in today's format. Nothing else in the package knows the old ones.
+"""Converts what earlier releases stored. Nothing else in the package knows an earlier format.
 
-    format             releases                     file
-    run folder 1       ebaf2a7, a54fb56, e873dd3    runs.py
-    reading rules 1-3  one for each of those        text.py, with reading.py, chat_1.py and steps.py
-    study folder 1, 2  a54fb56, e873dd3             studies.py
+    format              releases                     file
+    run folder 1        ebaf2a7, a54fb56, e873dd3    runs.py
+    run folder 2        a698c47                      runs.py, with masking.py
+    reading rules 1-3   ebaf2a7, a54fb56, e873dd3    text.py, with reading.py and chat_1.py
+    study folders 1-3   a54fb56, e873dd3, a698c47    studies.py
 
-An old checkpoint is converted as it is read, and its file is left as it is. An old run gets its
-text.npz when its text is first needed. An old study's rows get one more column.
+An old checkpoint is converted as it is read, and its file is left as it is. A run in folder format
+1 gets its text.npz when its text is first needed. A study's rows in formats 1 and 2 gain a column.
 """
 
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+from babylm.data.masking import MASKING_RULES
 from babylm.formats import UPGRADES
+from babylm.upgrade import masking
 
 _CONVERTERS = {
     "settings": "runs.settings",
@@ -27,10 +30,11 @@ _CONVERTERS = {
 
 
 def _convert(kind: str, *stored: Any) -> Any:
-    """The converters are only imported when something old turns up."""
+    """The converters need torch, so each is imported only when an old file turns up."""
     module, function = _CONVERTERS[kind].split(".")
     return getattr(import_module(f"babylm.upgrade.{module}"), function)(*stored)
 
 
 for kind in _CONVERTERS:
     UPGRADES[kind] = partial(_convert, kind)
+MASKING_RULES[masking.RULE] = masking.mask_fixed_share

@@ -1,4 +1,4 @@
-"""Run folder 1: its settings, its checkpoints, and the babylm.json of its exports."""
+"""Run folders 1 and 2: their settings, their checkpoints, and the babylm.json of their exports."""
 
 import hashlib
 import json
@@ -9,6 +9,7 @@ from typing import Any
 from babylm.formats import RUN_FORMAT
 from babylm.runs.folder import Run
 from babylm.settings import flatten
+from babylm.upgrade.masking import RULE
 
 # These settings are gone. The text of a run that had them is still made with them, in text.py.
 RETIRED = ("data.reading_rules", "data.thin_under", "training.min_steps", "training.average")
@@ -43,12 +44,25 @@ def without_retired(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str
     return today, retired
 
 
+def as_it_trained(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Dotted settings from before format 3, with what was then fixed in the code filled in."""
+    values = {"training.adam_epsilon": 1e-8, **values}
+    if values.get("masking.rule", "tokens") == "tokens":
+        values["masking.rule"] = RULE
+    if not values.get("training.zorro_scoring"):  # It depended on the recipe's name.
+        is_shahs = values.get("recipe") in ("age-ordered", "age-agnostic")
+        values["training.zorro_scoring"] = "holistic" if is_shahs else "pll"
+    return values
+
+
 def _split(content: Mapping[str, Any], path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    values = {"data.reading_rules": 1} | flatten(content)
+    values = flatten(content)
+    if values["format_version"] == 1:
+        values.setdefault("data.reading_rules", 1)
     if "training.objectives" not in values:  # The first release named them only in its log.
         logged = {name for row in Run(path.parent).metrics() for name in row.get("losses", ())}
         values["training.objectives"] = sorted(logged - {"masked", "order"})
-    return without_retired(values | {"format_version": RUN_FORMAT})
+    return without_retired(as_it_trained(values) | {"format_version": RUN_FORMAT})
 
 
 def settings(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
@@ -56,7 +70,9 @@ def settings(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
 
 
 def checkpoint(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
-    """It has no stored answers, so it is taken on trust."""
+    """One in format 1 has no stored logits, so it is taken on trust."""
+    if content["format_version"] == 2:  # Only its settings differ, and they name their own format.
+        return dict(content)
     values, retired = _split(json.loads(content["config"]), path)
     new = {key: value for key, value in content.items() if key not in ("data_digest", "code")}
     new |= {"config": json.dumps(values), "earlier": retired, "answers": None}
@@ -80,6 +96,8 @@ def _weights_name(content: Mapping[str, Any], values: Mapping[str, Any]) -> str:
 
 
 def export(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    if content.get("format_version") == 2:
+        return dict(content)
     values, retired = _split(json.loads(content["config"]), path)
     kept = {"stage": content["stage"], "speech": content["speech"], "earlier": retired}
     return kept | {"config": json.dumps(values), "text_digest": content["data_digest"]}

@@ -1,4 +1,4 @@
-"""Study folders 1 and 2. The new cells of such a study are made as its old ones were."""
+"""Study folders 1 to 3. The new cells of such a study are made as its old ones were."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -23,12 +23,33 @@ from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.results import Row, method_of, read_rows, save_rows, with_request
 from babylm.seeds import derive_seed
 from babylm.training.start import first_checkpoint
-from babylm.upgrade.runs import without_retired
+from babylm.upgrade.masking import RULE
+from babylm.upgrade.runs import as_it_trained, without_retired
 from babylm.upgrade.text import old_text
 
 
 def plan(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
     """Until study.json is next saved, this is done each time that it is read."""
+    new = dict(content) if content["format_version"] == 3 else _as_format_3(content, path)
+    new["recipes"] = {name: as_it_trained(recipe) for name, recipe in new["recipes"].items()}
+    new["checked"] = {name: _record(record) for name, record in new["checked"].items()}
+    for settings in (new["settings"], *new["conditions"].values()):
+        if settings.get("masking.rule") == "tokens":
+            settings["masking.rule"] = RULE
+    if rules := new.get("vary", {}).get("masking.rule"):
+        new["vary"]["masking.rule"] = [RULE if rule == "tokens" else rule for rule in rules]
+    return new
+
+
+def _record(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Dropout now draws other numbers, so first steps that used it cannot be taken again."""
+    new = {**record, "settings": as_it_trained(record["settings"])}
+    if record["settings"]["model.dropout"] and "first_steps" in record:
+        new["first_steps"] = {"rates": record["first_steps"]["rates"]}
+    return new
+
+
+def _as_format_3(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
     new = {
         key: value for key, value in content.items() if key not in ("defaults", "format_version")
     }
@@ -58,7 +79,8 @@ def _recipes(old: Plan) -> dict[str, dict[str, Any]]:
         name, changed = old.recipe_of(condition), old.settings | old.conditions[condition]
         stored = old.checked[condition]["settings"]
         today = settings_as_json(get_recipe(name) if name in RECIPES else Config())
-        recipe = recipes.setdefault(name, today | {"training.average_steps": 0})
+        then = {"training.average_steps": 0, "training.adam_epsilon": 1e-8}
+        recipe = recipes.setdefault(name, today | then)
         recipe |= {key: value for key, value in stored.items() if key not in changed}
     return recipes
 

@@ -14,18 +14,13 @@ def masked(tokenizer, lengths, seed=0, **settings):
     return original, mask_tokens(sequences, tokenizer, MaskingConfig(**settings), rng)
 
 
-def test_15_percent_of_long_utterances_are_selected_evenly(tokenizer):
-    _, examples = masked(tokenizer, [50] * 4000)
-    selected = (examples.labels != IGNORE).reshape(4000, 52)[:, 1:-1]
-    assert selected.mean() == pytest.approx(0.15, abs=0.001)
-    assert abs(selected.mean(axis=0) - 0.15).max() < 0.025
-
-
-def test_short_utterances_get_one_and_the_ends_get_none(tokenizer):
-    original, examples = masked(tokenizer, [1, 2, 3] * 300)
-    selected = examples.labels != IGNORE
-    assert set(np.add.reduceat(selected, np.flatnonzero(original == tokenizer.bos))) == {1}
-    assert not selected[np.isin(original, [tokenizer.bos, tokenizer.eos])].any()
+@pytest.mark.parametrize("length", [1, 2, 5, 50])
+def test_tokens_are_selected_independently_given_that_one_is(tokenizer, length):
+    _, examples = masked(tokenizer, [length] * 8000)
+    selected = (examples.labels != IGNORE).reshape(8000, length + 2)
+    assert selected.any(axis=1).all() and not selected[:, [0, -1]].any()
+    expected = 0.15 / (1 - 0.85**length)
+    assert selected[:, 1:-1].mean(axis=0) == pytest.approx([expected] * length, abs=0.02)
 
 
 @pytest.mark.parametrize(("unchanged", "shares"), [(0, [0.9, 0.1, 0]), (0.1, [0.8, 0.1, 0.1])])

@@ -3,6 +3,8 @@
 first-run, chat-run   ebaf2a7: run folder 1, reading rules 1
 quick-run, study-1    a54fb56: reading rules 2, study folder 1
 lab-run, study-2      e873dd3: reading rules 3, study folder 2
+best-run, stems-run   a698c47: run folder 2
+study-3               a698c47: study folder 3
 
 The expected losses are those that the release itself went on to give.
 """
@@ -75,6 +77,44 @@ def test_a_run_of_lab_gets_its_text_once_and_then_needs_no_corpus(babylm, stored
     assert (run / "stage-1.pt").read_bytes() == before[run / "stage-1.pt"]
 
 
+FORMAT_2 = {  # two sentences' surprisals, and the losses and perplexities after a resume
+    "best-run": (
+        [33.83761, 65.86046],
+        [6.30685, 5.79438, 5.43385, 5.05187, 4.85184, 4.83739],
+        [61.37890, 92.91169],
+    ),
+    "stems-run": (
+        [22.20728, 46.99133],
+        [3.8561, 3.79064, 3.69595, 3.6434, 3.56298, 3.50788, 3.4103],
+        [41.26595, 1624.12165],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORMAT_2)
+def test_a_run_of_format_2_ends_as_the_release_would_have_ended_it(babylm, stored, name):
+    run, (surprisals, expected, perplexities) = stored(name), FORMAT_2[name]
+    found = package.load(run).surprisal(["the dog is big .", "look at these zebras ."])
+    assert found == pytest.approx(surprisals, abs=1e-4)
+    babylm("train", "--resume", "--run-dir", run, "--max-steps", 1)  # It is then in today's format.
+    babylm("train", "--resume", "--run-dir", run)
+    assert losses(run) == pytest.approx(expected, abs=1e-4)
+    assert last_perplexities(run) == pytest.approx(perplexities, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", FORMAT_2)
+def test_a_run_of_format_2_finds_its_text_again_in_its_corpus(babylm, stored, name):
+    run = stored(name)
+    (run / "text.npz").unlink()
+    babylm("train", "--resume", "--run-dir", run)
+    assert losses(run) == pytest.approx(FORMAT_2[name][1], abs=1e-4)
+
+
+def test_a_stored_run_resumes_with_the_command_that_began_it(babylm, stored):
+    babylm("train", "--recipe", "best", "--resume", "--run-dir", stored("best-run"))
+    assert losses("best-run") == pytest.approx(FORMAT_2["best-run"][1], abs=1e-4)
+
+
 def test_without_its_corpus_all_that_needs_no_text_works(babylm, stored):
     run = stored("lab-run")
     shutil.rmtree("data-home")
@@ -83,14 +123,19 @@ def test_without_its_corpus_all_that_needs_no_text_works(babylm, stored):
 
 
 @pytest.mark.parametrize(
-    ("name", "task"), [("first-run", "pairs"), ("chat-run", "function-words"), ("lab-run", "pairs")]
+    ("name", "task"),
+    [
+        ("chat-run", "function-words"),
+        *((name, "pairs") for name in ("first-run", "lab-run", "best-run", "stems-run")),
+    ],
 )
 def test_its_results_are_drawn(babylm, stored, name, task):
     pytest.importorskip("matplotlib")
     said = babylm("evaluate", "report", "--run-dir", stored(name), report=True).err
     page = Path(name, "report.html").read_text(encoding="utf-8")
     assert f"Table of {task}" in page and "left out" not in said
-    assert ("unverified" in page) == (name != "lab-run")  # The first release named no weights.
+    names_no_weights = name in ("first-run", "chat-run")
+    assert ("unverified" in page) == names_no_weights
 
 
 @pytest.mark.slow
@@ -119,6 +164,22 @@ def test_a_study_of_format_2_ends_as_the_release_would_have_ended_it(babylm, sto
     assert losses(folder / "add_count-6/seed-1") == pytest.approx(expected, abs=1e-4)
     means = [row["mean"] for row in rows if (row["subset"], row["metric"]) == ("all", "perplexity")]
     assert means == pytest.approx([65.34758, 65.41259], rel=1e-5)
+
+
+def test_a_study_of_format_3_goes_on_and_is_drawn(babylm, stored):
+    """Its condition `shah` has dropout, whose draws have changed, and `fast` has none."""
+    pytest.importorskip("scipy")
+    folder = stored("study-3")
+    rows = babylm("study", folder, "--json", report=True).json()
+    assert losses(folder / "fast/seed-1") == pytest.approx(
+        [5.49422, 5.32649, 4.52275, 4.19621], abs=1e-4
+    )
+    assert losses(folder / "shah/seed-1") == pytest.approx(
+        [5.60255, 5.42809, 5.25917, 5.03386], abs=0.03
+    )
+    means = [row["mean"] for row in rows if (row["subset"], row["metric"]) == ("all", "perplexity")]
+    assert means == [pytest.approx(139.909, rel=0.02), pytest.approx(65.30605, rel=1e-4)]
+    assert (folder / "report.html").exists()
 
 
 @pytest.mark.parametrize("gone", ["*/*/*.pt", "add_count-6", "results.csv"])

@@ -16,7 +16,7 @@ from babylm.recipes import get_recipe
 from babylm.settings import flatten, override
 from babylm.training.start import new_config
 
-_FORMAT_VERSION = 3
+_FORMAT_VERSION = 4
 
 
 class Cell(NamedTuple):
