@@ -5,8 +5,9 @@
     model.score(["the dogs are happy .", "the dogs is happy ."])
     babylm.evaluate(model, "pairs")
 
-The core is the two papers: config.py, recipes.py, data/, model/, training/, evaluation/ and runs/.
-It never imports report/, lab/ or upgrade/. Only cli/ and this file join them up.
+The two papers are twelve files, which docs/tour.md lists. The core around them is data/, model/,
+training/, evaluation/ and runs/. It never imports report/, lab/ or upgrade/: only cli/ and this
+file join those up.
 """
 
 from importlib import import_module
@@ -19,13 +20,12 @@ if TYPE_CHECKING:
     from babylm.cli.api import LanguageModel, evaluate, load, load_cell, load_roberta, save_table
     from babylm.cli.experiment import experiment_options
     from babylm.cli.train import train, words_by_stage
-    from babylm.lab.corpus.search import search
-    from babylm.lab.corpus.tagging import tag
+    from babylm.lab.corpus_tools import search, tag
     from babylm.lab.designs.templates import make_items
-    from babylm.lab.screening.screen import screen
-    from babylm.lab.studies.conduct import study
+    from babylm.lab.screening import screen
+    from babylm.lab.studies.study import study
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 HAS_LAB = (PACKAGE / "lab" / "__init__.py").exists()
 if (PACKAGE / "upgrade" / "__init__.py").exists():
@@ -40,12 +40,12 @@ _HOMES = {
     "save_table": "cli.api",
     "LanguageModel": "cli.api",
     "experiment_options": "cli.experiment",
-    "study": "lab.studies.conduct",
+    "study": "lab.studies.study",
     "load_cell": "cli.api",
     "make_items": "lab.designs.templates",
-    "screen": "lab.screening.screen",
-    "search": "lab.corpus.search",
-    "tag": "lab.corpus.tagging",
+    "screen": "lab.screening",
+    "search": "lab.corpus_tools",
+    "tag": "lab.corpus_tools",
 }
 __all__ = [
     "LanguageModel",

@@ -18,7 +18,7 @@ def upgrade(kind: str, *stored: Any) -> Any:
     return UPGRADES[kind](*stored)
 
 
-def in_todays_format(
+def migrate(
     kind: str, content: dict[str, Any], path: Path, today: int = RUN_FORMAT
 ) -> dict[str, Any]:
     """What the file at `path` holds, without its `format_version`."""

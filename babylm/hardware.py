@@ -1,4 +1,4 @@
-"""The device: choosing it and its precision, and borrowing its random numbers."""
+"""The device that the model runs on: choosing it, its precision, and its random generator."""
 
 import os
 import re
@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from torch import Tensor, nn
 
 from babylm.messages import UserError, notice
 
@@ -22,7 +24,7 @@ class Hardware:
 
     @property
     def compiles_each_shape(self) -> bool:
-        """Does the device build a kernel for every shape of batch? Rounded sizes then pay off."""
+        """Does the device compile a kernel for each shape of tensor? Then fewer shapes pay off."""
         in_16_bits = self.precision != "float32"
         return self.device.type == "mps" or (self.device.type == "cpu" and in_16_bits)
 
@@ -40,7 +42,7 @@ def choose_device(name: str = "auto") -> torch.device:
         present.append("mps")
     present += [f"cuda:{number}" for number in range(torch.cuda.device_count())]
     chosen_for_user = name == "auto"
-    if name == "auto":
+    if chosen_for_user:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cuda":
         name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
@@ -53,8 +55,8 @@ def choose_device(name: str = "auto") -> torch.device:
         name = "cpu"
     if name == "mps":
         notice(
-            "MPS compiles a graph for every shape of batch, so shapes are rounded, and the first "
-            "steps are slow. It is unmeasured, and may be slower than --device cpu."
+            "MPS compiles a graph for every shape of batch, so the first steps are slow. It is "
+            "unmeasured, and may be slower than --device cpu."
         )
     return torch.device(name)
 
@@ -84,9 +86,20 @@ def choose_precision(device: torch.device, setting: str = "auto") -> str:
     return "bfloat16" if device.type == "cpu" and native() else "float32"
 
 
+def device_of(model: nn.Module) -> torch.device:
+    return next(model.parameters()).device
+
+
+def to_device(array: np.ndarray, device: torch.device, dtype: torch.dtype = torch.int64) -> Tensor:
+    tensor = torch.as_tensor(array, dtype=dtype)
+    if device.type == "cuda":  # From pinned memory, the CPU need not wait for the copy to finish.
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 @contextmanager
 def own_random_state(device: torch.device, seed: int | None = None) -> Iterator[None]:
-    """Dropout draws from torch's global generator. Borrow it, and give it back as it was."""
+    """Seed torch's global generator, which dropout draws from, and restore its state afterwards."""
     gpus = [] if device.type == "cpu" else [device]
     with torch.random.fork_rng(gpus, device_type=device.type):
         if seed is not None:

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import re
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, redirect_stderr
@@ -21,6 +22,14 @@ class Stopped(KeyboardInterrupt):
 
     def __init__(self, signal: int) -> None:
         self.signal = signal
+
+
+def require_text(text: str) -> None:
+    """Refuse a command-line argument that was not UTF-8. Python marks such bytes as surrogates."""
+    if re.search("[\ud800-\udfff]", text):
+        raise UserError(
+            f"{text[:60]!a} is not UTF-8 text. Set the terminal to UTF-8, or use a file."
+        )
 
 
 def notice(message: str) -> None:

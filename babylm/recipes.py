@@ -50,77 +50,41 @@ def age_agnostic() -> Config:
     )
 
 
-def fast() -> Config:
-    """Shah's question on a laptop. Every number is ours."""
+def quick() -> Config:
+    """A masked model for a laptop, with Shah's tokenizer. Every number is ours.
+
+    Its learning rate is constant, so late ages teach as much as early ones do.
+    """
     return Config(
         data=DataConfig(min_items=5, distinct=True, train_fractions=(0.97,)),
         model=ModelConfig(
             layers=4,
-            width=128,
-            heads=4,
-            feed_forward=256,
+            width=96,
+            heads=3,
+            feed_forward=192,
             dropout=0.0,
             norm="pre",
             positions="rotary",
             activation="swiglu",
             endings=3,
+            neighbours=True,
+            head_layer=False,
             init_std=0.05,
         ),
         masking=MaskingConfig(rate=0.3),
-        word_order=WordOrderConfig(layer=3, head_width=128),
-        training=replace(
-            OUR_TRAINING,
-            batch_size=192,
-            passes=2,
-            optimizer="muon",
-            learning_rate=6e-3,
-            warmup=(0.03,),
-            restart=False,
-            weight_decay=0.05,
-        ),
-    )
-
-
-def quick() -> Config:
-    """A masked model at a quarter of `fast`'s cost.
-
-    Its learning rate is constant, so late ages teach as early ones do.
-    """
-    base = fast()
-    return replace(
-        base,
-        model=replace(
-            base.model, width=96, heads=3, feed_forward=192, neighbours=True, head_layer=False
-        ),
         word_order=WordOrderConfig(layer=3, head_width=96, batch_size=64),
         training=replace(
-            base.training,
+            OUR_TRAINING,
             batch_size=224,
             passes=1,
+            optimizer="muon",
             learning_rate=8e-3,
+            warmup=(0.03,),
+            restart=False,
             decay=False,
+            weight_decay=0.05,
             average_steps=48,
             negatives=512,
-            validation_limit=1000,
-            order_head_rate=0.05,
-        ),
-    )
-
-
-def best() -> Config:
-    """`fast`'s model, trained for longer, and on next tokens too. See docs/recipes.md."""
-    base = fast()
-    return replace(
-        base,
-        model=replace(base.model, head_layer=False),
-        masking=replace(base.masking, random=0.0),  # a rare word is then never mistaken for noise
-        next_token=NextTokenConfig(share=0.4),
-        word_order=replace(base.word_order, batch_size=64),
-        training=replace(
-            base.training,
-            batch_size=320,
-            passes=5,
-            negatives=1024,
             validation_limit=1000,
             order_head_rate=0.05,
         ),
@@ -277,8 +241,6 @@ RECIPES: dict[str, Callable[[], Config]] = {
     "lab": lab,
     "lab-large": lab_large,
     "quick": quick,
-    "fast": fast,
-    "best": best,
     "word-order": word_order,
     "word-order-baseline": word_order_baseline,
     "word-order-small": word_order_small,

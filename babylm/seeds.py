@@ -1,4 +1,4 @@
-"""Every random choice is a function of where it is made, such as (seed, stage, step, "mask").
+"""Every random choice is seeded by where it is made, such as (seed, stage, step, "masked").
 
 No generator lives longer than a step. So a checkpoint holds no random state, and adding an
 objective leaves the other objectives' batches as they were.

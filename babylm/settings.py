@@ -8,20 +8,13 @@ from functools import cache
 from numbers import Integral
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from babylm.config import PATTERNS
-from babylm.messages import UserError, suggest
+from babylm.messages import UserError, require_text, suggest
 
+PATHS = ("data.corpus", "data.tokenizer", "data.add", "data.mix", "init_from")  # may name files
+PATTERNS = ("data.remove", "data.remove_matched")  # Each may be @FILE, a list of utterances.
 Settings = TypeVar("Settings")
 BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
 BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
-
-
-def require_text(text: str) -> None:
-    """Python turns bytes of an argument that are not UTF-8 into halves of surrogate pairs."""
-    if re.search("[\ud800-\udfff]", text):
-        raise UserError(
-            f"{text[:60]!a} is not UTF-8 text. Set the terminal to UTF-8, or use a file."
-        )
 
 
 def require_count(name: str, value: Any, lowest: int) -> None:

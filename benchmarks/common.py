@@ -13,7 +13,8 @@ from typing import Any
 import torch
 
 from babylm.config import Config
-from babylm.data.stages import Stage, Text
+from babylm.data.prepare import Text
+from babylm.data.stages import Stage
 from babylm.hardware import Hardware
 from babylm.runs.roberta import export_roberta
 from babylm.runs.trained import Trained
@@ -29,7 +30,7 @@ def stepper(
     """A function that takes a step of a new run's longest stage, as the loop does."""
     state, text = start_new(config)
     trained = Trained.from_checkpoint(state, hardware.device)
-    stage = max(text.stages, key=lambda stage: stage.schedule.steps)
+    stage = max(text.stages, key=lambda stage: stage.steps)
     objectives = make_objectives(config, stage, text.tokenizer)
     optimizer = Optimizer(trained.model.train(), config.training, hardware)
     step = partial(train_step, trained.model, objectives, optimizer, config, stage)

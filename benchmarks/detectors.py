@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from babylm.data.normal_form import normal_form
-from babylm.lab.corpus.tagging import load_tagger, tags_of
+from babylm.lab.corpus_tools import load_tagger, tags_of
 
 WH = "what|who|whom|whose|which|where|when|why|how"
 PATTERNS = {

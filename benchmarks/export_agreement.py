@@ -2,12 +2,13 @@
 
 import argparse
 
+import numpy as np
 from common import rival, rival_pll
 
 import babylm
 from babylm.data.downloads import locate
-from babylm.evaluation.readers.pairs import read_suite
-from babylm.evaluation.scoring import text_surprisals
+from babylm.evaluation.learner import Scorer
+from babylm.evaluation.read_pairs import read_suite
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--run-dir")
@@ -17,6 +18,8 @@ args = parser.parse_args()
 trained = babylm.load(args.run_dir)
 pairs = [pair for found in read_suite(locate("blimp")).values() for pair in found[: args.limit]]
 texts = [text for pair in pairs for text in (pair.good, pair.bad)]
-gap = abs(text_surprisals(trained, texts, "pll") - rival_pll(*rival(trained), texts)).max()
+gap = abs(
+    np.array(Scorer(trained, "pll").surprisal(texts)) - rival_pll(*rival(trained), texts)
+).max()
 print(f"{len(texts)} sentences; largest difference in PLL: {gap:.1e} nats")
 raise SystemExit(0 if gap < 1e-3 else "The two disagree.")

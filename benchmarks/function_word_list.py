@@ -4,8 +4,7 @@ import argparse
 from pathlib import Path
 
 from babylm.data.normal_form import normal_form
-from babylm.evaluation.closed_class import FUNCTION_WORDS, TAGS
-from babylm.evaluation.readers.conllu import read_conllu
+from babylm.evaluation.function_words import FUNCTION_WORDS, TAGS, read_conllu
 from babylm.files import find_files
 
 parser = argparse.ArgumentParser(description=__doc__)

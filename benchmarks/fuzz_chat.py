@@ -10,7 +10,7 @@ from itertools import islice
 
 from babylm.config import DataConfig
 from babylm.data.downloads import locate
-from babylm.data.readers.chat import chat_transcripts
+from babylm.data.read_chat import chat_transcripts
 from babylm.files import File, find_files
 from babylm.messages import UserError
 

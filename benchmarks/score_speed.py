@@ -8,9 +8,9 @@ from common import processor, rival, rival_pll, seconds
 
 from babylm.config import Config
 from babylm.data.downloads import locate
-from babylm.data.tokenizer import load_tokenizer
-from babylm.evaluation.readers.pairs import read_suite
-from babylm.evaluation.scoring import text_surprisals
+from babylm.data.prepare import open_tokenizer
+from babylm.evaluation.learner import Scorer
+from babylm.evaluation.read_pairs import read_suite
 from babylm.hardware import Hardware, choose_device
 from babylm.model.transformer import Model
 from babylm.runs.trained import Trained
@@ -20,11 +20,11 @@ parser.add_argument("--limit", type=int, default=200)
 parser.add_argument("--device", default="auto")
 args = parser.parse_args()
 
-tokenizer, device = load_tokenizer("babyberta-tokenizer"), choose_device(args.device)
+tokenizer, device = open_tokenizer("babyberta-tokenizer"), choose_device(args.device)
 trained = Trained(Model(Config(), tokenizer).to(device).eval(), tokenizer, Config())
 suite = [pairs[: args.limit] for pairs in read_suite(locate("zorro")).values()]
 scorers = {
-    "ours": partial(text_surprisals, trained, scoring="pll"),
+    "ours": Scorer(trained, "pll").surprisal,
     "transformers": partial(rival_pll, *rival(trained)),
 }
 times = dict.fromkeys(scorers, 0.0)

@@ -34,7 +34,7 @@ def serve(recipe: str, corpus: str, hardware: Hardware) -> None:
         for step in range(number * STEPS, (number + 1) * STEPS):
             take(step)
         each = (time.process_time() - began) / STEPS
-        print(each, each * sum(stage.schedule.steps for stage in text.stages), flush=True)
+        print(each, each * sum(stage.steps for stage in text.stages), flush=True)
 
 
 def main() -> None:

@@ -75,11 +75,11 @@ def matmul_rate(hardware: Hardware) -> float:
 
 
 def operations(batch: Examples) -> int:
-    """Six for each weight and token, in the linear layers that our step runs."""
+    """Six for each weight and token, in the linear layers, not counting padding."""
     model, kept = Config().model, int(np.sum(batch.labels != IGNORE))
     qkv, rest = 3 * model.width**2, model.width * (model.width + 2 * model.feed_forward)
-    on_all = model.layers * (qkv + rest) - rest
-    return 6 * (len(batch.ids) * on_all + kept * (rest + model.width * (model.width + 8192)))
+    head = model.width * (model.width + 8192)
+    return 6 * (len(batch.ids) * model.layers * (qkv + rest) + kept * head)
 
 
 def main() -> None:

@@ -11,9 +11,8 @@ from babylm.config import DataConfig
 from babylm.data.downloads import locate
 from babylm.data.prepare import prepare
 from babylm.evaluation.statistics import partial_r, spearman
-from babylm.lab.children.acquisition import concreteness_ratings
-from babylm.lab.children.wordbank import CLASSES, read_words
-from babylm.lab.children.words import WordFinder
+from babylm.lab.acquisition import WordFinder, concreteness_ratings
+from babylm.lab.wordbank import CLASSES, read_words
 
 corpus, table = sys.argv[1:]
 data = prepare(DataConfig(corpus=corpus))

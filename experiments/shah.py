@@ -19,7 +19,7 @@ import numpy as np
 import babylm
 from babylm.cli.experiment import paper_options
 from babylm.data import synthetic
-from babylm.evaluation.readers.glue import TASKS as GLUE
+from babylm.evaluation.glue import TASKS as GLUE
 from babylm.lab.findings import (
     ABOVE_ZERO,
     BELOW_ZERO,

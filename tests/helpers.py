@@ -13,6 +13,7 @@ import torch
 from babylm.checks import without_effect
 from babylm.config import Config
 from babylm.data.sequences import enclose
+from babylm.data.stages import TRAIN, Utterances, split_by_age
 from babylm.data.tokenizer import train_tokenizer
 from babylm.hardware import Hardware
 from babylm.model.batch import make_batch
@@ -156,9 +157,32 @@ def plain_surprisal(model, tokenizer, tokens, scoring):
     return total
 
 
+SENTENCES = [
+    "the dog is big .",
+    "the dogs are big .",
+    "a cat is small .",
+    "we see these cats .",
+    "look , a cow and two pigs !",
+    "where is the ball ?",
+    "hi",
+]
+
+
 @cache
 def small_tokenizer():
-    return train_tokenizer(["a dog is big ."], 280)
+    """Each word of SENTENCES is one token, and any other word is spelled in pieces."""
+    return train_tokenizer(SENTENCES, 400)
+
+
+def stage_of(texts, config):
+    """A stage that trains on these texts, and holds none out."""
+    zeros = np.zeros(len(texts), int)
+    table = Utterances(small_tokenizer().encode(texts), zeros, stage=zeros + 1, part=zeros + TRAIN)
+    return split_by_age(table, small_tokenizer(), config)[0]
+
+
+def decoded(sequences, tokenizer=None):
+    return [(tokenizer or small_tokenizer()).decode(ids) for ids in sequences]
 
 
 def stepper(model, config, stage, tokenizer, hardware=None):
@@ -183,3 +207,15 @@ def untrained(config, device=CPU):
     """A new run's model and text."""
     state, text = start_new(config)
     return Trained.from_checkpoint(state, device), text
+
+
+def lab_flags(corpus, changes=None):
+    small = {key: value for key, value in TINY.items() if key.startswith("model.")}
+    small |= {"training.batch_tokens": 100, "training.quick_pairs": 0, "data.vocab_size": 25}
+    return [
+        "--recipe",
+        "lab",
+        "--corpus",
+        corpus,
+        *settings(effective("lab", small, changes or {})),
+    ]

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from babylm.config import DataConfig
-from babylm.data.audit import describe_selection
 from babylm.data.corpus import read_speech
 from babylm.data.normal_form import count_words
-from babylm.data.select import select
+from babylm.data.select import describe_selection, select
 from babylm.data.transcript import Transcript
 
 

@@ -6,7 +6,8 @@ import torch
 from helpers import MODERN, batch_of, stepper, tiny_config, tiny_flags, tiny_model, untrained
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from babylm.evaluation.scoring import SCORINGS, text_surprisals
+from babylm.evaluation.learner import Scorer
+from babylm.evaluation.scoring import QUESTIONS
 from babylm.hardware import Hardware
 from babylm.model import transformer
 from babylm.runs.checkpoint import Checkpoint
@@ -27,12 +28,14 @@ def test_the_memory_efficient_kernel_gives_the_cpus_gradients(tokenizer, changes
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("scoring", [*SCORINGS, "causal"])
+@pytest.mark.parametrize("scoring", QUESTIONS)
 def test_scores_equal_the_cpus(tokenizer, scoring):
     trained = tiny_model(tokenizer, {"next_token.share": 0.5})
-    on_cpu = text_surprisals(trained, TEXTS, scoring)
+    on_cpu = np.array(Scorer(trained, scoring).surprisal(TEXTS))
     trained.model.to(CUDA)
-    np.testing.assert_allclose(text_surprisals(trained, TEXTS, scoring), on_cpu, atol=1e-3)
+    np.testing.assert_allclose(
+        np.array(Scorer(trained, scoring).surprisal(TEXTS)), on_cpu, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize(
@@ -87,10 +90,10 @@ def test_training_gives_the_cpus_losses_and_tested_model(babylm, corpus, tmp_pat
 
 def test_an_edited_formula_is_what_runs(tokenizer, monkeypatch):
     trained = tiny_model(tokenizer)
-    before = text_surprisals(trained, TEXTS, "pll")
+    before = np.array(Scorer(trained, "pll").surprisal(TEXTS))
     formula = transformer.manual_attention
     monkeypatch.setattr(transformer, "manual_attention", lambda q, *rest: formula(3 * q, *rest))
-    on_cpu = text_surprisals(trained, TEXTS, "pll")
+    on_cpu = np.array(Scorer(trained, "pll").surprisal(TEXTS))
     trained.model.to(CUDA)
-    np.testing.assert_allclose(text_surprisals(trained, TEXTS, "pll"), on_cpu, atol=1e-3)
+    np.testing.assert_allclose(np.array(Scorer(trained, "pll").surprisal(TEXTS)), on_cpu, atol=1e-3)
     assert abs(on_cpu - before).max() > 0.1

@@ -27,7 +27,7 @@ def test_a_mac_gets_the_cpu_unless_it_asks(monkeypatch, capsys):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     assert choose_device().type == "cpu"
-    assert choose_device("mps").type == "mps" and "rounded" in capsys.readouterr().err
+    assert choose_device("mps").type == "mps" and "every shape" in capsys.readouterr().err
 
 
 def test_a_torch_without_the_private_check_gets_float32(monkeypatch):

@@ -14,25 +14,23 @@ import numpy as np
 
 from babylm import HAS_LAB
 from babylm.data.normal_form import is_word
-from babylm.evaluation.attention import attention_weights
+from babylm.evaluation.inspection import attention_weights
 from babylm.evaluation.learner import Learner, Scorer, TokenLearner, default_scoring
 from babylm.evaluation.request import Request, stage_heard
-from babylm.evaluation.runner import run_task
-from babylm.evaluation.tasks import task_named
+from babylm.evaluation.tasks import run_task, task_named
 from babylm.evaluation.texts import fill_masks, score_texts
-from babylm.files import write_text
+from babylm.files import require_ours, write_text
 from babylm.hardware import choose_device
 from babylm.messages import UserError
-from babylm.outputs import require_ours
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
 from babylm.runs.roberta import import_roberta
 from babylm.runs.trained import Trained
-from babylm.spreadsheets import to_csv
+from babylm.tables import to_csv
 
 if TYPE_CHECKING:
-    from babylm.lab.inside.streams import Seen
+    from babylm.lab.layers import Seen
 
 
 def add_the_labs_tasks() -> None:
@@ -73,13 +71,13 @@ class LanguageModel(Trained):
 
     def hidden(self, texts: str | Iterable[str]) -> list["Seen"]:
         """For each text, its `words`, and their `vectors` as [layers + 1, words, width]."""
-        from babylm.lab.inside.streams import hidden
+        from babylm.lab.layers import hidden
 
         return hidden(self, _listed(texts))
 
     def ablate(self, *heads: tuple[int, int]) -> AbstractContextManager[None]:
         """Inside a `with`, each (layer, head) puts out its mean. The first is (1, 0)."""
-        from babylm.lab.inside.ablate import mean_outputs, without_heads
+        from babylm.lab.ablate import mean_outputs, without_heads
 
         return without_heads(self, heads, mean_outputs(self, Request.of(self)))
 

@@ -9,21 +9,17 @@ import numpy as np
 from babylm import HAS_LAB
 from babylm.checks import check
 from babylm.config import Config
-from babylm.data.audit import describe_selection
 from babylm.data.corpus import read_speech
 from babylm.data.downloads import TERMS, fetch
-from babylm.data.select import select
+from babylm.data.select import describe_selection, select
 from babylm.files import write_text
-from babylm.messages import UserError, notice
+from babylm.messages import UserError, notice, require_text
 from babylm.recipes import get_recipe
-from babylm.settings import flatten, override, parse_assignments, require_text
-from babylm.spreadsheets import csv_text
-from babylm.tables import table
+from babylm.settings import flatten, override, parse_assignments
+from babylm.tables import csv_text, table
 
 if HAS_LAB:
-    from babylm.lab.corpus.export import export, require_new_table
-    from babylm.lab.corpus.search import search_by_age
-    from babylm.lab.corpus.tagging import tag_corpus
+    from babylm.lab.corpus_tools import export, require_new_table, search_by_age, tag_corpus
 
 _HEARD_COLUMNS = ["stage", "text", "times"]
 

@@ -3,31 +3,30 @@
 import errno
 import json
 from argparse import Namespace
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from babylm import HAS_LAB
 from babylm.cli.api import add_the_labs_tasks
-from babylm.cli.tables import print_rows
 from babylm.data.downloads import data_home
 from babylm.evaluation.request import NoOptions, Request
-from babylm.evaluation.runner import run_task
-from babylm.evaluation.tasks import TASKS, task_named
-from babylm.files import is_inside, write_text
+from babylm.evaluation.tasks import TASKS, run_task, task_named
+from babylm.files import is_inside, require_ours, write_text
 from babylm.hardware import choose_device
 from babylm.messages import UserError, notice, suggest
-from babylm.outputs import require_ours
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
-from babylm.runs.results import Row
+from babylm.runs.results import Row, describe_method, format_value
 from babylm.runs.roberta import export_roberta, import_roberta
 from babylm.runs.trained import Trained
 from babylm.settings import override, parse_assignments
-from babylm.spreadsheets import to_csv
+from babylm.tables import table, to_csv
 
 if HAS_LAB:
-    from babylm.lab.companions import save_companions
+    from babylm.lab.report_extras import save_report_extras
 
 _OUR_COLUMNS = (  # of a test's rows, and of those of `score` and `fill`
     "stage task subset metric value n",
@@ -140,7 +139,7 @@ def _run_task(
         failures.append(f"The results are not saved in {folder}. {outcome.unsaved}")
     else:
         if HAS_LAB and request.run:
-            save_companions(task, request, outcome, folder)
+            save_report_extras(task, request, outcome, folder)
         details = f", with details in {folder / task}/" if (folder / task).is_dir() else ""
         notice(f"Results are in {folder / task}.csv{details}.")
         if request.run:
@@ -170,3 +169,54 @@ def _export(args: Namespace, runs: list[Run]) -> Path:
     folder = Path(args.out) if args.out else runs[0].path / f"roberta-stage-{trained.stage}"
     export_roberta(trained, folder)
     return folder
+
+
+def print_rows(task: str, name: str, rows: Sequence[Row]) -> None:
+    if task == "score" and rows and "position" in rows[0] and "words" not in rows[0]:
+        body = [
+            [r["stage"], r["position"], format_value("", r["surprisal"]), r["word"]] for r in rows
+        ]
+        print(table(["stage", "position", "surprisal", "word"], body, left=4))
+    elif task == "score":
+        body = [
+            [r["stage"], format_value("", r["surprisal"]), r["tokens"], r["text"]] for r in rows
+        ]
+        print(table(["stage", "surprisal", "tokens", "text"], body, left=4))
+    elif task == "generate":
+        print(table(["stage", "text"], [[r["stage"], r["text"]] for r in rows], left=2))
+    elif task == "fill":
+        body = [
+            [r["stage"], r["text"], r["mask"], r["word"], f"{r['probability']:.1%}"] for r in rows
+        ]
+        print(table(["stage", "text", "mask", "word", "probability"], body, left=4))
+    elif rows and "step" in rows[0]:
+        overall = [r for r in rows if r["subset"] == "all" and r["metric"] == _main_metric(rows)]
+        body = [[r["step"], r["words"], format_value(r["metric"], r["value"])] for r in overall]
+        print(f"\n{task} on {name}\n" + table(["step", "words heard", _main_metric(rows)], body))
+        ages = [r for r in rows if r["metric"] == "acquired_at"]
+        if body := [[r["subset"], "never" if r["value"] is None else r["value"]] for r in ages]:
+            print("\n" + table(["part", "acquired at step"], body, left=1))
+    else:
+        by_method = defaultdict(list)
+        for row in rows:
+            by_method[describe_method(row)].append(row)
+        for method, found in by_method.items():
+            print(
+                f"\n{task} on {name}" + (f" ({method})" if method else "") + "\n" + _by_stage(found)
+            )
+
+
+def _main_metric(rows: Sequence[Row]) -> str:
+    return str(next((row for row in rows if row["subset"] == "all"), rows[0])["metric"])
+
+
+def _by_stage(rows: Sequence[Row]) -> str:
+    """Result rows with a line per subset and metric, and a column per stage."""
+    stages = list(dict.fromkeys(row["stage"] for row in rows))
+    lines: dict[tuple[str, str], dict[Any, Any]] = {}
+    for row in rows:
+        line = lines.setdefault((row["subset"], row["metric"]), {})
+        line |= {"n": row["n"], row["stage"]: format_value(row["metric"], row["value"])}
+    header = ["subset", "metric", "n", *("value" if s is None else f"stage {s}" for s in stages)]
+    body = [[*key, *map(line.get, ["n", *stages])] for key, line in lines.items()]
+    return table(header, body, left=2)

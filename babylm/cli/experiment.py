@@ -6,7 +6,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
-from babylm.cli.arguments import at_least
+from babylm.cli.main import at_least
 from babylm.data import synthetic
 from babylm.messages import UserError, notice
 from babylm.settings import parse_assignments

@@ -3,33 +3,39 @@
 import json
 import math
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from babylm import HAS_LAB
 from babylm.checks import require_effect
 from babylm.cli.api import LanguageModel, load
-from babylm.cli.quick import quick_test
 from babylm.config import Config
 from babylm.data import synthetic
-from babylm.data.batches import words_heard
-from babylm.data.stages import Text
+from babylm.data.doses import words_heard
+from babylm.data.downloads import locate
+from babylm.data.prepare import Text
+from babylm.evaluation.heard import Heard
+from babylm.evaluation.pairs import ENGLISH, built_in_suite
+from babylm.evaluation.read_pairs import read_suite
+from babylm.evaluation.request import Request
+from babylm.evaluation.tasks import run_task
 from babylm.hardware import Hardware, choose_device, choose_precision
-from babylm.messages import Stopped, UserError, notice
+from babylm.messages import Stopped, UserError, notice, quietly
 from babylm.recipes import get_recipe
 from babylm.runs.checkpoint import Checkpoint
-from babylm.runs.folder import Run
-from babylm.runs.lock import locked
+from babylm.runs.folder import Run, locked
+from babylm.runs.trained import Trained
 from babylm.settings import flatten, parse_assignments, require_count
 from babylm.tables import table
 from babylm.training import distributed
-from babylm.training.launch import begin, choose_run, require_new
-from babylm.training.loop import train_stages
-from babylm.training.start import new_config, start_again, start_new
+from babylm.training.start import begin, choose_run, new_config, require_new, start_again, start_new
 from babylm.training.summaries import print_plan, print_reading, print_scores
+from babylm.training.trainer import train_stages
 
 
 def run(args: Namespace) -> int:
@@ -56,80 +62,88 @@ def train(
     device: str = "auto",
     dry_run: bool = False,
 ) -> LanguageModel | None:
-    """All that train.py does, with its flags as arguments. Returns what `load` would.
+    """Train a model, with train.py's flags as arguments, and return it as `load` would.
 
-    That is None after a dry run, and under torchrun in every process but the first.
+    It returns None after a dry run, and under torchrun in every process but the first.
     """
     require_count("stage", stage, 0)
     require_count("max_steps", max_steps, 0)
     last_stage, most_steps = (math.inf if limit is None else limit for limit in (stage, max_steps))
-    named = {"data.corpus": corpus, "data.format": format, "data.tokenizer": tokenizer}
-    named |= {"data.order": order, "init_from": init_from, "recipe": recipe}
-    changes = {
-        **(settings or {}),
-        **{k: v for k, v in {**named, "seed": seed}.items() if v is not None},
+    named: dict[str, Any] = {
+        "data.corpus": corpus,
+        "data.format": format,
+        "data.tokenizer": tokenizer,
     }
-    base = get_recipe(recipe or "demo")
+    named |= {"data.order": order, "init_from": init_from, "recipe": recipe, "seed": seed}
+    changes = {**(settings or {}), **{k: v for k, v in named.items() if v is not None}}
     chosen = choose_device(str(device))
-    flags = {"run-dir": run_dir, "stage": stage, "max-steps": max_steps, "device": device}
 
-    def set_up() -> tuple[Run, Checkpoint, Text, str]:
-        """Nothing is written until every check has passed."""
-        run = choose_run(recipe, run_dir, resume)
-        resuming = resume and run.exists()
-        if resuming:
-            if not dry_run:
-                locks.enter_context(locked(run.path))
+    def start(run: Run) -> tuple[Checkpoint, Text, Hardware]:
+        """Start or resume, and check all that can be checked. This writes nothing."""
+        if resume and run.exists():
             state, text = start_again(run, changes, edited)
         else:
-            if not dry_run:
-                require_new(run)
-            state, text = start_new(_new_config(base, changes))
+            state, text = start_new(_new_config(get_recipe(recipe or "demo"), changes))
         if (stage or 0) > (last := text.about["stage_count"]):
             raise UserError(f"There is no stage {stage}. Choose a --stage from 0 to {last}.")
+        precision = choose_precision(chosen, state.config.training.precision)
+        return state, text, Hardware(chosen, precision)
 
-        hardware = Hardware(chosen, choose_precision(chosen, state.config.training.precision))
-        if dry_run or not resuming:
+    if dry_run:
+        state, text, hardware = start(choose_run(recipe, run_dir, resume))
+        print_reading(state.config, text)
+        _print_settings(state.config, text)
+        print_plan(state, text, hardware, last_stage, print)
+        return None
+
+    def open_run() -> tuple[Run, Checkpoint, Text, str]:
+        run = choose_run(recipe, run_dir, resume)
+        if resume and run.exists():
+            locks.enter_context(locked(run.path))
+            state, text, hardware = start(run)
+        else:  # The lock would make the folder, so a new run takes it only after its checks.
+            require_new(run)
+            state, text, hardware = start(run)
             print_reading(state.config, text)
-        if dry_run:
-            _print_settings(state.config, text)
-        print_plan(state, text, hardware, last_stage, print if dry_run else notice)
-        if not dry_run:
-            if not resuming:
-                locks.enter_context(locked(run.path))
-                require_new(run)  # again, now that no other trainer can get in
-            begin(run, state, text, hardware, _command(flags, changes, resume, edited))
+            locks.enter_context(locked(run.path))
+            require_new(run)  # Another trainer may have started there in the meantime.
+        print_plan(state, text, hardware, last_stage, notice)
+        flags = {"run-dir": run_dir, "stage": stage, "max-steps": max_steps, "device": device}
+        begin(run, state, text, hardware, _command(flags, changes, resume, edited))
         return run, state, text, hardware.precision
 
     with distributed.process_group(chosen), ExitStack() as locks:
-        run, state, text, precision = distributed.from_first(set_up)
-        if dry_run:
+        run, state, text, precision = distributed.from_first(open_run)
+        _train(run, state, text, Hardware(chosen, precision), last_stage, most_steps)
+        if not distributed.is_first():
             return None
-        is_first, began_at = distributed.is_first(), (state.step, state.finished)
-        test = quick_test(run, state.config, text) if is_first else lambda trained: {}
-        hardware = Hardware(chosen, precision)
-        try:
-            train_stages(run, state, text.stages, hardware, test, last_stage, most_steps)
-        except Stopped:
-            if is_first:
-                print_scores(run, state, text)
-            raise
-        except torch.OutOfMemoryError:
-            training = state.config.training
-            raise UserError(
-                f"{chosen} is out of memory. To take each batch in parts, add --resume --set "
-                f"training.accumulate={min(4 * training.accumulate, training.batch_size)}."
-            ) from None
-    if not is_first:
-        return None
-    if began_at == (state.step, True):
-        notice(f"No steps were taken: {run.path} is already done through stage {state.stage}.")
     print_scores(run, state, text)
     _write_report(run)
     if state.config.data.corpus == synthetic.NAME:
         print("\nThat corpus was synthetic. For real child-directed speech (it downloads), run:")
         print("  python train.py --recipe lab")
     return load(run.path, device=str(chosen), edited=edited or state.edited)
+
+
+def _train(
+    run: Run, state: Checkpoint, text: Text, hardware: Hardware, last_stage: float, max_steps: float
+) -> None:
+    is_first, began_at = distributed.is_first(), (state.step, state.finished)
+    test = quick_test(run, state.config, text) if is_first else lambda trained: {}
+    try:
+        train_stages(run, state, text.stages, hardware, test, last_stage, max_steps)
+    except Stopped:
+        if is_first:
+            print_scores(run, state, text)
+        raise
+    except torch.OutOfMemoryError:
+        training = state.config.training
+        raise UserError(
+            f"{hardware.device} is out of memory. To take each batch in parts, add --resume --set "
+            f"training.accumulate={min(4 * training.accumulate, training.batch_size)}."
+        ) from None
+    if began_at == (state.step, True):
+        notice(f"No steps were taken: {run.path} is already done through stage {state.stage}.")
 
 
 def words_by_stage(
@@ -169,3 +183,54 @@ def _write_report(run: Run) -> None:
         print(f"\nReport: {write_report([run], run.path / 'report.html')}")
     except (UserError, OSError) as error:
         notice(f"No report was written. {error}")
+
+
+if HAS_LAB:
+    from babylm.lab.report_extras import save_report_extras, save_samples
+
+
+def quick_test(run: Run, config: Config, text: Text) -> Callable[[Trained], dict[str, Any]]:
+    """Make the quick grammar test that follows each stage. It returns columns for metrics.jsonl."""
+    task, limit = _choose_test(config, text.about["language"])
+    heard = Heard(text, config)
+
+    def test(trained: Trained) -> dict[str, Any]:
+        if HAS_LAB:
+            save_samples(trained, run.results)
+        if task is None:
+            return {}
+        request = replace(Request.of(trained), limit=limit, text=heard)
+        with quietly():  # Its notices are for a test that the user has chosen.
+            outcome = run_task(task, request, run.results)
+        if outcome.unsaved:  # as on Windows, while a spreadsheet has the file open
+            notice(f"Warning: this stage's {task} results are not saved ({outcome.unsaved}).")
+        row = next(row for row in outcome.rows if row["subset"] == "all")
+        name = f"{row['data']}, {row['scoring']}" + (f", {limit} pairs a paradigm" if limit else "")
+        columns = {"grammar": row["value"], "grammar_test": name}
+        baselines = save_report_extras(task, request, outcome, run.results) if HAS_LAB else []
+        for row in baselines:
+            if (row["baseline"], row["subset"], row["metric"]) == ("trigram", "all", "accuracy"):
+                columns["trigram"] = row["value"]
+        return columns
+
+    return test
+
+
+def _choose_test(config: Config, language: str) -> tuple[str | None, int | None]:
+    """The task and its limit: Zorro, or the toy corpus's own pairs.
+
+    There is a limit only if it truncates the suite.
+    """
+    limit = config.training.quick_pairs
+    if not limit:
+        return None, None
+    if language not in ENGLISH:
+        notice(f"The corpus is not in English ({language}), so it gets no English grammar score.")
+        return None, None
+    task = "pairs" if config.data.corpus == synthetic.NAME else "zorro"
+    try:
+        suite = built_in_suite() if task == "pairs" else read_suite(locate("zorro"))
+    except UserError as error:
+        notice(f"Could not load Zorro, so training goes on without a grammar score. {error}")
+        return None, None
+    return task, limit if any(len(paradigm) > limit for paradigm in suite.values()) else None

@@ -1,9 +1,10 @@
-"""From files to examples. prepare.py joins up the first four.
+"""From a corpus's files to training examples.
 
-read        readers/, corpus.py         files -> transcripts -> speech.py's table, which is cached
-steps       sources.py, steps.py        select, split, filter, remove, budget, mix, add, transform
-tokenize    vocabulary.py               what the steps leave, as BPE tokens or as stems
-stages      stages.py                   each age's text, in order, which the run then keeps
-batches     batches.py                  what each step hears, with any dose swapped in
-examples    masking.py, swaps.py        what an objective shows the model
+The two papers need tokenizer.py, stages.py, sequences.py, masking.py and swaps.py. The rest gets a
+real corpus ready for those, and prepare.py joins it all up:
+
+    read       corpus.py, read_*.py       files become transcripts, and then speech.py's table
+    choose     select.py, sources.py      the speakers, languages and ages that are wanted
+    change     steps.py, doses.py         filters, removals, budgets, mixes, doses and transforms
+    tokenize   prepare.py, stems.py       a tokenizer is learned or loaded
 """

@@ -6,15 +6,12 @@ from dataclasses import replace
 
 from babylm.config import DataConfig
 from babylm.data import records, synthetic
-from babylm.data.cache import cached
-from babylm.data.downloads import TERMS, locate
+from babylm.data.downloads import TERMS, cached, locate
 from babylm.data.normal_form import normal_form
-from babylm.data.own_files import NOT_DATA, skipped
-from babylm.data.readers.chat import chat_transcripts
-from babylm.data.readers.childes_db import childes_db_transcripts
-from babylm.data.readers.lines import lines_transcripts
-from babylm.data.readers.prose import read_prose
-from babylm.data.readers.table import table_transcripts
+from babylm.data.read_chat import chat_transcripts
+from babylm.data.read_tables import childes_db_transcripts, table_transcripts
+from babylm.data.read_text import lines_transcripts, read_prose
+from babylm.data.records import NOT_DATA, skipped
 from babylm.data.speech import Speech, SpeechBuilder
 from babylm.data.transcript import Transcript
 from babylm.files import File, digest_of, find_files, other_kind

@@ -1,4 +1,7 @@
-"""Named data sets: where they live, and fetching them from the addresses in downloads.tsv."""
+"""The data folder, $BABYLM_DATA: the named data sets, and a cache of what is slow to compute.
+
+A data set is fetched from the addresses in downloads.tsv.
+"""
 
 import hashlib
 import http.client
@@ -6,12 +9,19 @@ import os
 import time
 import urllib.error
 import urllib.request
+import zipfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from babylm.files import MAX_FILE, File, atomic_write, find_files, open_zip, write_text
 from babylm.messages import UserError, duration, notice, progress, suggest
+from babylm.source import source_digest
 
 TERMS = {
     "aochildes": "AO-CHILDES (Huebner and Willits 2021), from CHILDES (MacWhinney 2000). "
@@ -172,3 +182,26 @@ def assemble_mrpc(folder: Path) -> None:
     for split, is_dev in (("train", False), ("dev", True)):
         chosen = [row for row in rows if (tuple(row.split("\t")[1:3]) in dev_ids) == is_dev]
         write_text(folder / "MRPC" / f"{split}.tsv", "\n".join([header, *chosen]) + "\n")
+
+
+Arrays = dict[str, np.ndarray]
+
+
+def cached(
+    kind: str, inputs: str, compute: Callable[[], Arrays], using: Iterable[Any] = ()
+) -> Arrays:
+    """`inputs` is a digest of what `compute` reads, and `using` the registered functions it calls.
+
+    A cache that is corrupt, full or read-only costs only time.
+    """
+    code = source_digest(using, only=("data/", "files.py", "tables.py"))
+    if code is None:
+        return compute()
+    key = hashlib.sha256((inputs + code).encode()).hexdigest()[:24]
+    path = data_home() / "cache" / f"{kind}-{key}.npz"
+    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as stream:
+        return dict(np.load(stream))
+    arrays: dict[str, Any] = compute()
+    with suppress(OSError), atomic_write(path) as output:
+        np.savez(output, **arrays)
+    return arrays

@@ -1,19 +1,20 @@
-"""Hiding tokens to predict: some at random (Shah, section 3; Huebner et al. 2021), or the next.
+"""Hiding tokens for the model to predict (Shah, section 3; Huebner et al. 2021).
 
-RoBERTa leaves 10% of the selected tokens unchanged. BabyBERTa leaves none, so the model can never
-be right by copying its input. To add a rule of your own, put its function in MASKING_RULES, and
---set masking.rule=NAME. Validation has masks of its own, so no rule can change what it measures.
+A masking rule *selects* some tokens, and `hide` then replaces them. RoBERTa leaves 10% of the
+selected tokens unchanged. BabyBERTa leaves none, so the model can never be right by copying.
+
+To add a rule, put its function in MASKING_RULES, and train with --set masking.rule=NAME. Validation
+goes on using the default rule, so that the perplexities of two rules can be compared.
 """
 
 from collections.abc import Callable
 
 import numpy as np
+from numpy.random import Generator
 
 from babylm.config import MaskingConfig
-from babylm.data.sequences import IGNORE, Examples, Sequences, enclose, positions  # noqa: F401
+from babylm.data.sequences import IGNORE, Examples, Sequences, enclose, positions
 from babylm.data.tokenizer import Tokenizer
-
-Generator = np.random.Generator
 
 
 def mask_tokens(
@@ -27,7 +28,7 @@ def mask_tokens(
     ids, lengths = enclose(sequences, tokenizer)  # [T], [N]
     utterance = np.repeat(np.arange(len(lengths)), lengths)  # [T] which utterance a token is in
     selected = np.zeros(len(ids), bool)
-    to_draw = ~np.isin(ids, [tokenizer.bos, tokenizer.eos, tokenizer.unk])
+    to_draw = can_be_hidden(ids, tokenizer)
     while to_draw.any():
         selected |= to_draw & (rng.random(len(ids)) < settings.rate)
         to_draw &= ~np.isin(utterance, utterance[selected])
@@ -37,12 +38,11 @@ def mask_tokens(
 def mask_words(
     sequences: Sequences, tokenizer: Tokenizer, settings: MaskingConfig, rng: Generator
 ) -> Examples:
-    """Hide each word whole, with probability `settings.rate`, so no piece gives another away."""
+    """Whole-word masking: select all of a word's tokens or none, so no piece gives another away."""
     ids, lengths = enclose(sequences, tokenizer)
     word = tokenizer.starts_item[ids].cumsum()  # [T] which word a token is part of
-    chosen_words = rng.random(word.max(initial=0) + 1) < settings.rate
-    special = np.isin(ids, [tokenizer.bos, tokenizer.eos, tokenizer.unk])
-    selected = np.flatnonzero(chosen_words[word] & ~special)
+    is_selected = rng.random(word.max(initial=0) + 1) < settings.rate  # a draw for each word
+    selected = np.flatnonzero(is_selected[word] & can_be_hidden(ids, tokenizer))
     return hide(ids, lengths, selected, tokenizer, settings, rng)
 
 
@@ -52,29 +52,43 @@ MASKING_RULES: dict[str, Callable[[Sequences, Tokenizer, MaskingConfig, Generato
 }
 
 
+def can_be_hidden(ids: np.ndarray, tokenizer: Tokenizer) -> np.ndarray:
+    return ~np.isin(ids, [tokenizer.bos, tokenizer.eos, tokenizer.unk])
+
+
 def hide(
     ids: np.ndarray,
     lengths: np.ndarray,
-    selected: np.ndarray,
+    selected: np.ndarray,  # indices into `ids`
     tokenizer: Tokenizer,
     settings: MaskingConfig,
     rng: Generator,
 ) -> Examples:
-    """Label the selected tokens, and put <mask> or a random token in their places."""
+    """Make the selected tokens the labels, and show <mask> or a random token in their places."""
     labels = np.full_like(ids, IGNORE)
     labels[selected] = ids[selected]
     draw = rng.random(len(selected))
     randomised = selected[draw < settings.random]
     masked = selected[draw >= settings.random + settings.unchanged]
     shown = ids.copy()
-    shown[randomised] = tokenizer.other_tokens(ids[randomised], rng)
+    shown[randomised] = other_tokens(ids[randomised], tokenizer, rng)
     shown[masked] = tokenizer.mask
     return Examples(shown, lengths, labels)
 
 
+def other_tokens(ids: np.ndarray, tokenizer: Tokenizer, rng: Generator) -> np.ndarray:
+    """For each id, a random token that is neither a special token nor that id itself.
+
+    Picture the n ordinary tokens in a circle. Any step of 1 to n - 1 lands on another one.
+    """
+    circle = tokenizer.ordinary
+    steps = rng.integers(1, len(circle), size=len(ids))
+    return circle[(np.searchsorted(circle, ids) + steps) % len(circle)]
+
+
 def next_tokens(sequences: Sequences, tokenizer: Tokenizer) -> Examples:
-    """Each token's label is the one after it, which a causal mask keeps out of its sight."""
+    """Label each token with the one after it, as a GPT does. Causal attention hides that label."""
     ids, lengths = enclose(sequences, tokenizer)
     labels = np.roll(ids, -1)
-    labels[lengths.cumsum() - 1] = IGNORE  # Nothing follows </s>.
+    labels[positions(lengths) == np.repeat(lengths - 1, lengths)] = IGNORE  # Nothing follows </s>.
     return Examples(ids, lengths, labels, causal=True)

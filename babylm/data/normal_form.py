@@ -1,12 +1,13 @@
-"""The one normal form: the same speech gives the same token ids, from any file and in any test.
+"""The normal form of a text: lower case, with one space between all its words and marks.
 
-Byte-level BPE reads `?` and ` ?` as different tokens, so a benchmark's raw `Where is it?` would
-meet tokens that a model trained on `where is it ?` never saw. The rules are a `tokenizers`
-normalizer, so they travel inside tokenizer.json to any library that loads an exported model.
+Training text and test sentences are all put in this form, so the same speech always gives the same
+token ids. Byte-level BPE reads `?` and ` ?` as different tokens, so a benchmark's raw `Where is
+it?` would otherwise meet tokens that a model trained on `where is it ?` never saw. The rules are
+saved inside tokenizer.json, so any library that loads an exported model applies them too. You do
+not need to read the regular expressions.
 """
 
 import re
-import zlib
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -78,21 +79,13 @@ def make_normalizer(
 
 
 NORMALIZER = make_normalizer(RULES)
-# Words repeat, so it is quicker to treat each only once. That is known to be right for the rules as
-# they stand. Once they are edited, their checksum differs, and every text goes through them whole.
-WORD_BY_WORD = zlib.crc32(ascii(RULES).encode()) == 198360718
-MAY_JOIN = re.compile(r"  | n't| [';]")  # where a rule might look across a space
 ALPHANUMERIC = re.compile(r"[^\W_]")
 
-_normal_piece = lru_cache(maxsize=1 << 17)(NORMALIZER.normalize_str)
 
-
+@lru_cache(maxsize=1 << 17)  # Speech repeats itself.
 def normal_form(text: str) -> str:
     """`It’s  Sam’s yo-yo!` -> `it's sam's yo-yo !`"""
-    if not WORD_BY_WORD:
-        return NORMALIZER.normalize_str(text)
-    by_piece = " ".join(map(_normal_piece, text.split(" ")))
-    return NORMALIZER.normalize_str(text) if MAY_JOIN.search(f" {by_piece} ") else by_piece
+    return NORMALIZER.normalize_str(text)
 
 
 def is_word(item: str) -> bool:

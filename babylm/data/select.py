@@ -1,17 +1,26 @@
-"""Which utterances the child hears, and in which stage (Shah, section 3.1)."""
+"""Choosing the utterances that the child hears, and counting them (Shah, section 3.1)."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 
 from babylm.config import DataConfig
 from babylm.data.corpus import pinned
-from babylm.data.roles import roles_meant
+from babylm.data.normal_form import ends_in_a_mark
 from babylm.data.speech import Speech
-from babylm.data.transcript import DAYS_PER_MONTH, NO_WORDS, ROLE, SWITCHED, UNTRANSCRIBED
+from babylm.data.stages import stage_of_age
+from babylm.data.transcript import (
+    DAYS_PER_MONTH,
+    NO_WORDS,
+    ROLE,
+    SWITCHED,
+    UNTRANSCRIBED,
+    roles_meant,
+)
 from babylm.messages import UserError
 
 _HOW = "To give ages, put age_N in a file's name (N in years), or use a table with age_months."
@@ -55,7 +64,10 @@ def select(speech: Speech, settings: DataConfig) -> Selection:
     else:
         if undated:
             notes.append(f"Left out {len(undated)} undated, such as {undated[0]}. {_HOW}")
-        stage, stage_count = stages_of(months, settings), len(settings.age_edges) - 1
+        stage, stage_count = (
+            stage_of_age(months, settings).astype(np.int32),
+            len(settings.age_edges) - 1,
+        )
         _drop(kept, np.isnan(months)[speech.transcript], "no age", left_out)
         outside = (stage < 1) | (stage > stage_count)
         _drop(kept, outside[speech.transcript], "age out of range", left_out)
@@ -79,11 +91,6 @@ def select_any_age(speech: Speech, settings: DataConfig) -> Selection:
     return replace(select(replace(speech, transcripts=undated), settings), notes=speech.notes)
 
 
-def stages_of(months: np.ndarray, settings: DataConfig) -> np.ndarray:
-    """A stage includes its lower edge, and not its upper one. Under the first edge is 0."""
-    return np.searchsorted(12 * np.array(settings.age_edges), months, side="right").astype(np.int32)
-
-
 def choose_rows(speech: Speech, settings: DataConfig, left_out: Counter[str]) -> np.ndarray:
     """For each row: is it kept, whatever its age? One that is not counts under its first reason."""
     kept = np.ones(len(speech.kind), bool)
@@ -93,8 +100,10 @@ def choose_rows(speech: Speech, settings: DataConfig, left_out: Counter[str]) ->
     languages = re.findall(r"[\w-]+", (settings.language or "").lower())
     if languages:
         there = {speech.kinds[kind].language for kind in np.unique(speech.kind[kept])}
-        for name in set(languages) - there:
-            raise UserError(f"data.language is {name}, but the speech is in: {_listed(there)}.")
+        if absent := sorted(set(languages) - there):
+            raise UserError(
+                f"data.language is {absent[0]}, but the speech is in: {_listed(there)}."
+            )
         _drop(kept, ~speech.where(lambda kind: kind.language in languages), SWITCHED, left_out)
     for flaw in dict.fromkeys(kind.flaw for kind in speech.kinds):
         if flaw and not (languages and flaw == SWITCHED):
@@ -163,3 +172,75 @@ def ages_in_months(speech: Speech, settings: DataConfig, notes: list[str]) -> np
             f"{ages[unsure].max():g}. To change that, use --set data.age_unit=days or months."
         )
     return np.where(unsure & (unit == "days"), ages / DAYS_PER_MONTH, ages)
+
+
+_ENGLISH = "the you it is i to and that what this we of are he she it's don't with your these"
+
+
+def describe_selection(selection: Selection, settings: DataConfig) -> dict[str, Any]:
+    speech, rows = selection.speech, selection.rows
+    words, transcript = speech.words[rows], selection.transcript()
+    stages = np.flatnonzero(np.bincount(selection.stage)).tolist()
+    audit = [
+        {
+            "stage": stage,
+            "transcripts": int(np.count_nonzero(np.bincount(transcript[selection.stage == stage]))),
+            "utterances": int(np.count_nonzero(selection.stage == stage)),
+            "words": int(words[selection.stage == stage].sum()),
+        }
+        for stage in stages
+    ]
+    roles, languages = Counter[str](), Counter[str]()
+    by_kind = np.bincount(speech.kind[rows], words), np.bincount(speech.kind[rows])
+    for kind, count, utterances in zip(speech.kinds, *by_kind, strict=False):
+        roles[kind.role or "not given"] += int(count)
+        languages[kind.language] += int(utterances)
+    roles, languages, notes = +roles, +languages, list(selection.notes)
+    if len(languages.keys() - {""}) > 1:
+        counts = ", ".join(f"{name or 'not given'} {n:,}" for name, n in languages.most_common())
+        notes.append(f"Utterances by language: {counts}. To keep one, use --set data.language=.")
+    if guessed := _guessed_ages(selection, settings):
+        notes.append(
+            f"Transcripts whose target children fall in different stages: {guessed:,}. Each goes "
+            "by the age of CHI, or else of the first."
+        )
+    marks = np.array(list(map(ends_in_a_mark, speech.vocabulary)))
+    return {
+        "stage_count": selection.stage_count,
+        "audit": audit,
+        "months": _months_by_stage(selection),
+        "left_out": selection.left_out,
+        "notes": notes,
+        "roles": dict(roles.most_common()),
+        "guessed_ages": guessed,
+        "language": languages.most_common(1)[0][0] or _unnamed_language(selection),
+        "final_marks": float(marks[speech.items.ids[speech.items.ends[rows] - 1]].mean()),
+    }
+
+
+def _months_by_stage(selection: Selection) -> dict[int, list[float]]:
+    """The youngest and the oldest age in each stage that has ages."""
+    months = selection.months[selection.speech.transcript[selection.rows]]
+    spans = {}
+    for stage in np.flatnonzero(np.bincount(selection.stage)).tolist():
+        ages = months[selection.stage == stage]
+        if np.isfinite(ages).all():
+            spans[stage] = [float(ages.min()), float(ages.max())]
+    return spans
+
+
+def _guessed_ages(selection: Selection, settings: DataConfig) -> int:
+    """Among all that were read, since the guess may be what left one out."""
+    several = (t for t in selection.speech.transcripts if t.age is not None and t.other_ages)
+    return sum(
+        len(set(stage_of_age(np.array([t.age, *t.other_ages]), settings))) > 1 for t in several
+    )
+
+
+def _unnamed_language(selection: Selection) -> str:
+    """English, unless a fair sample lacks its commonest words, which make a quarter of speech."""
+    rows = selection.rows[:: 1 + len(selection.rows) // 2000]
+    items = " ".join(selection.speech.texts(rows)).split()
+    share = sum(map(set(_ENGLISH.split()).__contains__, items)) / len(items)
+    latin = sum(map(str.isascii, items)) / len(items) > 0.7
+    return "eng" if latin and (share > 0.03 or len(items) < 200) else "unknown"

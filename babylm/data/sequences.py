@@ -1,57 +1,43 @@
-"""Token ids without padding: one flat array, and where each sequence lies in it."""
+"""Token ids for many utterances at once, and how an epoch of them is cut into batches.
 
+Utterances differ in length, so they are stored end to end in one array, without padding. In the
+shapes, N is the number of sequences and T is the number of tokens in all of them.
+
+    ids      7 3 9 4 8 2        These three sequences are [7, 3], [9, 4, 8] and [2].
+    starts   0   2     5
+"""
+
+import math
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from babylm.config import ENDS
+from babylm.config import ENDS, TrainingConfig
 
 if TYPE_CHECKING:
     from babylm.data.tokenizer import Tokenizer
 
-IGNORE = -100  # the label of a token at which no loss is taken
+IGNORE = -100  # This label means "no loss here". It is the value that torch's cross_entropy skips.
 
 
 @dataclass(frozen=True)
 class Sequences:
-    """Utterances or chunks, without <s> and </s>. Subsets share `ids`, so they cost little."""
+    """A list of utterances, or of chunks of running text, without <s> and </s>."""
 
     ids: np.ndarray
-    starts: np.ndarray
-    ends: np.ndarray
-    # Beside each id, the letters that it leaves unsaid: those of a <rare> stem, and otherwise "".
-    spellings: np.ndarray | None = None
+    starts: np.ndarray  # [N] where in `ids` each sequence starts
+    ends: np.ndarray  # [N] where it ends
 
-    @classmethod
-    def from_lists(cls, lists: Iterable[Iterable[int]]) -> "Sequences":
-        ids, edges = array("i"), array("q", [0])
+    @staticmethod
+    def from_lists(lists: Iterable[Iterable[int]]) -> "Sequences":
+        ids, edges = array("i"), array("q", [0])  # These take far less memory than lists.
         for tokens in lists:
             ids.extend(tokens)
             edges.append(len(ids))
-        return cls(np.array(ids, np.int32), np.array(edges[:-1], int), np.array(edges[1:], int))
-
-    @classmethod
-    def end_to_end(
-        cls, ids: np.ndarray, ends: np.ndarray, spellings: np.ndarray | None = None
-    ) -> "Sequences":
-        edges = np.append(0, ends)
-        return cls(ids, edges[:-1], edges[1:], spellings)
-
-    @classmethod
-    def join(cls, parts: Sequence["Sequences"]) -> "Sequences":
-        """The sequences of all the parts, in order."""
-        if all(part.ids is parts[0].ids for part in parts):  # Subsets of one array need no copy.
-            starts = np.concatenate([part.starts for part in parts])
-            ends = np.concatenate([part.ends for part in parts])
-            return replace(parts[0], starts=starts, ends=ends)
-        ids = np.concatenate([part.flat() for part in parts])
-        ends = np.concatenate([part.lengths for part in parts]).cumsum()
-        if all(part.spellings is None for part in parts):
-            return cls.end_to_end(ids, ends)
-        return cls.end_to_end(ids, ends, np.concatenate([part.flat_spellings() for part in parts]))
+        return Sequences(np.array(ids), np.array(edges[:-1]), np.array(edges[1:]))
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -59,85 +45,78 @@ class Sequences:
     def __getitem__(self, index: int) -> np.ndarray:
         return self.ids[self.starts[index] : self.ends[index]]
 
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self[index] for index in range(len(self)))
+
     @property
     def lengths(self) -> np.ndarray:
         return self.ends - self.starts
 
     def take(self, which: np.ndarray | slice) -> "Sequences":
-        return Sequences(self.ids, self.starts[which], self.ends[which], self.spellings)
+        """Select or reorder sequences. The result shares `ids`, so no token is copied."""
+        return replace(self, starts=self.starts[which], ends=self.ends[which])
 
-    def blocks(self, size: int = 100_000) -> Iterator["Sequences"]:
-        """For work that would take much memory if it were done all at once."""
-        return (self.take(slice(start, start + size)) for start in range(0, len(self) or 1, size))
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        """For each sequence, the sum of the whole numbers that stand beside its `ids`."""
-        before = np.zeros(len(self.ids) + 1, np.int32)
-        np.cumsum(values, out=before[1:])
-        return before[self.ends] - before[self.starts]
-
-    def as_bytes(self) -> Iterator[bytes]:
-        """Each sequence as something that a set can hold."""
-        raw, size = self.ids.tobytes(), self.ids.itemsize
-        spans = zip((self.starts * size).tolist(), (self.ends * size).tolist(), strict=True)
-        return (raw[start:end] for start, end in spans)
-
-    def flat(self) -> np.ndarray:
-        """The sequences' ids, end to end."""
-        return self.ids[self.places()]
-
-    def places(self) -> np.ndarray:
-        """Where in `ids` each token of `flat()` lies."""
+    def token_indices(self) -> np.ndarray:
+        """[T]: the index in `ids` of every token of these sequences, in order."""
         return np.repeat(self.starts, self.lengths) + positions(self.lengths)
 
-    def regrouped(self, lengths: np.ndarray) -> "Sequences":
-        """The same tokens in the same order, in an array of their own, cut at these lengths."""
-        places = self.places()
-        spellings = None if self.spellings is None else self.spellings[places]
-        return Sequences.end_to_end(self.ids[places], lengths.cumsum(), spellings)
+    def flat(self) -> np.ndarray:
+        """[T]: the tokens of these sequences, end to end."""
+        return self.ids[self.token_indices()]
 
-    def flat_spellings(self) -> np.ndarray:
-        if self.spellings is None:
-            return np.full(self.lengths.sum(), "", object)
-        return self.spellings[self.places()]
-
-    def spellings_of(self, index: int) -> Sequence[str]:
-        if self.spellings is None:
-            return [""] * len(self[index])
-        return self.spellings[self.starts[index] : self.ends[index]].tolist()
+    def total(self, counts: np.ndarray) -> np.ndarray:
+        """[N]: given a whole number for each entry of `ids`, its sum over each sequence."""
+        running = np.zeros(len(self.ids) + 1, np.int32)
+        np.cumsum(counts, out=running[1:])
+        return running[self.ends] - running[self.starts]
 
 
 @dataclass(frozen=True)
 class Examples:
-    """What an objective shows the model, and what the model should answer."""
+    """One step's training examples: what the model is shown, and what it should predict."""
 
-    ids: np.ndarray  # [T] sequences end to end, each with its <s> and </s>
-    lengths: np.ndarray  # [B]
-    labels: np.ndarray  # [T] mostly IGNORE
-    causal: bool = False  # may each token see only itself and earlier ones?
-    candidates: np.ndarray | None = None  # [C] sorted: the tokens of a sampled softmax
-    log_weights: np.ndarray | None = None  # [C] the log of how many tokens each stands for
-
-    def part(self, index: int, parts: int) -> "Examples":
-        """Every `parts`-th sequence, which make one micro-batch."""
-        chosen = np.arange(len(self.lengths)) % parts == index
-        if not chosen.any():  # Every process must take a backward pass, if only of zeros.
-            nothing = np.array([IGNORE])
-            return replace(self, ids=np.array([0]), lengths=np.array([1]), labels=nothing)
-        tokens = np.repeat(chosen, self.lengths)
-        ids, lengths, labels = self.ids[tokens], self.lengths[chosen], self.labels[tokens]
-        return replace(self, ids=ids, lengths=lengths, labels=labels)
+    ids: np.ndarray  # [T] the sequences end to end, each with its <s> and </s>
+    lengths: np.ndarray  # [N]
+    labels: np.ndarray  # [T] the right answer at each token, or IGNORE
+    causal: bool = False  # If true, a token may see only itself and the tokens before it.
 
 
 def positions(lengths: np.ndarray) -> np.ndarray:
-    """Each token's place in its sequence: [2, 3] -> [0, 1, 0, 1, 2]."""
-    return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+    """[T]: each token's position in its own sequence. Lengths [2, 3] give [0, 1, 0, 1, 2]."""
+    starts = lengths.cumsum() - lengths
+    return np.arange(lengths.sum()) - np.repeat(starts, lengths)
 
 
 def enclose(sequences: Sequences, tokenizer: "Tokenizer") -> tuple[np.ndarray, np.ndarray]:
-    """As the model reads them, each between <s> and </s>: the flat ids, and the lengths."""
+    """Put each sequence between <s> and </s>. Returns the ids, [T], and the new lengths, [N]."""
     lengths = sequences.lengths + ENDS
-    place = positions(lengths)
-    ids = np.where(place == 0, tokenizer.bos, tokenizer.eos)
-    ids[(place > 0) & (place < np.repeat(lengths - 1, lengths))] = sequences.flat()
+    position = positions(lengths)
+    is_first, is_last = position == 0, position == np.repeat(lengths - 1, lengths)
+    ids = np.where(is_first, tokenizer.bos, tokenizer.eos)
+    ids[~is_first & ~is_last] = sequences.flat()
     return ids, lengths
+
+
+def count_batches(lengths: np.ndarray, settings: TrainingConfig) -> int:
+    """How many batches it takes to go once through sequences of these lengths."""
+    if not settings.batch_tokens:
+        return math.ceil(len(lengths) / settings.batch_size)
+    tokens = int((lengths + ENDS).sum())
+    return min(len(lengths), max(1, round(tokens / settings.batch_tokens)))
+
+
+def cut_into_batches(lengths: np.ndarray, count: int, settings: TrainingConfig) -> np.ndarray:
+    """Cut an epoch, whose sequences have these lengths, into `count` batches.
+
+    Returns where each batch after the first starts, which is what np.split takes.
+    """
+    batch = np.arange(1, count)
+    if not settings.batch_tokens:
+        return batch * settings.batch_size
+    # Cut wherever the running count of tokens passes another equal share of the total.
+    tokens = (lengths + ENDS).cumsum()
+    cuts = np.searchsorted(tokens, batch * tokens[-1] / count, side="right")
+    # A sequence that is longer than a share would leave a batch empty. So give each batch one
+    # sequence, and let the number of further sequences before each cut never go down.
+    further = np.maximum.accumulate(cuts - batch).clip(0, len(lengths) - count)
+    return batch + further

@@ -1,21 +1,30 @@
-"""All the text that the settings name: the corpus, a second corpus, and added sentences."""
+"""The text that the data steps work on: the corpus, a second corpus, and added sentences.
+
+Sources holds their words, SourcedUtterances is the table that passes from step to step, and Context
+is what each step may look at. The steps themselves are in steps.py.
+"""
 
 import hashlib
 import zlib
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 
 import numpy as np
 
-from babylm.config import DataConfig
+from babylm.config import Config, DataConfig
 from babylm.data.corpus import read_speech
-from babylm.data.normal_form import normal_form
-from babylm.data.own_files import sentences_to_add
-from babylm.data.removal import removal_pattern
+from babylm.data.normal_form import is_word, normal_form
+from babylm.data.records import sentences_to_add
 from babylm.data.select import Selection, select, select_any_age
 from babylm.data.sequences import Sequences
-from babylm.data.speech import Speech
+from babylm.data.speech import Speech, spelled_out
+from babylm.data.stages import TRAIN, Utterances
+from babylm.data.tokenizer import Tokenizer
+from babylm.data.tokens import in_blocks, join, regroup
+from babylm.messages import UserError
+from babylm.settings import BOOLEANS
 
 CORPUS, MIX, ADDED = range(3)  # where an utterance comes from
 
@@ -46,8 +55,9 @@ class Sources:
             self.take_in(MIX, select_any_age(speech, own))
         if settings.add:
             self.items[ADDED] = self.numbered(map(str.split, sentences_to_add(settings.add)))
-        for source, chosen in self.selections.items() if pattern else ():
-            self.matches[source] = chosen.speech.matches(chosen.rows, str(pattern), column)
+        if pattern:
+            for source, chosen in self.selections.items():
+                self.matches[source] = chosen.speech.matches(chosen.rows, str(pattern), column)
 
     def take_in(self, source: int, chosen: Selection) -> None:
         items = chosen.speech.items
@@ -84,3 +94,100 @@ class Sources:
         for items in self.items.values():
             arrays += [codes[items.flat()], items.lengths]
         return hashlib.sha256(b"".join(array.astype("<u4").data for array in arrays)).hexdigest()
+
+
+DOSE, REMOVED = 3, 4  # two more values of `part`, after TRAIN, VALIDATION and TEST
+
+
+@dataclass(frozen=True)
+class SourcedUtterances(Utterances):
+    """The table that passes from step to step. Its `text` holds numbered words, and not tokens."""
+
+    source: np.ndarray  # CORPUS, MIX or ADDED
+    index: np.ndarray  # its place in that source
+    rank: np.ndarray  # its place once its stage's transcripts are shuffled
+
+    @classmethod
+    def of(cls, sources: Sources, source: int) -> "SourcedUtterances":
+        text, chosen = sources.items[source], sources.selections.get(source)
+        index = np.arange(len(text), dtype=np.int32)
+        stage, transcript = (chosen.stage, chosen.transcript()) if chosen else (0 * index, index)
+        part, origin = np.full(len(text), TRAIN, np.int8), np.full(len(text), source, np.int8)
+        return cls(text, transcript, stage, part, origin, index, index)
+
+    def __add__(self, other: "SourcedUtterances") -> "SourcedUtterances":
+        columns = map(np.concatenate, zip(self._columns(), other._columns(), strict=True))
+        return SourcedUtterances(join([self.text, other.text]), *columns)
+
+    def without(self, rows: np.ndarray) -> "SourcedUtterances":
+        return self.take(np.delete(np.arange(len(self)), rows))
+
+    @property
+    def training(self) -> np.ndarray:
+        """The rows that are for training."""
+        return np.flatnonzero(self.part == TRAIN)
+
+    def training_by_stage(self) -> dict[int, np.ndarray]:
+        rows = self.training
+        stage = self.stage[rows]
+        return {n: rows[stage == n] for n in np.flatnonzero(np.bincount(stage)).tolist()}
+
+    def _columns(self) -> list[np.ndarray]:
+        return [getattr(self, column.name) for column in fields(self)[1:]]
+
+
+@dataclass
+class Context:
+    """What a step may look at, and where it says what it did."""
+
+    sources: Sources
+    config: Config
+    tokenizer: Tokenizer | None  # None: it is yet to be learned, from what the steps leave
+    left_out: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    _tokens: Sequences | None = None
+
+    def texts(self, text: Sequences) -> Iterator[str]:
+        return spelled_out(text, self.sources.vocabulary)
+
+    def words(self, text: Sequences) -> np.ndarray:
+        """How many words each utterance has, without its punctuation."""
+        return text.total(np.array(list(map(is_word, self.sources.vocabulary)))[text.ids])
+
+    def tokens(self, text: Sequences) -> np.ndarray:
+        """How many tokens each has. Until there is a tokenizer, each word or mark counts as one."""
+        return text.total(self.item_tokens().lengths[text.ids]) if self.tokenizer else text.lengths
+
+    def sizes(self, text: Sequences) -> np.ndarray:
+        """In the unit of the budget."""
+        return self.tokens(text) if self.config.data.train_tokens else self.words(text)
+
+    def item_tokens(self) -> Sequences:
+        """Each distinct item is tokenized once."""
+        assert self.tokenizer
+        if self._tokens is None or len(self._tokens) < len(self.sources.vocabulary):
+            self._tokens = self.tokenizer.encode([f" {item}" for item in self.sources.vocabulary])
+        return self._tokens
+
+    def tokenize(self, text: Sequences) -> Sequences:
+        """An utterance's tokens are those of its items, end to end."""
+        parts = []
+        for block in in_blocks(text):
+            items = regroup(block, block.lengths)
+            parts.append(regroup(self.item_tokens().take(items.ids), self.tokens(items)))
+        return join(parts)
+
+
+def removal_pattern(settings: DataConfig) -> tuple[str | None, bool]:
+    """The pattern, and whether this is its control. `remove_matched=true` borrows `remove`'s."""
+    pattern, control = settings.remove or None, settings.remove_matched or None
+    if control and control.lower() in ("true", "false"):
+        if BOOLEANS[control.lower()] and not pattern:
+            raise UserError("data.remove_matched takes the pattern that it is the control for.")
+        control = pattern if BOOLEANS[control.lower()] else None
+    if pattern and control and pattern != control:
+        raise UserError(
+            "data.remove and data.remove_matched have different patterns. A run is one or the "
+            "other: set one of them to null."
+        )
+    return control or pattern, bool(control)

@@ -1,25 +1,35 @@
-"""All that was read from a corpus, as columns: millions of utterances in a few arrays."""
+"""All that was read from a corpus, as a table of utterances that can be searched.
+
+The table is a few arrays, so that it can hold millions of rows.
+"""
 
 import json
+import re
+import signal
+import threading
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from babylm.data.normal_form import WORD_BY_WORD, is_word
-from babylm.data.patterns import find_matches
+from babylm.data.downloads import locate
+from babylm.data.normal_form import is_word, normal_form
+from babylm.data.records import SUFFIXES, one_file, read_texts, text_column
 from babylm.data.sequences import Sequences
+from babylm.data.tokens import end_to_end, in_blocks
 from babylm.data.transcript import Transcript, Utterance
-from babylm.messages import UserError, notice
+from babylm.files import File
+from babylm.messages import UserError, notice, progress
 
 
 def spelled_out(items: Sequences, vocabulary: list[str]) -> Iterator[str]:
     """Each utterance's text, from the numbers of its words and marks."""
     spelling = np.array(vocabulary, object)
-    for block in items.blocks():
+    for block in in_blocks(items):
         flat, ends = spelling[block.flat()].tolist(), block.lengths.cumsum().tolist()
         yield from (" ".join(flat[a:b]) for a, b in zip([0, *ends], ends, strict=False))
 
@@ -82,7 +92,7 @@ class Speech:
         vocabulary, kinds, heads, annotated, left_out, notes = rest
         return cls(
             vocabulary,
-            Sequences.end_to_end(arrays["ids"], arrays["ends"]),
+            end_to_end(arrays["ids"], arrays["ends"]),
             [Utterance(*kind[:4]) for kind in kinds],
             arrays["kind"],
             [Transcript(name, (), age, unit, tuple(more)) for name, age, unit, more in heads],
@@ -105,7 +115,6 @@ class SpeechBuilder:
     def __init__(self, normal_form: Callable[[str], str]) -> None:
         self.normal_form = normal_form
         self.numbers: dict[str, int] = {}  # of every item
-        self.settled: dict[str, int] = {}  # of those that no neighbour can change
         self.kinds: dict[tuple[str, ...], int] = {}
         self.ids, self.ends, self.kind, self.transcript = (array(code) for code in "iqii")
         self.transcripts: list[Transcript] = []
@@ -126,23 +135,13 @@ class SpeechBuilder:
         self.transcripts.append(replace(transcript, utterances=()))
 
     def _number(self, text: str) -> list[int]:
-        try:  # most texts are in the normal form already
-            return list(map(self.settled.__getitem__, text.split(" "))) if text else []
-        except KeyError:
-            items = [item for item in self.normal_form(text).split(" ") if item]
-        for item in items:
-            if item not in self.numbers:
-                self.numbers[item] = len(self.numbers)
-                stands_alone = self.normal_form(f"l {item} a") == f"l {item} a"
-                stands_alone &= item[0] not in "';"
-                if stands_alone and WORD_BY_WORD:
-                    self.settled[item] = self.numbers[item]
-        return [self.numbers[item] for item in items]
+        items = filter(None, self.normal_form(text).split(" "))
+        return [self.numbers.setdefault(item, len(self.numbers)) for item in items]
 
     def finish(self, left_out: Counter[str], notes: list[str]) -> Speech:
         return Speech(
             list(self.numbers),
-            Sequences.end_to_end(np.asarray(self.ids), np.asarray(self.ends)),
+            end_to_end(np.asarray(self.ids), np.asarray(self.ends)),
             [Utterance("", role, language, flaw) for role, language, flaw in self.kinds],
             np.asarray(self.kind),
             self.transcripts,
@@ -152,3 +151,72 @@ class SpeechBuilder:
             notes,
             self.columns,
         )
+
+
+PATIENCE = 15.0  # seconds of searching, after which the user gets a hint
+_SLOW = (
+    "The search is slow. A repeat inside a repeat, as in (\\w+ ?)+, can take for ever on one long "
+    "utterance. Press Ctrl-C, and give the pattern only one way to match, as in (\\w+ )+."
+)
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UserError(
+            f"The pattern {pattern!r} is not a regular expression: {error}. To mean a mark such "
+            "as ? or ( itself, put a backslash before it."
+        ) from None
+
+
+def check_pattern(pattern: str, column: str) -> None:
+    """Refuse a pattern that means nothing, and warn of one that cannot mean what it says."""
+    if not pattern:
+        raise UserError("The pattern is empty. Give one, or use null for no pattern.")
+    if pattern.startswith("@"):
+        if column != "text":
+            raise UserError(f"{pattern} lists utterances, so it cannot be sought in {column}.")
+        return
+    ignores_case = compile_pattern(pattern).flags & re.IGNORECASE
+    literal = re.sub(r"\\.|\(\?P[<=]\w+|\[[^\]]*[a-z][^\]]*\]", "", pattern)
+    if column == "text" and not ignores_case and literal != literal.lower():
+        notice(f"Warning: {pattern} has capitals, which never match: the text is in lower case.")
+    if pattern == "none":
+        notice("The pattern is the word `none`. For no pattern, use null.")
+
+
+def find_matches(pattern: str, texts: Iterable[str], count: int) -> np.ndarray:
+    if pattern.startswith("@"):
+        return _find_listed(one_file(locate(pattern[1:]), (".txt", *SUFFIXES)), texts)
+    search = compile_pattern(pattern).search
+    with _hint_if_slow(), progress(texts, "searching", total=count) as each:
+        return np.array([search(text) is not None for text in each], bool)
+
+
+def _find_listed(file: File, texts: Iterable[str]) -> np.ndarray:
+    """`@FILE` matches the utterances that it lists. One without a final mark matches with any."""
+    lines = [text for text, _ in read_texts(file, "")] if text_column(file) else file.lines()
+    listed = set(map(normal_form, lines)) - {""}
+    forms = [text if text in listed else text.rstrip(".?! ") for text in texts]
+    if unmatched := listed.difference(forms):
+        notice(
+            f"{len(unmatched):,} of the {len(listed):,} lines of {file.name} match no utterance, "
+            f"such as {min(unmatched)!r}."
+        )
+    return np.array([form in listed for form in forms], bool)
+
+
+@contextmanager
+def _hint_if_slow() -> Iterator[None]:
+    """Only a signal can interrupt one endless match. Windows has no such timer."""
+    if not hasattr(signal, "setitimer") or threading.current_thread() != threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGVTALRM, lambda number, frame: notice(_SLOW))
+    signal.setitimer(signal.ITIMER_VIRTUAL, PATIENCE)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)

@@ -1,195 +1,248 @@
-"""What each stage trains and validates on, gathered from what steps.py leaves."""
+"""From utterances with ages to the text of each stage (Shah, sections 3.1 and 3.3).
 
-import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+A *stage* is a span of the child's age, by default one year. The model trains on one stage after
+another. Read this file from the top:
+
+    stage_of_age   decides which stage an utterance belongs to
+    hold_out       sets some of each stage's transcripts aside for validation
+    ORDERS         are the curricula, which say in what order the training text is heard
+    split_by_age   builds each Stage, and a Stage gives the batch for each of its steps
+
+To add a curriculum, put its function in ORDERS, and train with --order NAME.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.random import Generator
 
-from babylm.config import ENDS, Config
-from babylm.data.audit import describe_selection
-from babylm.data.order import reorder
-from babylm.data.removal import removal_pattern
-from babylm.data.sequences import Sequences
-from babylm.data.sources import CORPUS, MIX
-from babylm.data.steps import STEPS, Steps, follow_steps
+from babylm.config import Config, DataConfig, for_stage
+from babylm.data.sequences import Sequences, count_batches, cut_into_batches
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.utterances import DOSE, REMOVED, TEST, TRAIN, VALIDATION, Context, Utterances
 from babylm.messages import UserError
-from babylm.schedule import Schedule, count_steps, schedules
+from babylm.seeds import generator
+
+TRAIN, VALIDATION, TEST = range(3)  # the parts into which a corpus is split
+Table = TypeVar("Table", bound="Utterances")
+
+
+@dataclass(frozen=True)
+class Utterances:
+    """A table with a row for each utterance. Rows are in the order in which they were spoken."""
+
+    text: Sequences
+    transcript: np.ndarray  # [N] a number for the recording or the book that it comes from
+    stage: np.ndarray  # [N] counted from 1
+    part: np.ndarray  # [N] TRAIN, VALIDATION or TEST
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+    def take(self: Table, rows: np.ndarray) -> Table:
+        """Select or reorder rows, given their indices or a boolean mask."""
+        _, *arrays = fields(self)
+        columns = {column.name: getattr(self, column.name)[rows] for column in arrays}
+        return replace(self, text=self.text.take(rows), **columns)
+
+
+def stage_of_age(months: np.ndarray, settings: DataConfig) -> np.ndarray:
+    """By default, stage 1 is from 0 months up to but not including 12, and stage 2 is next."""
+    return np.searchsorted(12 * np.array(settings.age_edges), months, side="right")
+
+
+def hold_out(transcript: np.ndarray, stage: np.ndarray, settings: DataConfig) -> np.ndarray:
+    """Given each utterance's transcript and stage, return its part: TRAIN, VALIDATION or TEST.
+
+    Whole transcripts are held out, because the utterances of one recording resemble each other.
+    """
+    part = np.full(len(stage), TRAIN, np.int8)
+    for number in np.unique(stage).tolist():
+        rows = np.flatnonzero(stage == number)
+        rank = shuffle_transcripts(transcript[rows], number, settings)
+        count = int(rank.max()) + 1
+        test_share = settings.test_fraction
+        validation_share = 1 - for_stage(settings.train_fractions, number) - test_share
+        # Each part that is asked for gets at least one transcript, if training can spare it.
+        test = min(max(1, round(test_share * count)), max(0, count - 2)) if test_share else 0
+        validation = min(max(1, round(validation_share * count)), count - 1 - test)
+        part[rows[rank >= count - test - validation]] = VALIDATION
+        part[rows[rank >= count - test]] = TEST
+    return part
+
+
+def shuffle_transcripts(transcript: np.ndarray, stage: int, settings: DataConfig) -> np.ndarray:
+    """Shuffle a stage's transcripts, and return the new rank of each utterance's transcript.
+
+    The run's seed plays no part, so every seed and every curriculum validates on the same text.
+    """
+    names, which = np.unique(transcript, return_inverse=True)
+    if len(names) < (3 if settings.test_fraction else 2):
+        return np.arange(len(transcript))  # There are too few, so the last utterances are held out.
+    return generator("split", stage).permutation(len(names))[which]
+
+
+class Order(NamedTuple):
+    """What a curriculum returns. It is given all the training utterances, youngest stage first.
+
+    Every stage keeps the size that it has in age order. If stage 1 had 1,000 utterances, it now
+    hears the first 1,000 of `rows`, and stage 2 goes on from there. So all curricula hear the same
+    utterances in the same number of steps, and differ only in when.
+    """
+
+    rows: np.ndarray  # the index of every utterance, once each, from the first heard to the last
+    shuffle: bool = True  # Each epoch shuffles its stage. If false, it follows `rows` exactly.
+
+
+def by_age(utterances: Utterances, tokenizer: Tokenizer, rng: Generator) -> Order:
+    """Shah's curriculum: speech to the youngest children comes first."""
+    return Order(np.arange(len(utterances)))
+
+
+def oldest_first(utterances: Utterances, tokenizer: Tokenizer, rng: Generator) -> Order:
+    return Order(np.arange(len(utterances))[::-1])
+
+
+def shuffled(utterances: Utterances, tokenizer: Tokenizer, rng: Generator) -> Order:
+    """No curriculum at all: each stage is a random sample of every age."""
+    return Order(rng.permutation(len(utterances)))
+
+
+def short_first(utterances: Utterances, tokenizer: Tokenizer, rng: Generator) -> Order:
+    """Start small (Elman 1993). Utterances of the same length come in a random order."""
+    rows = rng.permutation(len(utterances))
+    return Order(rows[np.argsort(utterances.text.lengths[rows], kind="stable")])
+
+
+def in_sequence(utterances: Utterances, tokenizer: Tokenizer, rng: Generator) -> Order:
+    """Age order, with each transcript heard from its start to its end (Feng et al. 2024)."""
+    return Order(np.arange(len(utterances)), shuffle=False)
+
+
+ORDERS: dict[str, Callable[[Utterances, Tokenizer, Generator], Order]] = {
+    "age": by_age,
+    "reversed": oldest_first,
+    "shuffled": shuffled,
+    "short-first": short_first,
+    "in-sequence": in_sequence,
+}
 
 
 @dataclass(frozen=True)
 class Split:
-    utterances: Sequences  # or sentences, in prose
-    sequences: Sequences  # what batches hold: the utterances, or chunks of running text
+    """One stage's training, validation or test text."""
 
-    @classmethod
-    def join(cls, splits: Sequence["Split"]) -> "Split":
-        utterances = Sequences.join([split.utterances for split in splits])
-        return cls(utterances, Sequences.join([split.sequences for split in splits]))
-
-    def halves(self) -> tuple["Split", "Split"]:
-        u, s = len(self.utterances) // 2, len(self.sequences) // 2
-        first = Split(self.utterances.take(slice(u)), self.sequences.take(slice(s)))
-        second = Split(self.utterances.take(slice(u, None)), self.sequences.take(slice(s, None)))
-        return first, second
+    sequences: Sequences  # what batches are made of: the utterances, or with data.chunks, chunks
+    utterances: Sequences  # single utterances or sentences, which the word-order objective needs
 
 
-@dataclass(frozen=True)
-class Dose:
-    sentences: Sequences  # They are used in turn.
-    count: int  # how many times one of them is heard, in all
-    sizes: np.ndarray  # of the stage's sequences and then of these: like is swapped for like
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     number: int
     train: Split
     validation: Split
     test: Split
-    schedule: Schedule = Schedule(0, 0)  # noqa: RUF009 (it is frozen)
-    dose: Dose | None = None
-    mix_validation: Split | None = None  # the second corpus's held-out text, for all stages alike
+    shuffle: bool  # Does each epoch take the training text in a new order?
+    batches_per_epoch: int
+    steps: int  # one for each batch of each epoch
+    steps_before: int  # in all the earlier stages
+    run_steps: int  # in all the stages together
+
+    def batch(self, step: int, config: Config) -> Sequences:
+        """The sequences that the model hears at a step, which is counted from the stage's start."""
+        return self.train.sequences.take(self.batch_rows(step, config))
+
+    def batch_rows(self, step: int, config: Config) -> np.ndarray:
+        epoch, batch = divmod(step, self.batches_per_epoch)
+        return epoch_batches(self, epoch, config)[batch]
 
 
-@dataclass(frozen=True)
-class Text:
-    """All that a run hears and holds out. It is made once, and the run keeps it in text.npz."""
+@lru_cache(maxsize=1)  # All the steps of an epoch ask for the same list.
+def epoch_batches(stage: Stage, epoch: int, config: Config) -> list[np.ndarray]:
+    """The rows of each batch of one epoch. An epoch takes every training sequence exactly once."""
+    lengths = stage.train.sequences.lengths
+    rows = np.arange(len(lengths))
+    if stage.shuffle:
+        rows = generator(config.seed, stage.number, epoch, "shuffle").permutation(rows)
+    return np.split(rows, cut_into_batches(lengths[rows], stage.batches_per_epoch, config.training))
 
-    tokenizer: Tokenizer
-    stages: list[Stage]  # those that have text to train on
-    about: dict[str, Any]  # counts and notes, for the plan and the report
-    digest: str  # of every token and step, which ties a checkpoint to its text
 
+def split_by_age(utterances: Utterances, tokenizer: Tokenizer, config: Config) -> list[Stage]:
+    """Build a Stage for each age that has training text. `utterances.text` holds token ids."""
+    sequences = utterances
+    if config.data.chunks:
+        sequences, utterances = chunks_and_sentences(utterances, tokenizer, config)
 
-def make_stages(context: Context, steps: Steps = STEPS, steps_from: Text | None = None) -> Text:
-    config, tokenizer = context.config, context.tokenizer
-    assert tokenizer
-    utterances, left_after = follow_steps(context, steps)
-    _require_a_match(utterances, config)
+    # The steps are counted before the curriculum is applied, so they are the same for all of them.
+    training = sequences.take(sequences.part == TRAIN)
+    numbers = np.unique(training.stage).tolist()
+    lengths = training.text.lengths
+    batches = [count_batches(lengths[training.stage == n], config.training) for n in numbers]
+    steps = [config.training.passes * count for count in batches]
 
-    train = {
-        number: as_split(utterances.take(rows), context)
-        for number, rows in utterances.training_by_stage().items()
-    }
-    plan = {s.number: s.schedule for s in steps_from.stages} if steps_from else None
-    numbers = [number for number in train if plan is None or number in plan]
-    if not numbers:
-        raise UserError(
-            "Nothing is left to train on. "
-            "Use a narrower data.remove, a larger budget, or more speech."
+    sequences, shuffle = apply_curriculum(sequences, tokenizer, config)
+    utterances, _ = apply_curriculum(utterances, tokenizer, config)
+
+    def split(number: int, part: int) -> Split:
+        both = (
+            t.text.take((t.stage == number) & (t.part == part)) for t in (sequences, utterances)
         )
-    plan = plan or _schedules({number: train[number].sequences for number in numbers}, config)
+        return Split(*both)
 
-    order = config.data.order
-    ordered_utterances = reorder([train[n].utterances for n in numbers], order, config.seed)
-    ordered_sequences = reorder([train[n].sequences for n in numbers], order, config.seed)
-    mixed = utterances.take((utterances.source == MIX) & (utterances.part == VALIDATION))
-    stages = []
-    for place, number in enumerate(numbers):
-        own = utterances.take(utterances.stage == number)
-        dose = context.tokenize(own.text.take(own.part == DOSE))
-        stage = Stage(
+    return [
+        Stage(
             number,
-            train=Split(ordered_utterances[place], ordered_sequences[place]),
-            validation=as_split(own.take(own.part == VALIDATION), context),
-            test=as_split(own.take(own.part == TEST), context),
-            schedule=plan[number],
-            dose=_dose(dose, ordered_sequences[place], config, tokenizer),
-            mix_validation=as_split(mixed, context) if config.data.mix else None,
+            train=split(number, TRAIN),
+            validation=split(number, VALIDATION),
+            test=split(number, TEST),
+            shuffle=shuffle,
+            batches_per_epoch=batches[index],
+            steps=steps[index],
+            steps_before=sum(steps[:index]),
+            run_steps=sum(steps),
         )
-        stages.append(stage)
-    return Text(tokenizer, stages, _about(utterances, left_after, context), _digest(stages))
+        for index, number in enumerate(numbers)
+    ]
 
 
-def _require_a_match(utterances: Utterances, config: Config) -> None:
-    pattern, is_control = removal_pattern(config.data)
-    if pattern and not is_control and REMOVED not in utterances.part:
-        form = "The text is in lower case, with a space before each mark."
-        if config.data.match_in != "text":
-            form = f"It was sought in {config.data.match_in}, where capitals count."
-        raise UserError(
-            f"No utterance of the training text matches {pattern!r}. {form} Try the pattern with "
-            "`python -m babylm data search`."
-        )
+def apply_curriculum(utterances: Table, tokenizer: Tokenizer, config: Config) -> tuple[Table, bool]:
+    """Move the training utterances to the stages that hear them. Also returns Order.shuffle."""
+    by_stage = utterances.take(np.argsort(utterances.stage, kind="stable"))
+    training = np.flatnonzero(by_stage.part == TRAIN)
+    rng = generator(config.seed, "line")
+    order = ORDERS[config.data.order](by_stage.take(training), tokenizer, rng)
+    if not np.array_equal(np.sort(order.rows), np.arange(len(training))):
+        raise UserError(f"The order {config.data.order} must list every utterance exactly once.")
+    rows = np.arange(len(by_stage))
+    rows[training] = training[order.rows]  # Held-out utterances stay with their own age.
+    return replace(by_stage.take(rows), stage=by_stage.stage), order.shuffle
 
 
-def _about(utterances: Utterances, left_after: dict[str, int], context: Context) -> dict[str, Any]:
-    """Counts and notes, for the plan and the report."""
-    sources, speech = context.sources, context.sources.corpus.speech
-    about = describe_selection(sources.corpus, context.config.data)
-    if second := sources.selections.get(MIX):
-        about["notes"] += second.notes
-    own = utterances.take(utterances.source == CORPUS)
-    rows = sources.corpus.rows[own.index[own.part == TRAIN]]
-    removed = np.bincount(own.stage[own.part == REMOVED], minlength=about["stage_count"] + 1)
-    return about | {
-        "notes": about["notes"] + context.notes,
-        "corpus_digest": sources.digest(),
-        "left_out": dict(about["left_out"] + context.left_out),
-        "left_after": left_after,
-        "removed": removed.tolist(),  # at the place of each stage's number
-        "trained_on": sorted({speech.transcripts[n].name for n in set(speech.transcript[rows])}),
-        "roles_heard": sorted({speech.kinds[n].role for n in set(speech.kind[rows])}),
-    }
+def chunks_and_sentences(
+    utterances: Utterances, tokenizer: Tokenizer, config: Config
+) -> tuple[Utterances, Utterances]:
+    """Fung et al. train on books, in chunks of running text that fill the model's length.
 
-
-def _digest(stages: list[Stage]) -> str:
-    digest = hashlib.sha256()
-    for stage in stages:
-        splits = filter(None, [stage.train, stage.validation, stage.test, stage.mix_validation])
-        parts = [split.sequences for split in splits]
-        if stage.dose:
-            parts.append(stage.dose.sentences)
-        digest.update(f"{stage.number} {stage.schedule.steps}".encode())
-        for part in parts:
-            digest.update(np.concatenate([part.lengths, part.flat()]).astype("<i4").tobytes())
-            digest.update(" ".join(filter(None, part.flat_spellings())).encode())
-    return digest.hexdigest()
-
-
-def _schedules(texts: dict[int, Sequences], config: Config) -> dict[int, Schedule]:
-    sizes = {number: len(text) for number, text in texts.items()}
-    tokens = {number: int((text.lengths + ENDS).sum()) for number, text in texts.items()}
-    return schedules(count_steps(sizes, tokens, config.training), config.training)
-
-
-def _dose(added: Sequences, own: Sequences, config: Config, tokenizer: Tokenizer) -> Dose | None:
-    count = len(added) if config.data.add_count is None else config.data.add_count
-    if not (len(added) and count):
-        return None
-    both = Sequences.join([own, added])  # Their sizes are in the budget's unit, so that it holds.
-    return Dose(
-        added, count, tokenizer.count_words(both) if config.data.train_words else both.lengths
-    )
-
-
-def as_split(utterances: Utterances, context: Context) -> Split:
-    config, text = context.config, context.tokenize(utterances.text)
-    if not config.data.chunks:
-        return Split(text, text)
-    assert context.tokenizer
-    fits = text.lengths <= config.model.max_length
-    fits &= utterances.text.lengths >= config.data.min_items
-    chunks = _chunks(text, utterances, context.tokenizer, config.model.max_length)
-    return Split(text.take(fits), chunks)
-
-
-def _chunks(text: Sequences, about: Utterances, tokenizer: Tokenizer, limit: int) -> Sequences:
-    """Cut running text into at most `limit` tokens, between words and never across documents."""
-    follows_on = (np.diff(about.index) == 1) & (np.diff(about.transcript) == 0)
-    starts, ends = [], []
-    for document in filter(len, np.split(np.arange(len(text)), np.flatnonzero(~follows_on) + 1)):
+    Returns those chunks, and the single sentences that are neither too short nor too long. A chunk
+    ends between two words, and never runs from one transcript or part into the next.
+    """
+    text, limit = utterances.text, config.model.max_length
+    starts_item = tokenizer.starts_item[text.ids]
+    changes = (np.diff(utterances.transcript) != 0) | (np.diff(utterances.part) != 0)
+    rows, starts, ends = [], [], []
+    for document in np.split(np.arange(len(text)), np.flatnonzero(changes) + 1):
         start, stop = text.starts[document[0]], text.ends[document[-1]]
         while start < stop:
             end = min(start + limit, stop)
-            if end < stop:
-                cuts = np.flatnonzero(tokenizer.starts_item[text.ids[start + 1 : end + 1]])
-                end = start + 1 + cuts[-1] if len(cuts) else end
+            word_starts = start + 1 + np.flatnonzero(starts_item[start + 1 : end + 1])
+            if end < stop and len(word_starts):
+                end = word_starts[-1]
+            rows.append(document[0])  # A chunk has its document's transcript, stage and part.
             starts.append(start)
             ends.append(end)
             start = end
-    return replace(text, starts=np.array(starts, int), ends=np.array(ends, int))
+    chunks = replace(text, starts=np.array(starts), ends=np.array(ends))
+    fits = (text.total(starts_item) >= config.data.min_items) & (text.lengths <= limit)
+    return replace(utterances.take(np.array(rows)), text=chunks), utterances.take(fits)

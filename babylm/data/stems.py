@@ -14,14 +14,16 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from babylm.data.normal_form import is_word, normal_form
+from babylm.data.normal_form import normal_form
 from babylm.data.sequences import Sequences
 from babylm.data.tokenizer import SPACE, SPECIAL, Tokenizer
-from babylm.settings import require_text
+from babylm.messages import require_text
 
 RARE = "<rare>"
 ENDINGS = 6  # This many endings are learned.
@@ -85,10 +87,15 @@ def _commonest(counts: Mapping[str, int], how_many: int) -> list[str]:
     return sorted(counts, key=lambda key: (-counts[key], key))[:how_many]
 
 
+@dataclass(frozen=True)
+class Spelled(Sequences):
+    """Sequences of stems and endings, which remember the letters of each stem that is <rare>."""
+
+    spellings: np.ndarray  # for each entry of `ids`, those letters, or "" if it is not <rare>
+
+
 class StemTokenizer(Tokenizer):
     """As in BPE, a token that starts a word has a SPACE before it in the vocabulary."""
-
-    rare: int
 
     def __init__(self, source: str) -> None:
         self.json = source
@@ -116,16 +123,16 @@ class StemTokenizer(Tokenizer):
     def encode_normal(self, texts: Iterable[str]) -> Sequences:
         ids: list[int] = []
         spellings: list[str] = []
-        ends = []
+        edges = [0]
         for text in texts:
             for word in filter(None, text.split(" ")):
                 if word not in self._words:
                     self._words[word] = self._encode_word(word)
                 ids += self._words[word][0]
                 spellings += self._words[word][1]
-            ends.append(len(ids))
-        arrays = np.array(ids, np.int32), np.array(ends, int), np.array(spellings, object)
-        return Sequences.end_to_end(*arrays)
+            edges.append(len(ids))
+        starts, ends = np.array(edges[:-1], int), np.array(edges[1:], int)
+        return Spelled(np.array(ids, np.int32), starts, ends, np.array(spellings, object))
 
     def _encode_word(self, word: str) -> tuple[list[int], list[str]]:
         """Its tokens, and the letters that each leaves unsaid."""
@@ -144,35 +151,21 @@ class StemTokenizer(Tokenizer):
             return [*ids, self.vocabulary[ending]], [*spellings, ""]
         return ids, spellings
 
-    def spelling_costs(self, spellings: Iterable[str]) -> np.ndarray:
-        return np.array([(len(stem) + 1) * self.letter_cost if stem else 0.0 for stem in spellings])
-
-    def word_id(self, word: str) -> int | None:
-        ids = self.encode([word])[0]
-        return int(ids[0]) if len(ids) == 1 and ids[0] != self.rare else None
-
     def decode(self, ids: Iterable[int]) -> str:
         return "".join(self.tokens[token] for token in ids).replace(SPACE, " ").strip()
 
     def texts(self, sequences: Sequences) -> list[str]:
-        texts = []
-        for index in range(len(sequences)):
-            both = zip(sequences[index].tolist(), sequences.spellings_of(index), strict=True)
-            parts = [SPACE + stem if stem else self.tokens[token] for token, stem in both]
-            texts.append("".join(parts).replace(SPACE, " ").strip())
-        return texts
-
-    def spell(self, token: int) -> str:
-        text = self.tokens[token]
-        return f"-{text}" if text in self.endings else text.removeprefix(SPACE)
+        """As `decode`, but with the letters of each <rare> stem, where those are known."""
+        tokens = np.array(self.tokens, object)[sequences.flat()]
+        if isinstance(sequences, Spelled):
+            stems = sequences.spellings[sequences.token_indices()]
+            tokens[stems != ""] = SPACE + stems[stems != ""]
+        spans = pairwise([0, *sequences.lengths.cumsum().tolist()])
+        return ["".join(tokens[start:end]).replace(SPACE, " ").strip() for start, end in spans]
 
     @cached_property
     def starts_item(self) -> np.ndarray:
         return np.array([token.startswith(SPACE) for token in self.tokens])
-
-    @cached_property
-    def starts_word(self) -> np.ndarray:
-        return self.starts_item & [is_word(token.removeprefix(SPACE)) for token in self.tokens]
 
     def with_new_words(self, words: Sequence[str]) -> "StemTokenizer":
         """Each of the words becomes a stem that is never cut, and can take any ending."""

@@ -4,7 +4,7 @@
 
 Each step takes utterances and returns utterances, and does nothing unless a setting asks it to.
 To add one, put its function in STEPS. The steps work on words. Only what they leave is tokenized,
-and stages.py gathers it into stages.
+and prepare.py gathers it into stages.
 """
 
 from collections import Counter
@@ -13,33 +13,56 @@ from dataclasses import replace
 
 import numpy as np
 
-from babylm.data.budget import displace, within_budget
-from babylm.data.removal import matched_control, removal_pattern
-from babylm.data.sources import ADDED, CORPUS, MIX
-from babylm.data.split import hold_out
+from babylm.config import DataConfig
+from babylm.data.manipulations import displace, matched_control, within_budget
+from babylm.data.sources import (
+    ADDED,
+    CORPUS,
+    DOSE,
+    MIX,
+    REMOVED,
+    Context,
+    SourcedUtterances,
+    removal_pattern,
+)
+from babylm.data.stages import TEST, TRAIN, VALIDATION, hold_out, shuffle_transcripts
+from babylm.data.tokens import as_keys
 from babylm.data.transforms import transform_items
-from babylm.data.utterances import DOSE, REMOVED, TEST, TRAIN, VALIDATION, Context, Utterances
 from babylm.messages import UserError
 from babylm.seeds import generator
 
 
-def select(utterances: Utterances, context: Context) -> Utterances:
+def select(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
     """sources.py has already chosen the speakers, ages and languages."""
     return utterances
 
 
-def split(utterances: Utterances, context: Context) -> Utterances:
+def split(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
     """Hold out some of each stage's transcripts (Shah, section 3.3)."""
     settings = context.config.data
-    return hold_out(utterances, utterances.text.lengths >= settings.min_items, settings)
+    return split_usable(utterances, utterances.text.lengths >= settings.min_items, settings)
 
 
-def filter_out(utterances: Utterances, context: Context) -> Utterances:
+def split_usable(
+    utterances: SourcedUtterances, usable: np.ndarray, settings: DataConfig
+) -> SourcedUtterances:
+    """Set the `part` and `rank` of the usable rows. The others are about to be filtered out."""
+    usable = usable | settings.chunks
+    part, rank = utterances.part.copy(), utterances.rank.copy()
+    part[usable] = hold_out(utterances.transcript[usable], utterances.stage[usable], settings)
+    for stage in np.unique(utterances.stage[usable]).tolist():
+        rows = np.flatnonzero(usable & (utterances.stage == stage))
+        ranks = shuffle_transcripts(utterances.transcript[rows], stage, settings)
+        rank[rows[np.argsort(ranks, kind="stable")]] = np.arange(len(rows))
+    return replace(utterances, part=part, rank=rank)
+
+
+def filter_out(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
     """Leave out what is too long or too short, and with data.distinct, what was heard before."""
     return drop_repeats(drop_by_length(utterances, context), context)
 
 
-def drop_by_length(utterances: Utterances, context: Context) -> Utterances:
+def drop_by_length(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
     config = context.config
     if config.data.chunks:  # Running text keeps its sentences of every length.
         return utterances
@@ -55,19 +78,19 @@ def drop_by_length(utterances: Utterances, context: Context) -> Utterances:
     return utterances.take(~too_long & ~too_short)
 
 
-def drop_repeats(utterances: Utterances, context: Context) -> Utterances:
+def drop_repeats(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
     if not context.config.data.distinct:
         return utterances
     rows = utterances.training
     first_row: dict[bytes, int] = {}
-    for row, text in zip(rows.tolist(), utterances.text.take(rows).as_bytes(), strict=True):
+    for row, text in zip(rows.tolist(), as_keys(utterances.text.take(rows)), strict=True):
         first_row.setdefault(text, row)
     repeats = np.setdiff1d(rows, np.array(list(first_row.values()), int), assume_unique=True)
     context.left_out["heard before"] += len(repeats)
     return utterances.without(repeats)
 
 
-def remove(utterances: Utterances, context: Context) -> Utterances:
+def remove(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
     """Strike out the training utterances that match a pattern, or as a control, as many others."""
     pattern, is_control = removal_pattern(context.config.data)
     if pattern is None:
@@ -93,7 +116,7 @@ def remove(utterances: Utterances, context: Context) -> Utterances:
     return replace(utterances, part=np.where(struck, REMOVED, utterances.part))
 
 
-def budget(utterances: Utterances, context: Context) -> Utterances:
+def budget(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
     """Keep exactly data.train_words words, or data.train_tokens tokens."""
     settings = context.config.data
     wanted = settings.train_tokens or settings.train_words
@@ -121,22 +144,22 @@ def budget(utterances: Utterances, context: Context) -> Utterances:
     return kept
 
 
-def mix(utterances: Utterances, context: Context) -> Utterances:
+def mix(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
     """Put a second corpus in the place of a share of each stage. It takes the same steps first."""
     if MIX not in context.sources.items:
         return utterances
     own = replace(context, left_out=Counter())
-    second = Utterances.of(context.sources, MIX)
+    second = SourcedUtterances.of(context.sources, MIX)
     for step in (split, filter_out, remove):
         second = step(second, own)
 
     # The two may overlap, and what either holds out must not be trained on through the other.
     is_held_out = np.isin(utterances.part, (VALIDATION, TEST))
-    trains_on = set(utterances.text.take(utterances.training).as_bytes())
-    barred = set(utterances.text.take(is_held_out).as_bytes())
+    trains_on = set(as_keys(utterances.text.take(utterances.training)))
+    barred = set(as_keys(utterances.text.take(is_held_out)))
     if context.config.data.distinct:
         barred |= trains_on
-    texts = zip(second.text.as_bytes(), second.part.tolist(), strict=True)
+    texts = zip(as_keys(second.text), second.part.tolist(), strict=True)
     overlaps = np.array([text in (barred if part == TRAIN else trains_on) for text, part in texts])
     own.left_out["also in the corpus"] += int(overlaps.sum())
 
@@ -144,11 +167,11 @@ def mix(utterances: Utterances, context: Context) -> Utterances:
     return displace(utterances, second.take(~overlaps), context)
 
 
-def add(utterances: Utterances, context: Context) -> Utterances:
-    """Bring in the user's own sentences. batches.py swaps them in, as often as the dose says."""
+def add(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
+    """Bring in the user's own sentences. doses.py swaps them in, as often as the dose says."""
     if ADDED not in context.sources.items:
         return utterances
-    config, added = context.config, Utterances.of(context.sources, ADDED)
+    config, added = context.config, SourcedUtterances.of(context.sources, ADDED)
     stages = list(utterances.training_by_stage())
     stage = config.data.add_stage or max(stages, default=0)
     if stage not in stages:
@@ -162,7 +185,7 @@ def add(utterances: Utterances, context: Context) -> Utterances:
     return utterances + replace(added, stage=added.stage + stage, part=added.part + DOSE)
 
 
-def transform(utterances: Utterances, context: Context) -> Utterances:
+def transform(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
     """Move the words of every utterance, held out or not. It comes last, so it chooses nothing."""
     config = context.config
     if config.data.transform is None:
@@ -184,7 +207,7 @@ def transform(utterances: Utterances, context: Context) -> Utterances:
     return replace(utterances, text=text)
 
 
-Steps = dict[str, Callable[[Utterances, Context], Utterances]]
+Steps = dict[str, Callable[[SourcedUtterances, Context], SourcedUtterances]]
 
 STEPS: Steps = {
     "select": select,
@@ -198,9 +221,11 @@ STEPS: Steps = {
 }
 
 
-def follow_steps(context: Context, steps: Steps = STEPS) -> tuple[Utterances, dict[str, int]]:
+def follow_steps(
+    context: Context, steps: Steps = STEPS
+) -> tuple[SourcedUtterances, dict[str, int]]:
     """What is left at the end, and how many utterances were left to train on after each step."""
-    utterances = Utterances.of(context.sources, CORPUS)
+    utterances = SourcedUtterances.of(context.sources, CORPUS)
     left_after = {}
     for name, step in steps.items():
         utterances = step(utterances, context)

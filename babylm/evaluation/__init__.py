@@ -1,1 +1,4 @@
-"""Scoring, then one file per task. Tasks return rows and draw nothing."""
+"""Testing a model. scoring.py computes surprisals, and tasks.py lists the tests that use them.
+
+A task returns rows of results. Drawing them is left to report/.
+"""

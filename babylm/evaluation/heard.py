@@ -1,50 +1,63 @@
-"""What a run had heard by each stage: exactly its training text, each utterance once."""
+"""A run's text as the tests need it: what it had heard by each stage, and what it held out."""
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from babylm.config import Config
-from babylm.data.batches import Batches, text_heard
+from babylm.config import Config, DataConfig
+from babylm.data.corpus import pinned
+from babylm.data.doses import text_heard, times_heard
+from babylm.data.prepare import Text, as_split
+from babylm.data.select import select_any_age
 from babylm.data.sequences import Sequences
-from babylm.data.stages import Stage, Text
+from babylm.data.sources import CORPUS, Context, SourcedUtterances, Sources
+from babylm.data.stages import Split, Stage
+from babylm.data.steps import drop_by_length, transform
+from babylm.data.tokens import as_keys, items_of, join, rare_token, texts_of
+from babylm.messages import UserError, notice
+from babylm.runs.text import read_again
+from babylm.runs.trained import Trained
 
 
 class Heard:
     def __init__(self, text: Text, config: Config) -> None:
         self.stages = text.stages
         self.tokenizer = text.tokenizer
+        self.mix_validation = text.mix_validation
         self.about = text.about
         self.config = config
         self._counts: dict[int, Counter[str]] = {}  # by stage
 
     def text(self, stage: int) -> Sequences:
         so_far = [text_heard(s, self.config) for s in self.stages if s.number <= stage]
-        return Sequences.join([self.stages[0].train.sequences.take(slice(0)), *so_far])
+        return join([self.stages[0].train.sequences.take(slice(0)), *so_far])
 
     def exposures(self, stage: Stage) -> Counter[str]:
         """How often the stage's batches hold each text."""
-        batches = Batches(stage, self.config)
-        texts = self.tokenizer.texts(batches.sequences)
+        sequences, heard = times_heard(stage, self.config)
+        texts = texts_of(self.tokenizer, sequences)
         counts = Counter[str]()
-        for text, times in zip(texts, batches.times_heard().tolist(), strict=True):
+        for text, times in zip(texts, heard.tolist(), strict=True):
             counts[text] += times
         return +counts
 
     def has_heard(self, texts: Sequence[str], stage: int) -> list[bool]:
         """For each text: was it, word for word, a training utterance up to this stage?"""
         asked = self.tokenizer.encode(texts)
-        keys = set(asked.as_bytes())
+        keys = set(as_keys(asked))
         found: set[str] = set()
         for own in self.stages:
             if own.number <= stage:
                 chunked = self.config.data.chunks
                 heard = own.train.utterances if chunked else text_heard(own, self.config)
-                same_tokens = np.array([key in keys for key in heard.as_bytes()], bool)
+                same_tokens = np.array([key in keys for key in as_keys(heard)], bool)
                 # Texts with the same tokens may still differ, in their rare words.
-                found.update(self.tokenizer.texts(heard.take(same_tokens)))
-        return [text in found for text in self.tokenizer.texts(asked)]
+                found.update(texts_of(self.tokenizer, heard.take(same_tokens)))
+        return [text in found for text in texts_of(self.tokenizer, asked)]
 
     def word_counts(self, stage: int) -> Counter[str]:
         """Of items in the normal form, however many tokens each has."""
@@ -57,16 +70,62 @@ class Heard:
         return total
 
     def _count(self, text: Sequences) -> Counter[str]:
-        items = self.tokenizer.items_of(text)
+        items = items_of(self.tokenizer, text)
         # Most items are one token, and are counted by their ids without being decoded.
         first = items.ids[items.starts]
-        simple = (items.lengths == 1) & (first != self.tokenizer.rare)
+        simple = (items.lengths == 1) & (first != rare_token(self.tokenizer))
         by_token = np.bincount(first[simple])
         counts = Counter[str]()
         for token in np.flatnonzero(by_token).tolist():
             counts[self.tokenizer.decode([token])] += int(by_token[token])
-        counts.update(self.tokenizer.texts(items.take(first == self.tokenizer.rare)))
-        others = items.take(~simple & (first != self.tokenizer.rare))
-        for key, count in Counter(others.as_bytes()).items():
+        counts.update(texts_of(self.tokenizer, items.take(first == rare_token(self.tokenizer))))
+        others = items.take(~simple & (first != rare_token(self.tokenizer)))
+        for key, count in Counter(as_keys(others)).items():
             counts[self.tokenizer.decode(np.frombuffer(key, items.ids.dtype))] += count
         return counts
+
+
+class HeldOut(NamedTuple):
+    validation: Split
+    test: Split
+
+
+def all_ages(stages: list[Stage], halve: bool) -> HeldOut:
+    """Where there is no test split, validation stands in for it: its second half, if `halve`."""
+    validation, test = [s.validation for s in stages], [s.test for s in stages]
+    if not any(len(split.sequences) for split in test):
+        test = [_half(split, 1) for split in validation] if halve else validation
+        validation = [_half(split, 0) for split in validation] if halve else validation
+    return HeldOut(_joined(validation), _joined(test))
+
+
+def _half(split: Split, which: int) -> Split:
+    def half(text: Sequences) -> Sequences:
+        return text.take(slice(len(text) // 2, None) if which else slice(len(text) // 2))
+
+    return Split(half(split.sequences), half(split.utterances))
+
+
+def _joined(splits: list[Split]) -> Split:
+    return Split(join([s.sequences for s in splits]), join([s.utterances for s in splits]))
+
+
+def from_corpus(trained: Trained, corpus: str, format: str | None, halve: bool) -> HeldOut:
+    """All of it is for testing, unless it is the very corpus that the model trained on."""
+    own, tokenizer = trained.config.data, trained.tokenizer
+    format = format or pinned(own).format
+    if trained.origin:
+        config = replace(trained.origin.config, data=replace(own, corpus=corpus, format=format))
+        with suppress(UserError):
+            same = read_again(replace(trained.origin, config=config), tokenizer)
+            notice(f"The model trained on {corpus}, so only its held-out text is used.")
+            return all_ages(same.stages, halve)
+    settings = DataConfig(corpus, format=format, as_spoken=own.as_spoken)
+    sources = Sources(settings, choose=select_any_age)
+    for note in sources.corpus.notes:
+        notice(note)
+    config = replace(trained.config, data=replace(own, min_items=1))
+    context = Context(sources, config, tokenizer)
+    utterances = drop_by_length(SourcedUtterances.of(sources, CORPUS), context)
+    whole = as_split(transform(utterances, context), context)
+    return HeldOut(whole, whole)

@@ -1,6 +1,5 @@
 """A learner is anything that says how surprising texts are. Tests of pairs ask for nothing more."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
@@ -8,17 +7,19 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from babylm.data.sequences import Sequences
+from babylm.data.tokens import spelling_costs
 from babylm.evaluation.scoring import (
-    Placed,
-    placed_surprisals,
-    require_trained_for,
+    QUESTIONS,
+    TokenSurprisals,
+    predict,
     text_surprisals,
     token_surprisals,
 )
-from babylm.messages import UserError
-from babylm.model.batch import make_batch
-from babylm.model.inference import evaluating
+from babylm.messages import UserError, progress, suggest
 from babylm.runs.trained import Trained
+
+MASKED_SCORINGS = ("holistic", "pll", "pll-word")
+_IDS_AT_ONCE = 200_000  # about how many ids the questions of one block hold
 
 
 @runtime_checkable
@@ -35,16 +36,19 @@ class TokenLearner(Learner, Protocol):
     def trained(self) -> Trained:
         """The model that it is, or stands in for."""
 
-    def token_surprisals(self, texts: Sequences) -> Sequence[np.ndarray | None]: ...
-
-    def placed_surprisals(self, texts: Sequences) -> Sequence[Placed | None]: ...
+    def token_surprisals(self, texts: Sequences) -> Sequence[TokenSurprisals | None]:
+        """None for a text that is too long."""
 
     def next_logits(self, prefixes: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """One of our models, read by one scoring, as a learner."""
+    """One of our models with one scoring, as a learner.
+
+    scoring.py computes the surprisals. This class leaves out texts that are too long, takes a large
+    test in blocks, and adds the cost of spelling out any <rare> stems.
+    """
 
     trained: Trained
     scoring: str
@@ -53,23 +57,71 @@ class Scorer:
         require_trained_for(self.trained, self.scoring)
 
     def surprisal(self, texts: Sequence[str]) -> list[float | None]:
-        values = text_surprisals(self.trained, texts, self.scoring).tolist()
-        return [None if math.isnan(value) else value for value in values]
+        model, tokenizer = self.trained.model, self.trained.tokenizer
+        encoded = tokenizer.encode(texts)
+        results: list[float | None] = [None] * len(texts)
+        for rows in self._blocks(encoded):
+            block = encoded.take(rows)
+            owner = np.repeat(np.arange(len(block)), block.lengths)
+            spelling = np.bincount(owner, spelling_costs(tokenizer, block), len(block))
+            nats = _finite(text_surprisals(model, tokenizer, block, self.scoring)) + spelling
+            for row, value in zip(rows, nats.tolist(), strict=True):
+                results[row] = value
+        return results
 
-    def token_surprisals(self, texts: Sequences) -> Sequence[np.ndarray | None]:
-        return token_surprisals(self.trained, texts, self.scoring)
+    def token_surprisals(self, texts: Sequences) -> Sequence[TokenSurprisals | None]:
+        model, tokenizer = self.trained.model, self.trained.tokenizer
+        results: list[TokenSurprisals | None] = [None] * len(texts)
+        first_value: dict[bytes, float] = {}
+        for rows in self._blocks(texts):
+            found = token_surprisals(model, tokenizer, texts.take(rows), self.scoring)
+            for row, (places, nats) in zip(rows, found, strict=True):
+                if self.scoring == "causal":
+                    # Two texts that begin alike must tie there exactly, whatever their rounding.
+                    ids = np.append(texts[row], tokenizer.eos)
+                    prefixes = (ids[:place].tobytes() for place in places)
+                    nats = np.array(list(map(first_value.setdefault, prefixes, nats)))
+                spelling = np.pad(spelling_costs(tokenizer, texts.take(slice(row, row + 1))), 1)
+                results[row] = TokenSurprisals(places, _finite(nats) + spelling[places])
+        return results
 
-    def placed_surprisals(self, texts: Sequences) -> Sequence[Placed | None]:
-        return placed_surprisals(self.trained, texts, self.scoring)
+    def _blocks(self, texts: Sequences) -> Iterable[np.ndarray]:
+        """The rows that fit in the model, by length, in blocks whose questions fit in memory."""
+        fitting = np.flatnonzero(texts.lengths <= self.trained.max_length)
+        by_length = fitting[np.argsort(texts.lengths[fitting], kind="stable")]
+        count = 1 + int((texts.lengths[fitting] ** 2).sum()) // _IDS_AT_ONCE
+        return progress(np.array_split(by_length, count), "scoring")
 
     def next_logits(self, prefixes: np.ndarray) -> np.ndarray:
-        """[B, L] ids that start with <s> -> [B, V]"""
-        model = self.trained.model
+        """[N, length] ids that start with <s> -> [N, V]"""
         lengths = np.full(len(prefixes), prefixes.shape[1])
-        last_tokens = lengths.cumsum() - 1
-        batch = make_batch(prefixes.ravel(), lengths, last_tokens, self.trained.device, causal=True)
-        with evaluating(model):
-            return model(batch).cpu().numpy()
+        last = lengths.cumsum() - 1
+        return (
+            predict(self.trained.model, prefixes.ravel(), lengths, last, causal=True).cpu().numpy()
+        )
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise UserError(
+            "The model's scores are not finite numbers (NaN or infinity). Its weights have "
+            "diverged or been damaged. Use an earlier stage, or train again."
+        )
+    return values
+
+
+def require_trained_for(trained: Trained, scoring: str) -> None:
+    if scoring not in QUESTIONS:
+        raise UserError(f"There is no scoring {scoring!r}. {suggest(scoring, QUESTIONS)}")
+    if scoring == "causal":
+        trained.require_next_tokens("Scoring `causal`")
+    if scoring in MASKED_SCORINGS:
+        trained.require_masks(f"Scoring `{scoring}`")
+    if scoring == "holistic" and trained.looks_ahead:
+        raise UserError(
+            "Scoring `holistic` asks at each token which token belongs there. A hybrid with "
+            "masking.random=0 answers with the next one. Use --scoring pll."
+        )
 
 
 def default_scoring(trained: Trained, task: str = "") -> str:

@@ -1,28 +1,26 @@
 """Minimal pairs: is the grammatical sentence the less surprising? Zorro, BLiMP, or your own."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from babylm.data import synthetic
 from babylm.data.downloads import locate
-from babylm.data.normal_form import inner_items, normal_form, words_in
-from babylm.data.own_files import without_a_star
-from babylm.data.records import cell_of
+from babylm.data.normal_form import ends_in_a_mark, inner_items, normal_form, words_in
+from babylm.data.records import cell_of, column_name, without_a_star
 from babylm.data.tokenizer import Tokenizer
+from babylm.data.tokens import word_id
 from babylm.data.transforms import transform_items
 from babylm.evaluation.artefacts import add_flag, flags_of, warn_of_unheard_words
-from babylm.evaluation.breakdown import groups_by
-from babylm.evaluation.inputs import own_path
 from babylm.evaluation.learner import Learner, checked_surprisals
-from babylm.evaluation.marks import as_heard, expects_marks
-from babylm.evaluation.readers.pairs import COLUMNS, Pair, Suite, read_suite
-from babylm.evaluation.request import Request, Subject, stage_heard
+from babylm.evaluation.read_pairs import COLUMNS, Pair, Suite, read_suite
+from babylm.evaluation.request import Request, Subject, own_path, stage_heard
 from babylm.evaluation.scoring import credit
-from babylm.messages import UserError, notice
+from babylm.messages import UserError, notice, suggest
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
@@ -93,6 +91,7 @@ def require_english(trained: Trained, what: str, fix: str) -> None:
 
 
 def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result]:
+    """Score every pair, and average by paradigm. A *paradigm* is one kind of pair."""
     options = request.options(Options())
     suite = {paradigm: found[: request.limit] for paradigm, found in suite.items()}
     groups = groups_by(options.by, [pair.extra for found in suite.values() for pair in found])
@@ -100,26 +99,23 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
     method: Row = {"limit": request.limit, "data": data}
     method |= {"options": changes} if (changes := request.changed(Options())) else {}
     for subject in request.subjects(task):
-        trained = subject.trained
-        marks = None if options.as_typed else final_marks_of(trained, request)
-        result = Result(task, subject.stage, subject.method | method)
+        marks = None if options.as_typed else final_marks_of(subject.trained, request)
         transform = None if options.as_typed else subject.transform
-        result.items, changed = score_suite(subject.learner, suite, marks, transform)
-        _summarise(result, suite)
-        scored = len(credits_by(result.items, "paradigm"))
-        result.add("all", "paradigms", scored, PARADIGMS.get(task, len(suite)))
-        result.add("all", "final_marks_changed", changed, 2 * len(result.items))
+        texts, changed = shown_texts(suite, marks, transform)
+
+        result = Result(task, subject.stage, subject.method | method)
+        result.items = score_suite(subject.learner, suite, texts)
+        _add_accuracies(result, suite)
+
+        # The rest describes the test, and is computed from the items.
+        _add_counts(result, suite, changed)
         if changed and request.is_last(subject):
             notice(
                 f"Sentences whose final mark was {'added' if marks else 'removed'}, to end as the "
                 f"training text did: {changed:,}. To score them as typed, use --set as_typed=true."
             )
-        if trained and not request.brief:
-            result.add("all", "coverage", *coverage(trained.tokenizer, suite))
-        if trained and not request.brief and (heard := request.heard_if_at_hand(trained)):
-            _add_heard(result, heard.word_counts(stage_heard(trained)))
         if not request.brief:
-            _add_flags(result, request, subject, shown_texts(suite, marks, transform)[0])
+            _add_artefacts(result, request, subject, suite, texts)
         for subset, members in groups.items():
             credits = [result.items[number]["correct"] for number in members]
             if right := [value for value in credits if value is not None]:
@@ -127,12 +123,66 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
         yield result
 
 
-def _add_flags(result: Result, request: Request, subject: Subject, texts: list[str]) -> None:
+def score_suite(learner: Learner, suite: Suite, texts: list[str]) -> list[Row]:
+    """A row for each pair. `texts` has each good sentence and then its bad one."""
+    good, bad = checked_surprisals(learner, texts).reshape(-1, 2).T
+    right = credit(good, bad)
+
+    listed = [(name, index, pair) for name in suite for index, pair in enumerate(suite[name], 1)]
+    items = []
+    for n, (name, index, pair) in enumerate(listed):
+        item: Row = {"paradigm": name, "pair": index}
+        item |= {"sentence_good": pair.good, "sentence_bad": pair.bad}
+        item |= {"surprisal_good": good[n].item(), "surprisal_bad": bad[n].item()}
+        item |= {"correct": right[n].item(), "flag": ""}
+        if np.isnan(good[n] + bad[n]):
+            item.update(surprisal_good=None, surprisal_bad=None, correct=None, flag="too_long")
+        elif right[n] == 0.5:
+            is_same = normal_form(texts[2 * n]) == normal_form(texts[2 * n + 1])
+            item["flag"] = "identical" if is_same else "tie"
+        items.append(item | {_item_column(key): value for key, value in pair.extra.items()})
+    return items
+
+
+def _add_accuracies(result: Result, suite: Suite) -> None:
+    """A category and `all` are means over paradigms, whatever the paradigms' sizes."""
+    scored = credits_by(result.items, "paradigm")
+    if not scored:
+        raise UserError("Every pair is longer than the model's limit. Give shorter sentences.")
+    groups = {name: [name] for name in scored}
+    for name in scored:
+        if result.task == "blimp" and (category := suite[name][0].extra.get("linguistics_term")):
+            groups.setdefault(f"category:{MERGED.get(category, category)}", []).append(name)
+    for subset, names in (groups | {"all": list(scored)}).items():
+        accuracy = float(np.mean([np.mean(scored[name]) for name in names]))
+        result.add(subset, "accuracy", accuracy, sum(len(scored[name]) for name in names))
+
+
+def _add_counts(result: Result, suite: Suite, marks_changed: int) -> None:
+    flags = [item["flag"] for item in result.items]
+    result.add("all", "ties", flags.count("tie") + flags.count("identical"), len(flags))
+    for flag in ("identical", "too_long"):
+        result.add("all", flag, flags.count(flag), len(flags))
+    if "too_long" in flags:
+        notice(f"Pairs over the model's limit, and not scored: {flags.count('too_long')}.")
+    scored = len(credits_by(result.items, "paradigm"))
+    result.add("all", "paradigms", scored, PARADIGMS.get(result.task, len(suite)))
+    result.add("all", "final_marks_changed", marks_changed, 2 * len(flags))
+
+
+def _add_artefacts(
+    result: Result, request: Request, subject: Subject, suite: Suite, texts: list[str]
+) -> None:
+    """Measure what might move the score other than grammar, such as words that were never heard."""
+    if trained := subject.trained:
+        result.add("all", "coverage", *coverage(trained.tokenizer, suite))
+        if heard := request.heard_if_at_hand(trained):
+            _add_heard(result, heard.word_counts(stage_heard(trained)))
     if own_path(request.data) or request.rows is not None:
         warn_of_unheard_words(request, subject, texts)
     flags = flags_of(request, subject, texts, [2] * len(result.items))
-    if subject.trained:
-        lengths = subject.trained.tokenizer.encode(texts).lengths
+    if trained:
+        lengths = trained.tokenizer.encode(texts).lengths
         flags["unequal_tokens"] = lengths[::2] != lengths[1::2]
     credits = [(item["paradigm"], item["correct"]) for item in result.items]
     for name, values in flags.items():
@@ -149,7 +199,9 @@ def final_marks_of(trained: Trained | None, request: Request) -> bool | None:
     return expects_marks(trained, heard.about["final_marks"] if heard else 1)
 
 
-def shown_texts(suite: Suite, marks: bool | None, transform: str | None) -> tuple[list[str], int]:
+def shown_texts(
+    suite: Suite, marks: bool | None = None, transform: str | None = None
+) -> tuple[list[str], int]:
     """Each good sentence and then its bad one, as they are scored, and the marks changed."""
     texts: list[str] = []
     changed = 0
@@ -165,29 +217,6 @@ def shown_texts(suite: Suite, marks: bool | None, transform: str | None) -> tupl
     return texts, changed
 
 
-def score_suite(
-    learner: Learner, suite: Suite, marks: bool | None = None, transform: str | None = None
-) -> tuple[list[Row], int]:
-    """A row for each pair, and how many sentences had their final mark changed."""
-    listed = [(name, index, pair) for name in suite for index, pair in enumerate(suite[name], 1)]
-    texts, changed = shown_texts(suite, marks, transform)
-    goods, bads = checked_surprisals(learner, texts).reshape(-1, 2).T
-    credits = credit(goods, bads).tolist()
-    items = []
-    for at, (name, index, pair) in enumerate(listed):
-        good, bad, right = float(goods[at]), float(bads[at]), credits[at]
-        item: Row = {"paradigm": name, "pair": index}
-        item |= {"sentence_good": pair.good, "sentence_bad": pair.bad}
-        if np.isnan(good + bad):
-            item.update(surprisal_good=None, surprisal_bad=None, correct=None, flag="too_long")
-        else:
-            same = right == 0.5 and normal_form(texts[2 * at]) == normal_form(texts[2 * at + 1])
-            item.update(surprisal_good=good, surprisal_bad=bad, correct=right)
-            item["flag"] = "identical" if same else "tie" if right == 0.5 else ""
-        items.append(item | {_item_column(key): value for key, value in pair.extra.items()})
-    return items, changed
-
-
 _OURS = """paradigm pair sentence_good sentence_bad surprisal_good surprisal_bad correct flag
     rarest_word rarest_word_count in_training rare_words unequal_tokens""".split()  # noqa: SIM905
 
@@ -199,7 +228,7 @@ def _item_column(name: str) -> str:
 def coverage(tokenizer: Tokenizer, suite: Suite) -> tuple[float, int]:
     """The share of the suite's distinct words that are one token, and how many words there are."""
     words = {word for found in suite.values() for p in found for word in words_in(p.good, p.bad)}
-    whole = sum(tokenizer.word_id(word) is not None for word in words)
+    whole = sum(word_id(tokenizer, word) is not None for word in words)
     return whole / len(words) if words else np.nan, len(words)
 
 
@@ -225,22 +254,50 @@ def credits_by(items: list[Row], column: str) -> dict[str, list[float]]:
     return scored
 
 
-def _summarise(result: Result, suite: Suite) -> None:
-    """A category and `all` are means over paradigms, whatever the paradigms' sizes."""
-    scored = credits_by(result.items, "paradigm")
-    if not scored:
-        raise UserError("Every pair is longer than the model's limit. Give shorter sentences.")
-    groups = {name: [name] for name in scored}
-    for name in scored if result.task == "blimp" else ():
-        if category := suite[name][0].extra.get("linguistics_term"):
-            groups.setdefault(f"category:{MERGED.get(category, category)}", []).append(name)
-    for subset, names in (groups | {"all": list(scored)}).items():
-        accuracy = float(np.mean([np.mean(scored[name]) for name in names]))
-        result.add(subset, "accuracy", accuracy, sum(len(scored[name]) for name in names))
+# A test's sentences should end as the model's training text did.
+#
+# If every utterance that it heard ended in a mark, `the big truck` is a shock at `</s>`, and the
+# shock can outweigh the grammar. A published model, or a student's learner, gets the text as it is.
 
-    flags = [item["flag"] for item in result.items]
-    result.add("all", "ties", flags.count("tie") + flags.count("identical"), len(flags))
-    for flag in ("identical", "too_long"):
-        result.add("all", flag, flags.count(flag), len(flags))
-    if "too_long" in flags:
-        notice(f"Pairs over the model's limit, and not scored: {flags.count('too_long')}.")
+_MOSTLY = 0.8  # of the training utterances; between this and its opposite, a model knows both
+
+
+def expects_marks(trained: Trained | None, share: float | None = None) -> bool | None:
+    """None: either way, or not known."""
+    if share is None and trained and trained.origin:
+        share = trained.origin.speech.get("final_marks")
+    return None if share is None or 1 - _MOSTLY < share < _MOSTLY else share >= _MOSTLY
+
+
+def as_heard(text: str, twin: str, marks: bool | None) -> str:
+    """With or without a final mark. One that is added is the twin's, or else a full stop."""
+    if marks is None or ends_in_a_mark(text) == marks:
+        return text
+    if not marks:
+        return normal_form(text).rstrip(".?! ") or text
+    twins = re.search(r"[.?!]+$", normal_form(twin))
+    return f"{text.rstrip()} {twins[0] if twins else '.'}"
+
+
+# `--set by=a,b`: a score for each value of each column, and for each combination of values.
+
+
+def groups_by(by: str | None, columns: Sequence[Mapping[str, Any]]) -> dict[str, list[int]]:
+    """The items in each subset. `columns` has each item's own columns."""
+    there = {column_name(key): key for own in columns for key in own}
+    whole_name = by and column_name(by) in there  # A column may have a comma in its name.
+    names = [by] if by and whole_name else [n.strip() for n in (by or "").split(",") if n.strip()]
+    for name in names:
+        if column_name(name) not in there:
+            hint = suggest(name, there.values())
+            raise UserError(f"The items have no column {name!r} to go by. {hint}")
+    choices = [[name] for name in names]
+    if len(names) > 1:
+        choices.append(names)
+    groups = defaultdict(list)
+    for chosen in choices:
+        for number, own in enumerate(columns):
+            values = (own.get(there[column_name(name)]) for name in chosen)
+            texts = ("" if value is None else str(value).strip() for value in values)
+            groups[", ".join(f"{n}:{t}" for n, t in zip(chosen, texts, strict=True))].append(number)
+    return groups

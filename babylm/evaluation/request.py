@@ -1,16 +1,24 @@
-"""What a task is asked. A task is a function from a Request to Results; tasks.py lists them."""
+"""A task's input: the models to test, the flags, and the user's data.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+A task is a function from a Request to Results. tasks.py lists the tasks.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 
-from babylm.data.downloads import TERMS, data_home
-from babylm.data.stages import Stage
-from babylm.evaluation import held_out, inputs
-from babylm.evaluation.heard import Heard
+from babylm.config import DataConfig
+from babylm.data import records
+from babylm.data.corpus import read_speech
+from babylm.data.downloads import TERMS, data_home, locate
+from babylm.data.records import read_texts, show_first, text_column
+from babylm.data.select import select_any_age
+from babylm.evaluation.heard import Heard, HeldOut, all_ages, from_corpus
 from babylm.evaluation.learner import Learner, Scorer, TokenLearner, default_scoring
+from babylm.files import File, digest_of, find_files
 from babylm.messages import UserError, notice, suggest
 from babylm.runs.folder import Run
 from babylm.runs.results import Result, Row
@@ -32,7 +40,7 @@ class NoOptions:
 
 @dataclass(frozen=True)
 class Subject:
-    """Who takes a test at one stage."""
+    """The model or baseline that is being evaluated, at one stage."""
 
     learner: Learner
     stage: int | None = None
@@ -119,13 +127,13 @@ class Request:
 
     def texts(self, text: str | None, default: str | None = None) -> list[str]:
         """The texts of --data, or else the one from --set."""
-        return inputs.texts_given(self.data, text, default)[: self.limit]
+        return texts_given(self.data, text, default)[: self.limit]
 
     def data_name(self) -> str | None:
         """--data as it is recorded in a result: a data set's name, or `folder/file`."""
         if self.rows is not None:
             return "rows"
-        return self.name or inputs.short_name(self.data)
+        return self.name or short_name(self.data)
 
     def heard(self, trained: Trained) -> Heard:
         """The model's training and held-out text."""
@@ -160,14 +168,63 @@ class Request:
         corpus: str | None = None,
         format: str | None = None,  # of `corpus`; None: as the run's
         halve: bool = True,
-    ) -> Stage:
-        """All ages of the run's held-out text as one stage, or the whole of another corpus."""
+    ) -> HeldOut:
+        """All ages of the run's held-out text together, or the whole of another corpus."""
         if corpus:
-            return held_out.from_corpus(trained, corpus, format, halve)
-        return held_out.as_one_stage(self.heard(trained).stages, halve)
+            return from_corpus(trained, corpus, format, halve)
+        return all_ages(self.heard(trained).stages, halve)
 
 
 def stage_heard(trained: Trained) -> int:
     if trained.origin is None or trained.origin.stage is None:
         raise UserError("This model was saved in mid-stage. Use a stage-N.pt, or its --run-dir.")
     return trained.origin.stage
+
+
+def _read_texts(name: str, column: str | None) -> list[tuple[str, records.Record]]:
+    """A text file's lines, a table's texts with its other columns, or a corpus's utterances."""
+    path = locate(name)
+    if path.is_file() and path.suffix.lower() not in (".cha", ".zip", ".train", ".dev", ".test"):
+        file = File.at(path)
+        if column or text_column(file) or not records.has_columns(file, ["gloss"]):
+            fix = "Give it a header with `text`, or for `score`, name a column: --set column=NAME."
+            rows = read_texts(file, fix, column)
+            if texts := [text for text, _ in rows if text.strip()]:
+                show_first(path, repr(texts[0]), texts)
+            return rows
+    settings = DataConfig(corpus=name)
+    chosen = select_any_age(read_speech(settings), settings)
+    left_out = "; ".join(f"{count:,} {reason}" for reason, count in chosen.left_out.items())
+    notice(f"Read {name} as a corpus: {len(chosen.rows):,} utterances. Left out: {left_out or 0}.")
+    return [(text, {}) for text in chosen.speech.texts(chosen.rows)]
+
+
+def rows_given(
+    data: str | None, text: str | None, default: str | None, column: str | None = None
+) -> list[tuple[str, records.Record]]:
+    if data and text:
+        raise UserError("Give --data or --set text=, but not both.")
+    rows = _read_texts(data, column) if data else [(text or default or "", {})]
+    if not any(text.strip() for text, _ in rows):
+        raise UserError("There is no text. Give --data FILE, a text a line, or --set text='...'.")
+    return rows
+
+
+def texts_given(data: str | None, text: str | None, default: str | None) -> list[str]:
+    return [text for text, _ in rows_given(data, text, default)]
+
+
+def own_path(data: str | None) -> Path | None:
+    """Where the user's own data is. None for a named data set."""
+    own = data and data not in TERMS and Path(data).expanduser().exists()
+    return Path(str(data)).expanduser().resolve() if own else None
+
+
+def short_name(data: str | None) -> str | None:
+    return f"{path.parent.name}/{path.name}" if (path := own_path(data)) else data
+
+
+def content_digest(names: Iterable[str]) -> str | None:
+    """It starts with a letter, so that no spreadsheet takes it for a number."""
+    files = [file for name in names for file in find_files(locate(name), skipped=[])]
+    return "d" + digest_of(files)[:11] if files else None

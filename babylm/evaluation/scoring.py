@@ -1,73 +1,74 @@
-"""How surprising a model finds a sentence, in nats, and which of a minimal pair it prefers.
+"""How surprising a model finds a sentence, and which of a minimal pair it prefers (Shah, 3.2).
 
-A scoring is a function that turns one sentence's ids, with <s> and </s>, into questions for the
-model. The sentence's surprisal is the sum of the surprisals of the right answers. To add a scoring,
-put its function in QUESTIONS.
+A token's *surprisal* is minus the log of the probability that the model gives it, in nats. A
+sentence's surprisal is the sum over its tokens. A *minimal pair* is a grammatical sentence and an
+ungrammatical one that differ in one place, and the model should find the first less surprising.
+
+A masked model gives no probability to a whole sentence, so there are several ways to score one.
+Each is a function that turns a sentence's ids, with <s> and </s>, into Questions for the model. To
+add a way, put its function in QUESTIONS, and evaluate with --scoring NAME.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from torch import nn
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from babylm.data.sequences import Sequences
 from babylm.data.tokenizer import Tokenizer
-from babylm.messages import UserError, progress, suggest
-from babylm.model.inference import in_batches, surprisals
-from babylm.runs.trained import Trained
+from babylm.hardware import device_of, to_device
+from babylm.model.batch import make_batch
 
-TIE = 1e-6  # Two surprisals that are within this many nats are equal.
-IDS_AT_ONCE = 4_000_000  # Questions are asked when they hold this many ids, to limit the memory.
+TIE = 1e-6  # Two surprisals that differ by no more than this many nats count as equal.
 
 
 class Question(NamedTuple):
-    """Shown these ids, how surprised is the model by each answer, at its place?"""
+    """If the model is shown these ids, how surprising is each answer at its place?"""
 
     shown: Sequence[int]
-    places: Sequence[int]
-    answers: Sequence[int]
+    places: Sequence[int]  # indices into `shown`
+    answers: Sequence[int]  # the right token for each place
     causal: bool = False
-
-    def answered(self) -> list[int]:
-        """The places of the answers in the sentence. A causal model gives each one place early."""
-        return [place + 1 if self.causal else place for place in self.places]
-
-
-def causal(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
-    """Each token and </s>, given those before it."""
-    return [Question(ids[:-1], range(len(ids) - 1), ids[1:], causal=True)]
 
 
 def holistic(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
-    """The unmasked sentence in one pass, <s> and </s> included (Shah; Huebner et al. 2021).
+    """Shah's method (Huebner et al. 2021): show the whole sentence unmasked, and score every token.
 
-    It only suits a model that was trained without unmasking, which cannot have learned to copy.
+    It only suits a model whose selected tokens were never left unchanged, so that it cannot copy.
     """
     return [Question(ids, range(len(ids)), ids)]
 
 
 def pll(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
-    """Pseudo-log-likelihood: each token is masked in turn (Salazar et al. 2020)."""
-    return [masked_up_to(ids, place, place + 1, tokenizer) for place in range(1, len(ids) - 1)]
+    """Pseudo-log-likelihood (Salazar et al. 2020): mask each token in turn, and score it."""
+    return [masked_question(ids, place, place + 1, tokenizer) for place in range(1, len(ids) - 1)]
 
 
 def pll_word(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
-    """As `pll`, with the rest of the token's word masked too (Kauf and Ivanova 2023)."""
+    """As `pll`, but the rest of the token's word is masked too (Kauf and Ivanova 2023)."""
     questions = []
     for place in range(1, len(ids) - 1):
         end = place + 1
         while end < len(ids) - 1 and not tokenizer.starts_item[ids[end]]:
             end += 1
-        questions.append(masked_up_to(ids, place, end, tokenizer))
+        questions.append(masked_question(ids, place, end, tokenizer))
     return questions
 
 
-def masked_up_to(ids: list[int], place: int, end: int, tokenizer: Tokenizer) -> Question:
-    """Ask for the token at `place`, with the tokens from there to just before `end` masked."""
+def masked_question(ids: list[int], place: int, end: int, tokenizer: Tokenizer) -> Question:
+    """Ask for the token at `place`, with ids[place:end] masked."""
     shown = ids[:place] + [tokenizer.mask] * (end - place) + ids[end:]
     return Question(shown, [place], [ids[place]])
+
+
+def causal(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
+    """For a next-token model: score each token and </s>, given the tokens before it."""
+    return [Question(ids[:-1], range(len(ids) - 1), ids[1:], causal=True)]
 
 
 QUESTIONS: dict[str, Callable[[list[int], Tokenizer], list[Question]]] = {
@@ -76,108 +77,97 @@ QUESTIONS: dict[str, Callable[[list[int], Tokenizer], list[Question]]] = {
     "pll-word": pll_word,
     "causal": causal,
 }
-SCORINGS = ("holistic", "pll", "pll-word")  # These are the ones for masked models.
+
+
+def pair_accuracy(
+    model: nn.Module, tokenizer: Tokenizer, pairs: Sequence[tuple[str, str]], scoring: str
+) -> float:
+    """The share of the (good, bad) pairs in which the model prefers the good sentence.
+
+    evaluate.py makes the same two calls, and keeps each pair's result as well.
+    """
+    texts = tokenizer.encode([text for pair in pairs for text in pair])
+    good, bad = text_surprisals(model, tokenizer, texts, scoring).reshape(-1, 2).T
+    return float(credit(good, bad).mean())
 
 
 def credit(good: np.ndarray | float, bad: np.ndarray | float) -> np.ndarray:
-    """1 where the good sentence is less surprising, 0 where it is more, and half for a tie."""
+    """1 where the good sentence is the less surprising, 0 where the bad one is, 0.5 for a tie."""
     return np.where(abs(good - bad) <= TIE, 0.5, good < bad)
 
 
-def text_surprisals(trained: Trained, texts: Sequence[str], scoring: str) -> np.ndarray:
-    """The sum for each text; NaN if it is over the model's limit."""
-    values = token_surprisals(trained, trained.tokenizer.encode(texts), scoring)
-    return np.array([np.nan if v is None else v.sum(dtype=np.float64) for v in values])
+def text_surprisals(
+    model: nn.Module, tokenizer: Tokenizer, texts: Sequences, scoring: str
+) -> np.ndarray:
+    """[N]: the surprisal of each text."""
+    return np.array([nats.sum() for _, nats in token_surprisals(model, tokenizer, texts, scoring)])
 
 
-def token_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[np.ndarray | None]:
-    """For each text, a value for each answer, or None if it is over the model's limit."""
-    found = placed_surprisals(trained, texts, scoring)
-    return [None if placed is None else placed.nats for placed in found]
+class TokenSurprisals(NamedTuple):
+    places: np.ndarray  # which of the sentence's tokens were scored, where <s> is 0
+    nats: np.ndarray  # the surprisal of each
 
 
-class Placed(NamedTuple):
-    places: np.ndarray  # which token each value is for, where <s> is 0
-    nats: np.ndarray
-
-
-def placed_surprisals(trained: Trained, texts: Sequences, scoring: str) -> list[Placed | None]:
-    require_trained_for(trained, scoring)
-    tokenizer = trained.tokenizer
-    results: list[Placed | None] = [None] * len(texts)
-    fitting = np.flatnonzero(texts.lengths <= trained.max_length)
-    # Sentences of one length stay together, so that those which share a question share its cost.
-    by_length = fitting[np.argsort(texts.lengths[fitting], kind="stable")]
-    blocks = 1 + int((texts.lengths[fitting] ** 2).sum()) // IDS_AT_ONCE
-    for block in progress(np.array_split(by_length, blocks), "scoring"):
-        sentences = [[tokenizer.bos, *texts[index].tolist(), tokenizer.eos] for index in block]
-        questions = [QUESTIONS[scoring](ids, tokenizer) for ids in sentences]
-        answers = iter(ask(trained.model, [question for own in questions for question in own]))
-        for index, own in zip(block, questions, strict=True):
-            places = np.array([place for question in own for place in question.answered()], int)
-            nats = np.concatenate([np.zeros(0, np.float32), *(next(answers) for _ in own)])
-            if texts.spellings is not None:
-                spelling = tokenizer.spelling_costs(["", *texts.spellings_of(index), ""])
-                nats = nats + spelling[places]
-            results[index] = Placed(places, nats)
+def token_surprisals(
+    model: nn.Module, tokenizer: Tokenizer, texts: Sequences, scoring: str
+) -> list[TokenSurprisals]:
+    sentences = ([tokenizer.bos, *ids.tolist(), tokenizer.eos] for ids in texts)
+    questions = [QUESTIONS[scoring](ids, tokenizer) for ids in sentences]
+    answers = iter(ask(model, [question for own in questions for question in own]))
+    results = []
+    for own in questions:
+        # A causal model predicts each token from the place before it.
+        places = [place + 1 if q.causal else place for q in own for place in q.places]
+        nats = [value for _ in own for value in next(answers)]
+        results.append(TokenSurprisals(np.array(places, int), np.array(nats)))
     return results
 
 
-def ask(model: nn.Module, questions: Sequence[Question]) -> list[np.ndarray]:
-    """The surprisals of each question's answers. Nothing is computed twice.
+def ask(model: nn.Module, questions: Sequence[Question]) -> list[list[float]]:
+    """For each question, the surprisal of each of its answers. A repeat is computed only once."""
+    hashable = [Question(tuple(a), tuple(b), tuple(c), causal) for a, b, c, causal in questions]
 
-    Questions that show the same ids share one pass through the model, and masking the word in which
-    two sentences differ makes them the same. A causal model sees nothing after a place, so there
-    two sentences share their answers for as long as they begin alike.
-    """
-    number_of: dict[tuple, int] = {}  # of each distinct thing that is asked
-    asked_of = defaultdict(list)  # by the ids that are shown: (number, place, answer)
-    numbers = []
-    for question in questions:
-        shown, own = tuple(question.shown), []
-        for place, answer in zip(question.places, question.answers, strict=True):
-            key = question.causal, shown[: place + 1] if question.causal else shown, place, answer
-            if key not in number_of:
-                number_of[key] = len(number_of)
-                asked_of[question.causal, shown].append((number_of[key], place, answer))
-            own.append(number_of[key])
-        numbers.append(own)
+    def kind(question: Question) -> tuple[bool, int]:
+        return question.causal, len(question.shown)
 
-    values = np.zeros(len(number_of), np.float32)
-    for is_causal in (False, True):
-        inputs = [shown for kind, shown in asked_of if kind == is_causal]
-        lengths = np.array([len(shown) for shown in inputs], int)
-        for part in progress(list(in_batches(model, lengths)), "batches"):
-            ids: list[int] = []
-            asked = []
-            for shown in inputs[part]:
-                asked += [(n, len(ids) + place, a) for n, place, a in asked_of[is_causal, shown]]
-                ids += shown
-            wanted, keep, answers = np.array(asked).T
-            values[wanted] = surprisals(
-                model, np.array(ids), lengths[part], keep, answers, is_causal
-            )
-    _require_finite(values)
-    return [values[own] for own in numbers]
+    # Questions of the same length go through the model together, so there is no padding at all.
+    nats: dict[Question, list[float]] = {}
+    for (is_causal, length), group in groupby(sorted(dict.fromkeys(hashable), key=kind), kind):
+        same_length = list(group)
+        count = max(1, tokens_at_once(model) // length)
+        for first in range(0, len(same_length), count):
+            asked = same_length[first : first + count]
+            ids = np.array([question.shown for question in asked])  # [N, length]
+            keep = [row * length + place for row, q in enumerate(asked) for place in q.places]
+            lengths = np.full(len(asked), length)
+            logits = predict(model, ids.ravel(), lengths, np.array(keep, int), is_causal)  # [K, V]
+            answers = np.array([answer for question in asked for answer in question.answers])
+            losses = F.cross_entropy(logits, to_device(answers, logits.device), reduction="none")
+            values = iter(losses.tolist())
+            nats |= {question: [next(values) for _ in question.places] for question in asked}
+    return [nats[question] for question in hashable]
 
 
-def _require_finite(values: np.ndarray) -> None:
-    if not np.isfinite(values).all():
-        raise UserError(
-            "The model's scores are not finite numbers (NaN or infinity). Its weights have "
-            "diverged or been damaged. Use an earlier stage, or train again."
-        )
+def tokens_at_once(model: nn.Module) -> int:
+    """This many tokens keep the model's device busy. On a CPU, their logits fit in its cache."""
+    return 768 if device_of(model).type == "cpu" else 15_360
 
 
-def require_trained_for(trained: Trained, scoring: str) -> None:
-    if scoring not in QUESTIONS:
-        raise UserError(f"There is no scoring {scoring!r}. {suggest(scoring, QUESTIONS)}")
-    if scoring == "causal":
-        trained.require_next_tokens("Scoring `causal`")
-    if scoring in SCORINGS:
-        trained.require_masks(f"Scoring `{scoring}`")
-    if scoring == "holistic" and trained.looks_ahead:
-        raise UserError(
-            "Scoring `holistic` asks at each token which token belongs there. A hybrid with "
-            "masking.random=0 answers with the next one. Use --scoring pll."
-        )
+def predict(
+    model: nn.Module, ids: np.ndarray, lengths: np.ndarray, keep: np.ndarray, causal: bool = False
+) -> Tensor:
+    """The model's logits, [K, V], at the kept tokens. The arguments are those of `make_batch`."""
+    with evaluating(model):
+        return model(make_batch(ids, lengths, keep, device_of(model), causal, min_width=0))
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Turn off dropout and gradients. Afterwards the model is in the mode that it was in before."""
+    was_training = model.training
+    model.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        model.train(was_training)

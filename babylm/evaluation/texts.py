@@ -10,16 +10,13 @@ import numpy as np
 from babylm.data.normal_form import normal_form
 from babylm.data.sequences import Sequences, enclose
 from babylm.data.tokenizer import Tokenizer
+from babylm.data.tokens import items_of, spell, texts_of
 from babylm.evaluation.artefacts import warn_of_unheard_words
-from babylm.evaluation.inputs import rows_given
 from babylm.evaluation.learner import Scorer, TokenLearner
-from babylm.evaluation.marks import as_heard, expects_marks
-from babylm.evaluation.pairs import final_marks_of
-from babylm.evaluation.request import Request
-from babylm.evaluation.scoring import Placed
+from babylm.evaluation.pairs import as_heard, expects_marks, final_marks_of
+from babylm.evaluation.request import Request, rows_given
+from babylm.evaluation.scoring import TokenSurprisals, predict
 from babylm.messages import UserError, notice
-from babylm.model.batch import make_batch
-from babylm.model.inference import evaluating
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 
@@ -71,7 +68,7 @@ def _word_rows(row: Row, tokenizer: Tokenizer) -> list[Row]:
     """
     typed = row["text"].split() if row["words"] else []
     prefixes = tokenizer.encode([" ".join(typed[: n + 1]) for n in range(len(typed))])
-    sizes = [len(tokenizer.items_of(prefixes.take(slice(n, n + 1)))) for n in range(len(typed))]
+    sizes = [len(items_of(tokenizer, prefixes.take(slice(n, n + 1)))) for n in range(len(typed))]
     ends = np.minimum.accumulate([*sizes[::-1], 0])[
         ::-1
     ]  # Half of `l' ami` has more than the whole.
@@ -116,7 +113,7 @@ def _by_word(
             "A text has several sentences. This model was trained on one utterance at a time, and "
             "never heard two together, so all but the first will surprise it. Score each alone."
         )
-    for index, placed in enumerate(learner.placed_surprisals(encoded)):
+    for index, placed in enumerate(learner.token_surprisals(encoded)):
         row: Row = {"text": texts[index], "surprisal": None, "tokens": 0, "words": []}
         if placed is not None:
             row["surprisal"] = float(placed.nats.sum(dtype=np.float64))
@@ -128,10 +125,10 @@ def _by_word(
     return rows
 
 
-def _words(tokenizer: Tokenizer, text: Sequences, placed: Placed) -> list[Row]:
+def _words(tokenizer: Tokenizer, text: Sequences, placed: TokenSurprisals) -> list[Row]:
     """Each word's surprisal is that of its tokens. Some scorings have one for <s> or </s> too."""
-    items = tokenizer.items_of(text)
-    names = ["<s>", *tokenizer.texts(items), "</s>"]
+    items = items_of(tokenizer, text)
+    names = ["<s>", *texts_of(tokenizer, items), "</s>"]
     word_of_place = np.repeat(np.arange(len(names)), [1, *items.lengths, 1])[placed.places]
     totals = np.bincount(word_of_place, placed.nats.astype(np.float64), len(names))
     rows: list[Row] = []
@@ -171,13 +168,11 @@ def fill_masks(trained: Trained, text: str, top: int = 5) -> list[Row]:
     sequence = Sequences.from_lists([encode_with_masks(trained, text)])
     trained.require_fit(len(sequence[0]))
     ids, lengths = enclose(sequence, tokenizer)
-    with evaluating(model):
-        keep = np.flatnonzero(ids == tokenizer.mask)
-        logits = model(make_batch(ids, lengths, keep, trained.device))
+    logits = predict(model, ids, lengths, np.flatnonzero(ids == tokenizer.mask))
     best = logits.softmax(dim=-1).topk(min(top, tokenizer.size))
     return [
         {"text": text, "mask": mask + 1, "rank": rank + 1}
-        | {"word": tokenizer.spell(token), "probability": best.values[mask, rank].item()}
+        | {"word": spell(tokenizer, token), "probability": best.values[mask, rank].item()}
         for mask, tokens in enumerate(best.indices.tolist())
         for rank, token in enumerate(tokens)
     ]

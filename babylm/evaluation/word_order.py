@@ -14,12 +14,12 @@ import numpy as np
 from babylm.data.normal_form import count_words
 from babylm.data.sequences import Sequences, enclose
 from babylm.data.swaps import CORRUPTIONS
+from babylm.data.tokens import texts_of
 from babylm.evaluation.learner import checked_surprisals
 from babylm.evaluation.request import Request
-from babylm.evaluation.scoring import credit
+from babylm.evaluation.scoring import credit, evaluating
 from babylm.messages import UserError, notice, suggest
 from babylm.model.batch import make_batch
-from babylm.model.inference import evaluating
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
@@ -129,7 +129,7 @@ def head_log_odds(trained: Trained, texts: Sequence[str]) -> np.ndarray:
 
 def _by_length(trained: Trained, sentences: Sequences) -> dict[int, list[str]]:
     by_length: dict[int, list[str]] = {}
-    for text in dict.fromkeys(trained.tokenizer.texts(sentences)):
+    for text in dict.fromkeys(texts_of(trained.tokenizer, sentences)):
         by_length.setdefault(count_words(text), []).append(text)
     return by_length
 

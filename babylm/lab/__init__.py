@@ -1,14 +1,15 @@
-"""All that goes beyond the two papers. It is built on the core as a student's own code would be.
+"""Everything that goes beyond the two papers. It uses the core as a student's own code would.
 
-tasks.py        adds its tests to the core's TASKS
-designs/        tests that a student designs: templates, regions, contrasts, and `balanced`
-children/       the model beside real children
-inside/         hidden states, probes, ablation and patching
-over_steps.py   any test at every snapshot, and the step at which each part is acquired
-ngrams.py       the baselines that only count; generate.py samples from a model or from them
-companions.py   what the report shows beside a result: n-grams, wrong pairs and samples
-corpus/         searching, exporting and tagging a corpus
-studies/        conditions by seeds, and their comparison
-screening/      which kinds of speech taught it, by many small runs
-exercises/      copies of the project with one function left to write
+tasks.py           adds the lab's tests to the core's TASKS
+designs/           tests that you design: templates, regions, contrasts, and the suite `balanced`
+acquisition.py     the model beside children, with wordbank.py, morphemes.py and child_speech.py
+layers.py          the vectors inside the model, which probe.py, ablate.py and patch.py study
+over_steps.py      any test at every snapshot, and the step at which each part is acquired
+ngrams.py          baselines that only count; generate.py samples from them or from a model
+report_extras.py   what the report shows beside a result: n-grams, wrong pairs and samples
+corpus_tools.py    searching, exporting and tagging a corpus
+studies/           training conditions on several seeds, and comparing them
+screening.py       finding which kinds of speech taught a construction
+findings.py        setting a paper's findings beside our measurements
+exercises.py       copies of the project with one function left to write
 """

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from babylm.lab.studies.compare import t_margin
-from babylm.lab.studies.conduct import study
-from babylm.runs.results import is_share, read_csv
-from babylm.tables import table
+from babylm.lab.studies.study import study
+from babylm.runs.results import is_share
+from babylm.tables import read_csv, table
 
 ABOVE_ZERO, BELOW_ZERO = (0.0, math.inf), (-math.inf, 0.0)
 THE_SAME = (-2, 2)  # in points. The papers say it in words, so this range is ours.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from babylm.data.tokens import texts_of
 from babylm.evaluation.learner import TokenLearner
 from babylm.evaluation.request import Request
 from babylm.messages import UserError
@@ -58,5 +59,5 @@ def sample_utterances(learner: TokenLearner, options: Options, seed: int) -> lis
                 utterance.append(token)
         texts += [tokenizer.decode(t for t in s[1:] if t != tokenizer.eos) for s in said]
     # A rare word of the prompt is shown as it was typed, and not as <rare>.
-    as_tokens, as_typed = tokenizer.decode(prompt[0]), tokenizer.texts(prompt)[0]
+    as_tokens, as_typed = tokenizer.decode(prompt[0]), texts_of(tokenizer, prompt)[0]
     return [text.replace(as_tokens, as_typed, 1) for text in texts]

@@ -15,9 +15,10 @@ import numpy as np
 
 from babylm.data.sequences import Sequences, enclose, positions
 from babylm.data.tokenizer import Tokenizer
+from babylm.data.tokens import spelling_costs
 from babylm.evaluation.heard import Heard
 from babylm.evaluation.request import BASELINES, stage_heard
-from babylm.evaluation.scoring import Placed
+from babylm.evaluation.scoring import TokenSurprisals
 from babylm.runs.trained import Trained
 
 _DISCOUNT = 0.75
@@ -50,7 +51,9 @@ class NGram:
 
     def surprisal(self, texts: str | Sequence[str]) -> list[float]:
         texts = [texts] if isinstance(texts, str) else texts
-        return [float(v.sum()) for v in self.token_surprisals(_encoded(self.tokenizer, *texts))]
+        return [
+            float(v.nats.sum()) for v in self.token_surprisals(_encoded(self.tokenizer, *texts))
+        ]
 
     def distribution(self, before: Sequence[int]) -> np.ndarray:
         """[V]: each token's probability, after an utterance's first tokens."""
@@ -81,15 +84,12 @@ class NGram:
             p = np.where(total > 0, interpolated, p)  # A context never heard changes nothing.
         return p
 
-    def token_surprisals(self, texts: Sequences) -> list[np.ndarray]:
+    def token_surprisals(self, texts: Sequences) -> list[TokenSurprisals]:
         values = -np.log(self._probabilities(self._grams(texts)))
-        if texts.spellings is not None:
-            is_end = positions(texts.lengths + 1) == np.repeat(texts.lengths, texts.lengths + 1)
-            values[~is_end] += self.tokenizer.spelling_costs(texts.flat_spellings())
-        return np.split(values, (texts.lengths + 1).cumsum())[:-1]
-
-    def placed_surprisals(self, texts: Sequences) -> list[Placed]:
-        return [Placed(1 + np.arange(len(nats)), nats) for nats in self.token_surprisals(texts)]
+        is_end = positions(texts.lengths + 1) == np.repeat(texts.lengths, texts.lengths + 1)
+        values[~is_end] += spelling_costs(self.tokenizer, texts)
+        by_text = np.split(values, (texts.lengths + 1).cumsum())[:-1]
+        return [TokenSurprisals(1 + np.arange(len(nats)), nats) for nats in by_text]
 
     def next_logits(self, prefixes: np.ndarray) -> np.ndarray:
         return np.log([self.distribution(prefix[1:].tolist()) for prefix in prefixes])

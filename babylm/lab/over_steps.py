@@ -60,12 +60,14 @@ def _at_every_step(name: str, request: Request) -> Iterator[Result]:
             if row["metric"] == "accuracy" and row["value"] is not None:
                 curves[row["subset"]].append(row)
 
-    for curve in curves.values() if task.chance is not None else ():
-        step = acquired_at(curve, task.chance or 0)
-        # `n` is how many steps were watched, which is all that is known of a part never acquired.
-        summary = curve[-1] | {"task": result.task, "stage": last.stage, "n": last.step or 0}
-        result.rows.append(summary | {"metric": "acquired_at", "value": step})
-        result.rows.append(summary | {"metric": "acquired", "value": int(step is not None)})
+    if task.chance is not None:
+        for curve in curves.values():
+            step = acquired_at(curve, task.chance)
+            # `n` is how many steps were watched, which is all that is known of a part never
+            # acquired.
+            summary = curve[-1] | {"task": result.task, "stage": last.stage, "n": last.step or 0}
+            result.rows.append(summary | {"metric": "acquired_at", "value": step})
+            result.rows.append(summary | {"metric": "acquired", "value": int(step is not None)})
     yield result
 
 

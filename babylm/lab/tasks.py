@@ -4,16 +4,16 @@ from functools import partial
 
 from babylm.evaluation.tasks import TASKS, VARIANTS, Task
 from babylm.lab import ngrams  # noqa: F401 (it adds the n-grams to BASELINES)
-from babylm.lab.children.acquisition import acquisition
-from babylm.lab.children.child_speech import child_speech
-from babylm.lab.children.morphemes import morphemes
-from babylm.lab.children.wordbank import read_wordbank
+from babylm.lab.ablate import ablate
+from babylm.lab.acquisition import acquisition
+from babylm.lab.child_speech import child_speech
 from babylm.lab.designs.contrasts import balanced, contrasts
 from babylm.lab.generate import generate
-from babylm.lab.inside.ablate import ablate
-from babylm.lab.inside.patch import patch
-from babylm.lab.inside.probe import probe
+from babylm.lab.morphemes import morphemes
 from babylm.lab.over_steps import SUFFIX, over_steps
+from babylm.lab.patch import patch
+from babylm.lab.probe import probe
+from babylm.lab.wordbank import read_wordbank
 
 _looking_inside = partial(Task, reusable=True, has_details=False, takes_rows=True)
 LAB_TASKS = {

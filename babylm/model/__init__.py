@@ -1,6 +1,5 @@
-"""Tensors in, tensors out.
+"""The models. Start with batch.py and transformer.py.
 
-Shape letters: T tokens in the batch, K tokens kept for a loss or a score, D width, V vocabulary,
-C candidates of a sampled softmax, S slots in all grids,
-B rows in a grid, L slots in a row, H heads, E width of a head.
+In shapes, a batch has B rows of L tokens, of which K are kept for a prediction. D is the model's
+width, and V the size of the vocabulary. There are H attention heads, each of width E.
 """

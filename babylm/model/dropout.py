@@ -1,4 +1,4 @@
-"""Dropout. On a CPU, drawing its random numbers costs more than the layer that it follows."""
+"""Dropout, with a quicker version for the CPU, where drawing random numbers is slow."""
 
 import torch
 import torch.nn.functional as F

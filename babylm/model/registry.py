@@ -42,7 +42,3 @@ def require_known_kind(config: Config) -> None:
             f"There is no model.kind {config.model.kind!r} in MODELS, in babylm/model/registry.py. "
             + suggest(config.model.kind, MODELS)
         )
-
-
-def device_of(model: nn.Module) -> torch.device:
-    return next(model.parameters()).device

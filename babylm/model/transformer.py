@@ -1,11 +1,13 @@
-"""The Transformer (Vaswani et al. 2017), as RoBERTa has it (Liu et al. 2019). Both papers use it.
+"""The Transformer encoder (Vaswani et al. 2017) in RoBERTa's form (Liu et al. 2019).
 
-Read from the top: attention, a block, the stack of blocks, the heads, and `Model`, which joins
-them. Training and scoring both call `Model.forward`, so an edit here changes both. Pre-norm, rotary
-positions, SwiGLU, endings and neighbours are switches, which are off in the papers' recipes.
+Both papers use it. Read from the top: attention, a block, the stack of blocks, the two heads, and
+`Model`, which joins them. Training and scoring both call `Model.forward`, so an edit here changes
+both. Wherever you see rotary, SwiGLU, neighbours or endings, you can skip the line: the papers do
+not use them, and variants.py explains them.
 
-Shapes: T tokens in the batch, K of them kept for an answer, D the width, V the vocabulary, H heads
-of width E. Attention works on a grid of B rows with L slots each, which batch.py draws.
+Shapes: a batch has B rows of L tokens, and K of those tokens are kept for a prediction. D is the
+model's width and V the size of the vocabulary. There are H attention heads, each of width E = D /
+H.
 """
 
 import math
@@ -16,57 +18,36 @@ from torch import Tensor, nn
 
 from babylm.config import Config, ModelConfig
 from babylm.data.tokenizer import Tokenizer
-from babylm.model.batch import Batch, from_grids, to_grids
+from babylm.model.batch import Batch
 from babylm.model.dropout import dropout
-from babylm.model.endings import number_endings
-from babylm.model.sdpa import Formula, sdpa, uses_sdpa
+from babylm.model.sdpa import Formula, safe_kernels, uses_sdpa
+from babylm.model.variants import Endings, Neighbours, Rotary, swiglu
 from babylm.seeds import derive_seed
 
 
 def manual_attention(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor, rate: float = 0.0
 ) -> tuple[Tensor, Tensor]:
-    """softmax(q k' / sqrt(E)) v, and the weights. q, k, v: [B, H, L, E]. The mask: [B, L, L]."""
+    """Scaled dot-product attention: softmax(q k' / sqrt(E)) v, with dropout at this rate.
+
+    q, k and v are [B, H, L, E], and the mask is [B, L, L]. Returns the output, [B, H, L, E], and
+    the attention weights, [B, H, L, L].
+    """
     scores = q @ k.transpose(-2, -1) / math.sqrt(q.size(-1))  # [B, H, L, L]
-    penalty = torch.where(mask, 0.0, -math.inf).to(scores.dtype)  # What may not be seen gets -inf.
+    penalty = torch.where(mask, 0.0, -math.inf).to(scores.dtype)  # The softmax turns -inf into 0.
     weights = (scores + penalty[:, None]).softmax(dim=-1)  # [B, H, L, L]
     return dropout(weights, rate, training=True) @ v, weights
 
 
-def rotate(qkv: Tensor, angles: Tensor) -> Tensor:
-    """Turn the queries and keys of qkv, [T, 3, H, E], by each token's angles, [T, E / 2].
-
-    Features are taken two at a time, as a point x + iy. Multiplying a point by cos a + i sin a
-    turns it by the angle a.
-    """
-    points = torch.view_as_complex(qkv.float().unflatten(-1, (-1, 2)))  # [T, 3, H, E / 2]
-    angles = torch.stack([angles, angles, torch.zeros_like(angles)], dim=1)  # Values stay put.
-    turns = torch.complex(angles.cos(), angles.sin())[:, :, None]  # [T, 3, 1, E / 2]
-    return torch.view_as_real(points * turns).flatten(-2).to(qkv.dtype)
-
-
-class Rotary(nn.Module):
-    """Rotary positions (Su et al. 2021): at position p, a point turns by p times its own speed.
-
-    A query's product with a key depends on the angle between them, so only on their distance.
-    """
-
-    speeds: Tensor  # [E / 2] in radians a token, from 1 downwards
-
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__()
-        self.heads = config.heads
-        points = config.width // config.heads // 2
-        speeds = 10_000 ** -(torch.arange(points) / points)
-        self.register_buffer("speeds", speeds, persistent=False)
-
-    def forward(self, qkv: Tensor, positions: Tensor) -> Tensor:
-        """[T, 3D] -> [T, 3D]"""
-        angles = positions[:, None] * self.speeds
-        return rotate(qkv.view(len(qkv), 3, self.heads, -1), angles).flatten(1)
+def sdpa(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, rate: float = 0.0) -> Tensor:
+    """The same output from torch's fused kernel, which is quicker on a GPU."""
+    with safe_kernels():
+        return F.scaled_dot_product_attention(q, k, v, mask[:, None], dropout_p=rate)
 
 
 class Attention(nn.Module):
+    """Multi-head self-attention."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
@@ -76,38 +57,31 @@ class Attention(nn.Module):
 
     @property
     def formula(self) -> Formula:
+        """To try another kind of attention, return its function here."""
         return manual_attention
 
-    def forward(
-        self, x: Tensor, batch: Batch, keep: Tensor | None, maps: list[Tensor] | None
-    ) -> Tensor:
-        """[T, D] -> [T, D], or [K, D] with `keep`. The weights are appended to `maps`, if given."""
-        qkv = self.qkv(x)  # [T, 3D]
+    def queries_keys_values(self, x: Tensor, batch: Batch) -> list[Tensor]:
+        """[B, L, D] -> q, k and v, each [B, H, L, E]"""
+        qkv = self.qkv(x).unflatten(-1, (3, self.config.heads, -1))  # [B, L, 3, H, E]
         if self.rotary is not None:
             qkv = self.rotary(qkv, batch.positions)
-        qkv = qkv.view(len(x), 3, self.config.heads, -1)  # [T, 3, H, E]
+        return [part.transpose(1, 2) for part in qkv.unbind(dim=2)]
+
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        """[B, L, D] -> [B, L, D]"""
+        q, k, v = self.queries_keys_values(x, batch)
         rate = self.config.dropout if self.training else 0.0
-
-        outputs = []
-        for grid, mask in zip(to_grids(qkv, batch), batch.grids, strict=True):
-            q, k, v = (part.transpose(1, 2) for part in grid.unbind(2))  # [B, H, L, E] each
-            if maps is None and uses_sdpa(self.formula, self.config, x.device):
-                y = sdpa(q, k, v, mask, rate)
-            else:
-                y, weights = self.formula(q, k, v, mask, rate)
-                if maps is not None:
-                    maps.append(weights)
-            outputs.append(y.transpose(1, 2))  # [B, L, H, E]
-        return self.output(from_grids(outputs, batch, keep).flatten(1))
-
-
-def swiglu(x: Tensor) -> Tensor:
-    """One half of the features is a gate on the other (Shazeer 2020)."""
-    gate, value = x.chunk(2, dim=-1)
-    return F.silu(gate) * value
+        # SDPA is used on CUDA, and only while it gives the same results as the formula.
+        if uses_sdpa(self.formula, sdpa, self.config, x.device):
+            y = sdpa(q, k, v, batch.mask, rate)  # [B, H, L, E]
+        else:
+            y, _ = self.formula(q, k, v, batch.mask, rate)
+        return self.output(y.transpose(1, 2).flatten(2))  # The heads' outputs go side by side.
 
 
 class FeedForward(nn.Module):
+    """A two-layer MLP, which is applied to each token on its own."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.gated = config.activation == "swiglu"
@@ -120,25 +94,9 @@ class FeedForward(nn.Module):
         return self.down(x)
 
 
-class Neighbours(nn.Module):
-    """A learned share of the tokens on either side, which attention is slow to find on its own."""
-
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__()
-        self.before = nn.Parameter(torch.zeros(config.width))
-        self.after = nn.Parameter(torch.zeros(config.width))
-
-    def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        """[T, D] -> [T, D]. Nothing crosses from one sentence into the next."""
-        follows = (batch.positions > 0)[:, None].to(x.dtype)  # [T, 1] 0 where a sentence starts
-        from_before = x.roll(1, dims=0) * (follows * self.before)
-        if batch.causal:
-            return from_before
-        from_after = (x * (follows * self.after)).roll(-1, dims=0)
-        return from_before + from_after
-
-
 class Block(nn.Module):
+    """Attention, then the feed-forward layer. Each has a residual connection and a LayerNorm."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
@@ -148,51 +106,37 @@ class Block(nn.Module):
         self.feed_forward_norm = nn.LayerNorm(config.width, config.norm_epsilon)
         self.neighbours = Neighbours(config) if config.neighbours else None
 
-    def forward(
-        self, x: Tensor, batch: Batch, keep: Tensor | None, maps: list[Tensor] | None
-    ) -> Tensor:
-        """[T, D] -> [T, D]. With `keep`, all T tokens are attended to, but only K go on."""
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        """[B, L, D] -> [B, L, D]"""
         if self.neighbours is not None:
             x = x + self.neighbours(self.attention_norm(x), batch)
-        kept = x if keep is None else x.index_select(0, keep)
-        if self.config.norm == "pre":
-            x = kept + self.drop(self.attention(self.attention_norm(x), batch, keep, maps))
-            return x + self.drop(self.feed_forward(self.feed_forward_norm(x)))
-        x = self.attention_norm(kept + self.drop(self.attention(x, batch, keep, maps)))
-        return self.feed_forward_norm(x + self.drop(self.feed_forward(x)))
+        if self.config.norm == "post":  # as in RoBERTa
+            x = self.attention_norm(x + self.drop(self.attention(x, batch)))
+            x = self.feed_forward_norm(x + self.drop(self.feed_forward(x)))
+        else:  # pre-norm, as in GPT-2
+            x = x + self.drop(self.attention(self.attention_norm(x), batch))
+            x = x + self.drop(self.feed_forward(self.feed_forward_norm(x)))
+        return x
 
     def drop(self, x: Tensor) -> Tensor:
         return dropout(x, self.config.dropout, self.training)
 
 
 class TokenTable(nn.Module):
-    """A vector per token. With `model.endings`, plus a vector for each of its last few letters.
-
-    Endings let `valleys`, heard twice, share what `dogs` taught about -s.
-    """
-
-    endings: Tensor  # [V, model.endings] rows of `shared`
+    """The embedding matrix, with a row for each token. The input and the output both use it."""
 
     def __init__(self, config: ModelConfig, tokenizer: Tokenizer) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.empty(tokenizer.size, config.width))
-        self.shared = None
-        if config.endings:
-            endings = number_endings(tokenizer, config.endings)
-            self.register_buffer("endings", endings, persistent=False)
-            self.shared = nn.Embedding(int(self.endings.max()) + 1, config.width)
+        self.shared = Endings(config, tokenizer) if config.endings else None
 
     def forward(self) -> Tensor:
         """[V, D]"""
-        table: Tensor = self.weight
-        if self.shared is not None:
-            for ending in self.endings.T:  # The last letter, then the last two, and so on.
-                table = table + self.shared.weight.index_select(0, ending)
-        return table
+        return self.weight if self.shared is None else self.shared.add_to(self.weight)
 
 
 class Encoder(nn.Module):
-    """Everything below the heads."""
+    """The embeddings and the stack of blocks: everything below the heads."""
 
     def __init__(self, config: ModelConfig, tokenizer: Tokenizer) -> None:
         super().__init__()
@@ -203,33 +147,25 @@ class Encoder(nn.Module):
         self.norm = nn.LayerNorm(config.width, config.norm_epsilon)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
         self.final_norm: nn.Module = nn.Identity()
-        if config.norm == "pre":  # Pre-norm blocks leave their output as it is.
+        if config.norm == "pre":  # A pre-norm block does not normalise its own output.
             self.final_norm = nn.LayerNorm(config.width, elementwise_affine=False)
 
     def embed(self, batch: Batch, table: Tensor) -> Tensor:
-        x = F.embedding(batch.ids, table)  # [T, D]
+        x = F.embedding(batch.ids, table)  # [B, L, D]
         if self.positions is not None:
             x = x + self.positions(batch.positions)
         return dropout(self.norm(x), self.config.dropout, self.training)
 
-    def forward(
-        self,
-        batch: Batch,
-        layers: int | None = None,
-        maps: list[Tensor] | None = None,
-        table: Tensor | None = None,
-    ) -> Tensor:
-        """The kept tokens' vectors, [K, D], after all the blocks, or after the first `layers`."""
-        x = self.embed(batch, self.tokens() if table is None else table)  # [T, D]
-        *earlier, last = list(self.blocks)[:layers]
-        for block in earlier:
-            x = block(x, batch, None, maps)  # [T, D]
-        x = last(x, batch, batch.keep, maps)  # [K, D], since nothing will read the other tokens
+    def forward(self, batch: Batch, table: Tensor, layers: int | None = None) -> Tensor:
+        """[B, L, D]: every token's vector after all the blocks, or after the first `layers`."""
+        x = self.embed(batch, table)
+        for block in list(self.blocks)[:layers]:
+            x = block(x, batch)
         return self.final_norm(x)
 
 
-class WordHead(nn.Module):
-    """RoBERTa's language-model head. Its output weights are the input embeddings."""
+class LanguageModelHead(nn.Module):
+    """Scores every token of the vocabulary. Its output weights are tied to the embeddings."""
 
     def __init__(self, config: ModelConfig, vocab_size: int) -> None:
         super().__init__()
@@ -237,24 +173,18 @@ class WordHead(nn.Module):
         self.norm = nn.LayerNorm(config.width, config.norm_epsilon)
         self.bias = nn.Parameter(torch.zeros(vocab_size))
 
-    def forward(
-        self,
-        x: Tensor,
-        embeddings: Tensor,
-        candidates: Tensor | None = None,
-    ) -> Tensor:
-        """[K, D] -> a logit for every token, [K, V], or for each of the candidates, [K, C]."""
+    def forward(self, x: Tensor, table: Tensor, candidates: Tensor | None = None) -> Tensor:
+        """[K, D] -> logits, [K, V]. A sampled softmax asks only for those of its `candidates`."""
         if self.dense is not None:
             x = F.gelu(self.dense(x))
         bias: Tensor = self.bias
         if candidates is not None:
-            embeddings = embeddings.index_select(0, candidates)
-            bias = bias.index_select(0, candidates)
-        return F.linear(self.norm(x), embeddings, bias)
+            table, bias = table.index_select(0, candidates), bias.index_select(0, candidates)
+        return F.linear(self.norm(x), table, bias)
 
 
 def order_head(width: int, hidden: int) -> nn.Module:
-    """Fung et al.'s three-layer MLP. Class 0 is the original order, and class 1 an error."""
+    """Fung et al.'s three-layer MLP. Class 0 is the original order, and class 1 is an error."""
     return nn.Sequential(
         nn.Linear(width, hidden),
         nn.GELU(),
@@ -268,26 +198,27 @@ class Model(nn.Module):
     def __init__(self, config: Config, tokenizer: Tokenizer) -> None:
         super().__init__()
         self.order_layer = config.word_order.layer
-        # Torch's layers draw random numbers as they are made. The caller's must not be used up.
+        # Making a layer uses up random numbers. fork_rng leaves the caller's generator as it was.
         with torch.random.fork_rng(devices=[]):
             self.encoder = Encoder(config.model, tokenizer)
-            self.word_head = WordHead(config.model, tokenizer.size)
+            self.word_head = LanguageModelHead(config.model, tokenizer.size)
             self.order_head = None
             if config.word_order.enabled:
                 self.order_head = order_head(config.model.width, config.word_order.head_width)
-        # This overwrites every Linear and Embedding. Give a layer other starting values after it.
+        # This overwrites every Linear and Embedding, so set any special starting values after it.
         initialise(self, config.model.init_std, derive_seed(config.seed, "weights"))
 
     def forward(self, batch: Batch) -> Tensor:
-        """Logits, [K, V]: which token belongs at each kept position, or comes after it?"""
+        """Logits, [K, V]: which token belongs at each kept position, or for a GPT, comes next?"""
         table = self.encoder.tokens()  # [V, D]
-        x = self.encoder(batch, table=table)  # [K, D]
-        return self.word_head(x, table, candidates=batch.candidates)
+        x = self.encoder(batch, table)  # [B, L, D]
+        return self.word_head(x[batch.keep], table, batch.candidates)
 
     def order_logits(self, batch: Batch) -> Tensor:
-        """[K, 2], for a batch that keeps each <s>. The blocks above the head's are not run."""
-        assert self.order_head is not None, "this model was built without word_order.enabled"
-        return self.order_head(self.encoder(batch, self.order_layer))
+        """Logits, [K, 2], for a batch that keeps each utterance's <s>: were its words swapped?"""
+        assert self.order_head is not None, "This model was built without word_order.enabled."
+        x = self.encoder(batch, self.encoder.tokens(), self.order_layer)  # [B, L, D]
+        return self.order_head(x[batch.keep])
 
     @property
     def device(self) -> torch.device:
@@ -295,10 +226,10 @@ class Model(nn.Module):
 
 
 def initialise(model: nn.Module, std: float, seed: int) -> None:
-    """Small normal weights and zero biases, as in RoBERTa.
+    """Give every layer small, normally distributed weights and zero biases, as RoBERTa does.
 
-    Each layer's values come from the seed and its own name. So adding a layer leaves the others as
-    they were, and two conditions with one seed start alike.
+    A layer's values depend only on the seed and the layer's name. So adding a layer leaves the
+    others as they were, and two models that you want to compare start from the same weights.
     """
     for name, module in model.named_modules():
         if isinstance(module, nn.Linear | nn.Embedding | TokenTable):

@@ -1,22 +1,28 @@
-"""A chart is a list of panels, laid out twice: for a desk or page, and a phone or column."""
+"""The report's charts and tables.
+
+A chart is a list of panels. It is laid out twice: wide for a desk, and narrow for a phone or a
+journal's column. Its CSV of points is read back from what was drawn, so the two cannot differ.
+"""
 
 import io
 import math
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.container import BarContainer, ErrorbarContainer
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedFormatter, FuncFormatter, MaxNLocator
 
-from babylm.report.groups import Group, mean_and_range
-from babylm.report.points import drawn_points
-from babylm.runs.results import Row
+from babylm.report.groups import Group, mean_and_range, results_by_method
+from babylm.runs.results import Row, format_value
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers repeat the message.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000")
@@ -141,3 +147,99 @@ def _add_legend(figure: Figure, entries: dict[str, Any], width: float) -> float:
     style = {"frameon": False, "fontsize": 7, "columnspacing": 1}
     figure.legend(list(entries.values()), names, loc="outside upper center", ncols=across, **style)
     return 0.1 + 0.15 * math.ceil(sum(name.count("\n") + 1 for name in names) / across)
+
+
+def drawn_points(title: str, axes: Axes) -> Iterator[Row]:
+    """A level line, such as chance, has no x. On an axis of names, a point has its name."""
+    x_names, y_names = _names(axes.xaxis), _names(axes.yaxis)
+    axis_labels = {"x_axis": axes.get_xlabel(), "y_axis": axes.get_ylabel()}
+
+    def row(label: Any, x: Any, y: Any, **more: Any) -> Row:
+        x, y = (
+            names.get(round(v), v) if v is not None and np.isfinite(v) else None
+            for names, v in ((x_names, x), (y_names, y))
+        )
+        series = "" if str(label).startswith("_child") else str(label).lstrip("_")
+        return {"panel": title, "series": series, "x": x, "y": y, **more, **axis_labels}
+
+    taken = set()
+    for drawn in axes.containers:
+        taken |= set(drawn.get_children())
+        if isinstance(drawn, BarContainer):
+            yield from (row(drawn.get_label(), b.get_center()[0], b.get_height()) for b in drawn)
+        elif isinstance(drawn, ErrorbarContainer) and drawn.lines[0]:
+            spans = drawn.lines[2][0].get_segments()  # type: ignore[index]
+            for (x, y), span in zip(np.asarray(drawn.lines[0].get_xydata()), spans, strict=True):
+                ends = span[:, int(drawn.has_yerr)].tolist() if len(span) else [None, None]
+                yield row(drawn.get_label(), x, y, low=ends[0], high=ends[1])
+    for line in axes.lines:
+        if line not in taken:
+            points = np.asarray(line.get_xydata()).tolist()
+            if line.get_transform() == axes.get_yaxis_transform():
+                points = [[None, points[0][1]]]
+            elif line.get_transform() == axes.get_xaxis_transform():
+                points = [[points[0][0], None]]
+            names = getattr(line, "_names", None)  # of its points, such as words
+            for index, (x, y) in enumerate(points):
+                yield row(line.get_label(), x, y, **{"name": names[index]} if names else {})
+    for image in axes.images:
+        for (y, x), value in np.ndenumerate(np.asarray(image.get_array())):
+            yield row("", x, y, value=value)
+
+
+def _names(axis: Any) -> dict[int, str]:
+    """An axis of names has one at 0, one at 1, and so on. On any other, a point keeps its value."""
+    places = list(axis.get_ticklocs())
+    named_by_hand = isinstance(axis.get_major_formatter(), FixedFormatter | FuncFormatter)
+    if not named_by_hand or places != list(range(len(places))):
+        return {}
+    return dict(enumerate(label.get_text().replace("\n", " ") for label in axis.get_ticklabels()))
+
+
+def html_table(header: Sequence[Any], rows: Iterable[Sequence[Any]], wrap: bool = False) -> str:
+    def line(tag: str, cells: Sequence[Any]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(str(c))}</{tag}>" for c in cells) + "</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    kind = "wrap" if wrap else "scroll"
+    return f'<div class="{kind}"><table>{line("th", header)}{body}</table></div>'
+
+
+def runs_table(groups: Sequence[Group]) -> str:
+    rows = []
+    for group in groups:
+        for run in group.runs:
+            steps = max((row["step"] for row in run.metrics()), default=0)
+            launches = run.meta().get("launches") or [{}]
+            config, stage = run.config(), max(run.stages(), default="none")
+            corpus = config.data.corpus.replace("\\", "/").rpartition("/")[2]
+            about = [config.seed, stage, f"{steps:,}", launches[-1].get("hardware", "")]
+            rows.append([run.path.resolve().name, group.label, corpus, *about])
+    return html_table(["run", "group", "corpus", "seed", "stage", "steps", "hardware"], rows)
+
+
+def result_tables(task: str, groups: Sequence[Group]) -> Iterator[str]:
+    """One for each group and method, folded away: the mean over seeds, with their range."""
+    for method, found in results_by_method(groups, task, baselines=True).items():
+        for group, rows in found:
+            stages = sorted({row["stage"] or 0 for row in rows})
+            lines: dict[tuple[str, str], list[Row]] = defaultdict(list)
+            for row in sorted(rows, key=lambda row: row["subset"] != "all"):
+                lines[row["subset"], row["metric"]].append(row)
+            body = [
+                [*key, f"{line[-1]['n']:,}", *(_cell(line, stage) for stage in stages)]
+                for key, line in lines.items()
+            ]
+            header = ["subset", "metric", "n", *(f"stage {stage}" for stage in stages)]
+            title = escape(f"Table of {task}: {group.label}" + (f" ({method})" if method else ""))
+            title += ", unverified" * any(not row.get("weights") for row in rows)
+            yield f"<details><summary>{title}</summary>{html_table(header, body)}</details>"
+
+
+def _cell(rows: Sequence[Row], stage: int) -> str:
+    values = [r["value"] for r in rows if (r["stage"] or 0) == stage and r["value"] is not None]
+    if not values:
+        return "-"
+    numbers = sum(values) / len(values), min(values), max(values)
+    mean, low, high = (format_value(rows[0]["metric"], number) for number in numbers)
+    return mean if low == high else f"{mean} ({low} to {high})"

@@ -1,14 +1,15 @@
-"""Accuracy on minimal pairs by age (Shah, Figure 3), beside chance and the n-grams."""
+"""Charts for minimal pairs: accuracy by age beside the n-grams (Shah, Figure 3), and mistakes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from html import escape
 
 from matplotlib.axes import Axes
 
 from babylm.config import DataConfig
 from babylm.report import published
-from babylm.report.baselines import Baselines, baselines_for, draw_baselines
-from babylm.report.chart import RANGES, Chart, draw_by_stage, stage_axis
+from babylm.report.chart import GREY, RANGES, Chart, draw_by_stage, look, stage_axis
 from babylm.report.groups import (
     PAIR_TASKS,
     Found,
@@ -17,10 +18,15 @@ from babylm.report.groups import (
     caption_start,
     results_by_method,
 )
-from babylm.report.mistakes import worst_pairs
+from babylm.report.papers import details
+from babylm.runs.results import BASELINES_FOLDER, EXAMPLES_FOLDER, Row, read_rows
+from babylm.tables import read_csv
 
 MOST_PANELS = 24  # in one figure
 _MOST_FIGURES = 4  # of a test's parts
+
+
+Baselines = list[tuple[str, Group, list[Row]]]  # a label, the group whose speech, and the rows
 
 
 def grammar_charts(task: str, groups: Sequence[Group], fit: bool = False) -> Iterator[Chart]:
@@ -101,3 +107,98 @@ def _draw(
     else:  # a chart near chance must not magnify its noise
         low, high = axes.get_ylim()
         axes.set_ylim(min(low, 45), max(high, 55))
+
+
+_SAME_TEST = ("data", "data_digest", "limit", "options", "seed")
+_LOOKS = {"unigram": (":", "1"), "bigram": ("-.", "2"), "trigram": ("--", "+")}
+
+
+def baselines_for(task: str, found: Found) -> tuple[Baselines, str]:
+    """Those of each group's first run, and what a caption should say of them."""
+    lines: dict[tuple, tuple[str, Group, list[Row]]] = {}
+    for group, rows in found:
+        run, stages = rows[0]["run"], {row["stage"] for row in rows}
+        asked_for = [row for row in group.results.get(task, []) if row["run"] == run]
+        counted = {
+            (row["baseline"], row["stage"], row["subset"], row["metric"]): row
+            for row in [*asked_for, *read_rows(run.results / BASELINES_FOLDER, task)]
+            if row.get("baseline") and row["stage"] in stages
+            if all(row.get(key) == rows[0].get(key) for key in _SAME_TEST)
+        }
+        for name in _LOOKS:
+            if own := [row for row in counted.values() if row["baseline"] == name]:
+                values = [(group.places.get(r["stage"]), r["value"]) for r in own]
+                lines.setdefault((name, *values), (name, group, own))  # the same speech, once
+    several = len({group.index for _, group, _ in lines.values()}) > 1
+    said = "N-grams are of the text that the first seed had trained on by then. " if lines else ""
+    return [(f"{n} of {g.label}" if several else n, g, rows) for n, g, rows in lines.values()], said
+
+
+def draw_baselines(axes: Axes, baselines: Baselines, subset: str, metric: str = "accuracy") -> None:
+    axes.axhline(50, color="#bbbbbb", linewidth=0.8, label="chance", zorder=0)
+    for label, group, rows in baselines:
+        if points := by_stage([r for r in rows if r["value"] is not None], subset, metric):
+            line, marker = _LOOKS[rows[0]["baseline"]]
+            colour = look(group.index)["color"] if " of " in label else GREY
+            x, y = (
+                [group.places.get(s, s) for s in points],
+                [100 * r[0]["value"] for r in points.values()],
+            )
+            axes.plot(
+                x,
+                y,
+                linestyle=line,
+                marker=marker,
+                color=colour,
+                linewidth=0.9,
+                markersize=4,
+                label=label,
+            )
+
+
+_EACH, _PARADIGMS = 3, 100  # pairs per paradigm, and paradigms
+_DARKEST = 15  # nats
+
+
+def worst_pairs(group: Group, rows: list[Row]) -> str:
+    """Of the group's first run, at the last stage that it was tested at."""
+    own = [row for row in rows if row["run"] == rows[0]["run"]]
+    last = max(own, key=lambda row: row["stage"] or 0)
+    path = details(last, ".csv")
+    words = defaultdict(list)
+    for word in read_csv(last["run"].results / EXAMPLES_FOLDER / path.parent.name / path.name):
+        words[word["sentence"]].append(word)
+
+    wrong: dict[str, list[Row]] = {}
+    parts = []
+    try:
+        for item in read_csv(path):
+            is_wrong = item["correct"] and not float(item["correct"])
+            wrong.setdefault(item["paradigm"], []).extend([item] if is_wrong else [])
+        for name, items in list(wrong.items())[:_PARADIGMS]:
+            items.sort(
+                key=lambda item: float(item["surprisal_bad"]) - float(item["surprisal_good"])
+            )
+            pairs = [_shaded(i, "good", words) + _shaded(i, "bad", words) for i in items[:_EACH]]
+            body = "".join(f'<div class="pair">{pair}</div>' for pair in pairs)
+            summary = f"<summary>{escape(name)}: {len(items):,} wrong</summary>"
+            parts.append(f"<details>{summary}{body or '<p>None is wrong.</p>'}</details>")
+    except (KeyError, ValueError):  # The file of items has been edited.
+        return ""
+    title = escape(f"{group.label}, run {last['run'].path.name}, stage {last['stage']}")
+    note = (
+        f"A darker word is more surprising, up to {_DARKEST} nats. The total follows each sentence."
+    )
+    return f'<p class="note">{title}. {note}</p>{"".join(parts)}' if parts else ""
+
+
+def _shaded(item: Row, kind: str, words: dict[str, list[dict[str, str]]]) -> str:
+    """A sentence whose words were not scored one by one is shown plain."""
+    sentence = item[f"sentence_{kind}"]
+    spans = [
+        f'<span title="{float(word["surprisal"]):.1f} nats" style="background:rgba(230,159,0,'
+        f'{min(1, float(word["surprisal"]) / _DARKEST):.2f})">{escape(word["word"])}</span>'
+        for word in words[sentence]
+    ]
+    text = " ".join(spans) or escape(sentence)
+    return f"<div><b>{kind}</b> {text} <i>{float(item[f'surprisal_{kind}']):.1f}</i></div>"

@@ -11,7 +11,7 @@ import numpy as np
 
 from babylm.config import Config
 from babylm.evaluation.statistics import wilson_interval
-from babylm.messages import notice
+from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint, Damaged
 from babylm.runs.folder import Run
 from babylm.runs.results import Row, describe_method, read_rows
@@ -47,13 +47,15 @@ def current_results(run: Run) -> dict[str, list[Row]]:
             now[stage] = weights_name(Checkpoint.load(run.stage_path(stage)))
     found = {}
     for path in sorted(run.results.glob("*.csv")):
-        rows = read_rows(path.parent, path.stem)
+        try:
+            rows = read_rows(path.parent, path.stem)
+        except UserError as error:
+            notice(f"The report leaves out a file. {error}")
+            continue
         rows = [row if row["stage"] in now else row | {"weights": ""} for row in rows]
         fresh = [row for row in rows if row.get("weights", "") in ("", now.get(row["stage"]))]
         if len(fresh) < len(rows):
             notice(f"{path} has rows from other weights, which are left out. Evaluate them again.")
-        if not rows:
-            notice(f"{path} has no rows that can be read, and is left out.")
         if fresh:
             found[path.stem] = fresh
     return found

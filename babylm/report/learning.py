@@ -1,14 +1,30 @@
-"""How training went: the loss by step, and perplexity for every age after every stage."""
+"""Charts of learning over time: loss, perplexity, scores by step, and sampled utterances."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from textwrap import shorten
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
-from babylm.report.chart import Chart, look
-from babylm.report.groups import Group
+from babylm.report.chart import (
+    RANGES,
+    Chart,
+    draw_by_stage,
+    html_table,
+    look,
+    printable,
+    stage_axis,
+)
+from babylm.report.grammar import MOST_PANELS
+from babylm.report.groups import Found, Group, by_stage, caption_start, results_by_method
+from babylm.runs.folder import Run
+from babylm.runs.results import EXAMPLES_FOLDER, Row, is_share
+from babylm.tables import read_csv
 
 
 def learning_charts(groups: Sequence[Group]) -> Iterator[Chart]:
@@ -65,3 +81,97 @@ def _draw_grid(rows: list[dict], axes: Axes) -> None:
     axes.set_xticks(range(len(ages)), ages)
     axes.set_yticks(range(len(stages)), map(str, stages))
     axes.set(xlabel="held-out text of stage", ylabel="after stage")
+
+
+STEP_COLUMNS = ("step", "words", "in_stage")
+
+
+def step_charts(tasks: Sequence[str], groups: Sequence[Group]) -> Iterator[Chart]:
+    for task in tasks:
+        regrouped = [replace(g, results={task: list(_as_curves(g, task))}) for g in groups]
+        for method, found in results_by_method(regrouped, task).items():
+            rows = [row for _, own in found for row in own]
+            metric = next((row for row in rows if row["subset"] == "all"), rows[0])["metric"]
+            parts = list(dict.fromkeys(row["subset"] for row in rows if row["metric"] == metric))
+            parts.sort(key=lambda part: part != "all")
+            if parts[0] == "all" and len(parts) == 2:
+                parts.pop()  # The mean of one part is that part.
+            panels = [(p.replace("_", " "), partial(_draw, found, p, metric)) for p in parts]
+            caption = caption_start(method, found) + (
+                "Each line is one run. A dot marks acquired_at: from there on, the score stays at "
+                "least halfway from chance to its final value. A line without one never does."
+            )
+            title = f"{task.removesuffix('-steps')}, step by step"
+            yield Chart(task, title, caption, panels[:MOST_PANELS], shape=0.8)
+
+
+def _as_curves(group: Group, task: str) -> Iterator[Row]:
+    """When a row was measured is no part of its method, so it goes where methods are not read."""
+    rows = group.results.get(task, [])
+    last = {row["run"]: row["stage"] for row in rows}  # An earlier stage's curve is part of this.
+    for row in (row for row in rows if row["stage"] == last[row["run"]]):
+        when = {"n": (row["step"], row["words"])}
+        yield {key: value for key, value in row.items() if key not in STEP_COLUMNS} | when
+
+
+def _draw(found: Found, part: str, metric: str, axes: Axes) -> None:
+    scale = 100 if is_share(metric) else 1
+    for group, rows in found:
+        curves: dict[Run, dict[tuple[int, int], float]] = defaultdict(dict)  # by step and words
+        acquired = {}
+        for row in (row for row in rows if row["subset"] == part):
+            if row["metric"] == metric:
+                curves[row["run"]][row["n"]] = scale * row["value"]
+            elif row["metric"] == "acquired_at":
+                acquired[row["run"]] = row["value"]
+        for run, curve in curves.items():
+            steps, words = np.array(sorted(curve)).T
+            values, style = np.array([curve[when] for when in sorted(curve)]), look(group.index)
+            axes.plot(words / 1e6, values, color=style["color"], linewidth=0.9, label=group.label)
+            at = steps == acquired.get(run)
+            axes.plot(words[at] / 1e6, values[at], ms=4, ls="", label="_acquired_at", **style)
+    axes.set(xlabel="words heard (millions)", ylabel=f"{metric} (%)" if scale == 100 else metric)
+    if scale == 100:
+        axes.set_ylim(-4, 104)
+
+
+def sample_tables(groups: Sequence[Group]) -> Iterator[Chart]:
+    for group in (group for group in groups if group.runs):
+        run = group.runs[0]
+        rows = [
+            [f"{place:.3g}", shorten(printable(row["text"]), 120)]
+            for stage, place in group.places.items()
+            for row in read_csv(run.results / EXAMPLES_FOLDER / f"samples-stage-{stage}.csv")
+        ]
+        if rows:
+            header = [group.axis, "the first five samples, at temperature 1"]
+            table = html_table(header, rows, wrap=True)
+            yield Chart("samples", f"{group.label}, run {run.path.name}", "", [], html=table)
+
+
+# A chart by stage for any task that has none of its own, such as one that a student has added.
+
+_MOST_PANELS = 12
+
+
+def plain_charts(
+    tasks: Sequence[str], groups: Sequence[Group], subsets: str = "all"
+) -> Iterator[Chart]:
+    """A panel for each metric of the subsets whose names start so, or else of every subset."""
+    for task in tasks:
+        for method, found in results_by_method(groups, task).items():
+            measures = dict.fromkeys((r["subset"], r["metric"]) for _, rows in found for r in rows)
+            chosen = [pair for pair in measures if pair[0].startswith(subsets)] or list(measures)
+            panels = [
+                (metric if subset == "all" else subset, partial(_draw_plain, found, subset, metric))
+                for subset, metric in chosen[:_MOST_PANELS]
+            ]
+            caption = caption_start(method, found) + RANGES
+            yield Chart(re.sub(r"[^\w-]", "-", task), f"{task}, by stage", caption, panels, 3)
+
+
+def _draw_plain(found: Found, subset: str, metric: str, axes: Axes) -> None:
+    scale, unit = (100, f"{metric} (%)") if is_share(metric) else (1, metric)
+    for group, rows in found:
+        draw_by_stage(axes, group, by_stage(rows, subset, metric), scale)
+    stage_axis(axes, unit, found[0][0])

@@ -86,16 +86,12 @@ def _corpus(group: Group) -> str:
     dose_stage = data.add_stage or max(words_by_stage(run), default=0)
     text = " ".join([text, *describe_manipulations(data, stage >= dose_stage)])
     heard = sum(n for s, n in words_by_stage(run).items() if s <= stage)
-    order = {
-        "age": "in order of age",
-        "reversed": "from oldest to youngest",
-        "shuffled": "shuffled",
-    }
     if stage and (stages := max(words_by_stage(run), default=0)) > 1:
         by_age = data.order == "age"  # in another order, a stage is an amount, and no age
+        order = "in order of age" if by_age else f"in the order `{data.order}`"
         ages = _ages_heard(group, stage if by_age else stages)
         text += f" Speech to children of {ages} was"
-        text += f" presented {order[data.order]}, in stages"
+        text += f" presented {order}, in stages"
         text += "." if by_age or stage == stages else f", up to stage {stage} of {stages}."
     about = "" if "words_heard" in meta else "at most "
     return text + f" By stage {stage}, the training text held {about}{heard:,} words."

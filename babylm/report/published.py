@@ -8,7 +8,7 @@ holistic scoring, and no value for age 6. BabyBERTa's are means of 10 seeds on s
 from functools import cache
 from pathlib import Path
 
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 
 BLIMP = {"holistic": 60.0, "pll": 61.0}
 

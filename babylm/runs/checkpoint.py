@@ -9,18 +9,21 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from babylm.config import PATHS, PATTERNS, Config
+from babylm.config import Config
+from babylm.data.prepare import restore_tokenizer
+from babylm.data.sequences import Sequences, enclose
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.vocabulary import restore_tokenizer
+from babylm.evaluation.scoring import evaluating
 from babylm.files import ZIP_ERRORS, atomic_write
-from babylm.formats import RUN_FORMAT, in_todays_format
+from babylm.formats import RUN_FORMAT, migrate
 from babylm.messages import UserError
+from babylm.model.batch import make_batch
 from babylm.model.registry import build_model
-from babylm.runs.answers import model_answers
-from babylm.settings import flatten, override
+from babylm.settings import PATHS, PATTERNS, flatten, override
 
 Weights = dict[str, Tensor]
 _PATTERNS = (*PATTERNS, "data.include")
@@ -55,7 +58,7 @@ class Checkpoint:
     earlier: dict[str, Any] = field(default_factory=dict)  # what only babylm/upgrade/ reads
 
     # These three are set by `load`.
-    answers: Tensor | None = field(default=None, init=False)  # see answers.py
+    answers: Tensor | None = field(default=None, init=False)  # see reference_logits
     name: str | None = field(
         default=None, init=False
     )  # of its weights in results, if not the usual
@@ -85,7 +88,7 @@ class Checkpoint:
         content["config"] = config_to_json(without_paths(self.config))
         content["tokenizer"] = self.tokenizer.json
         tested = self.model_with(self.tested_weights)
-        content["answers"] = model_answers(tested, self.config, self.tokenizer)
+        content["answers"] = reference_logits(tested, self.config, self.tokenizer)
         buffer = io.BytesIO()  # torch.save would hide the OSError of a full disk.
         torch.save({"format_version": RUN_FORMAT, **content}, buffer)
         with atomic_write(path, keep_as) as stream:
@@ -93,7 +96,7 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
-        content = in_todays_format("checkpoint", _read(path), path)
+        content = migrate("checkpoint", _read(path), path)
         answers, name = content.pop("answers"), content.pop("name", None)
         content["config"] = _with_paths(config_from_json(content["config"], path), path)
         content["tokenizer"] = restore_tokenizer(content["tokenizer"])
@@ -150,10 +153,45 @@ def config_from_json(text: str, path: Path) -> Config:
         values = None
     if not isinstance(values, dict) or "format_version" not in values:
         raise Damaged(f"{path} is damaged, or is not a run's settings.")
-    values = flatten(in_todays_format("settings", values, path))
-    for key in values.keys() - flatten(Config()).keys():
+    values = flatten(migrate("settings", values, path))
+    if unknown := sorted(values.keys() - flatten(Config()).keys()):
+        key = unknown[0]
         raise UserError(
             f"{path} was saved with the setting {key}={values[key]}, which this code lacks. Put it "
             "back in config.py, or unpack the run's code.zip and work from there."
         )
     return override(Config(), values)
+
+
+# Is today's code still the model that some weights were trained as?
+#
+# A checkpoint stores its model's answers on a few made-up sequences, and loading it computes them
+# again. An edit that changes what the model computes changes them. A tidy-up does not.
+
+TOLERANCE = 1e-4  # of the largest answer. Two processors differ by about a hundredth of this.
+
+
+def reference_logits(model: nn.Module, config: Config, tokenizer: Tokenizer) -> Tensor:
+    """Some logits at every place of a short and a long sequence, in float32 on the CPU."""
+    sizes = [min(size, config.model.max_length) for size in (5, 126)]
+    made_up = [(7919 * np.arange(1, size + 1)) % tokenizer.size for size in sizes]
+    ids, lengths = enclose(Sequences.from_lists(made_up), tokenizer)
+    ids[1] = tokenizer.mask
+    everywhere, cpu = np.arange(len(ids)), torch.device("cpu")
+    share = config.next_token.share
+    directions = [False] if share == 0 else [True] if share == 1 else [False, True]
+
+    answers = []
+    with evaluating(model):
+        for causal in directions:
+            logits = model(make_batch(ids, lengths, everywhere, cpu, causal))  # [K, V]
+            answers.append(logits[:, :: max(1, tokenizer.size // 8)])
+        if config.word_order.enabled:
+            starts = lengths.cumsum() - lengths
+            answers.append(model.order_logits(make_batch(ids, lengths, starts, cpu)))  # type: ignore[operator]
+    return torch.cat([part.flatten() for part in answers])
+
+
+def same_logits(now: Tensor, stored: Tensor, tolerance: float = TOLERANCE) -> bool:
+    largest = float(stored.abs().max())
+    return now.shape == stored.shape and not ((now - stored).abs() > tolerance * largest).any()

@@ -1,15 +1,16 @@
-"""The run folder. docs/run-folder.md describes each file."""
+"""A run's folder, and the lock that keeps two trainers out of it. See docs/run-folder.md."""
 
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock, Timeout  # It comes with torch.
 
 from babylm.config import Config
 from babylm.files import File, write_text
@@ -187,3 +188,16 @@ def _warn_if_unsaved(path: Path) -> Iterator[None]:
 def _numbers(folder: Path, prefix: str) -> list[int]:
     matches = (re.fullmatch(rf"{prefix}-(\d+)\.pt", path.name) for path in folder.glob("*.pt"))
     return sorted(int(match[1]) for match in matches if match)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a run's folder for training, or refuse if someone else does."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(folder / ".lock", timeout=0))
+        except Timeout:
+            raise UserError(
+                f"Another trainer is using {folder}. Stop it, or choose another --run-dir."
+            ) from None
+        yield

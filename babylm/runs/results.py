@@ -11,12 +11,9 @@ its limit, and where it came from:
 A stage's new rows replace its old ones of the same method, and stand beside all others.
 """
 
-import csv
 import hashlib
-import io
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict
@@ -25,8 +22,7 @@ import numpy as np
 from filelock import FileLock
 
 from babylm.files import atomic_write, write_text
-from babylm.messages import UserError
-from babylm.spreadsheets import cell_as_typed, to_csv
+from babylm.tables import read_csv, to_csv, unreadable
 
 
 class ResultRow(TypedDict):
@@ -42,7 +38,7 @@ class ResultRow(TypedDict):
 
 Row = dict[str, Any]  # a ResultRow with its further columns, or a row about one item
 COLUMNS = tuple(ResultRow.__annotations__)
-PROVENANCE = ("weights", "data_digest", "code", "request")  # evaluation/runner.py adds these.
+PROVENANCE = ("weights", "data_digest", "code", "request")  # evaluation/tasks.py adds these.
 # What the report draws beside a result stays out of the files that users' scripts read.
 BASELINES_FOLDER, EXAMPLES_FOLDER = ".baselines", ".examples"
 _WHOLE_NUMBERS = ("limit", "seed", "layer", "head", "step", "words", "in_stage")
@@ -131,21 +127,16 @@ def save_details(folder: Path, result: Result) -> None:
 
 
 def save_rows(folder: Path, task: str, rows: Sequence[Row]) -> None:
-    path = folder / f"{task}.csv"
     with FileLock(folder / ".lock"):  # Other evaluations may be saving too.
-        earlier, whole = read_summary(path)
-        if not whole:
-            raise UserError(
-                f"{path} has rows that cannot be read, so it is left as it is. Save it as "
-                "CSV (UTF-8) with its columns and numbers as they were, or move it away."
-            )
+        earlier = read_rows(folder, task)
         replaced = set(map(_place, rows))
         kept = [row for row in earlier if _place(row) not in replaced]
         answered = {(row["stage"], flags_of(row)) for row in rows}
         for row in kept:
             if (row["stage"], flags_of(row)) in answered:  # Only one answer goes by those flags.
                 row.pop("request", None)
-        write_text(path, to_csv(sorted([*kept, *rows], key=lambda row: row["stage"] or 0)))
+        by_stage = sorted([*kept, *rows], key=lambda row: row["stage"] or 0)
+        write_text(folder / f"{task}.csv", to_csv(by_stage))
 
 
 def _place(row: Row) -> tuple:
@@ -179,42 +170,15 @@ def detail_path(folder: Path, task: str, stage: int | None, method: dict[str, st
 
 
 def read_rows(folder: Path, task: str) -> list[Row]:
-    return read_summary(folder / f"{task}.csv")[0]
-
-
-def read_summary(path: Path) -> tuple[list[Row], bool]:
-    """The rows that can be read, and whether that is all of them."""
-    found, whole = _read_table(path)
+    """The rows of results/TASK.csv, or none if there is no such file."""
+    path = folder / f"{task}.csv"
     rows = []
-    for row in found:
-        with suppress(KeyError, ValueError):
+    for row in read_csv(path):
+        try:
             stage = int(row["stage"]) if row["stage"] else None
             text = row["value"].replace(",", ".")
             value = int(text) if text.isdecimal() else float(text) if text else None
             rows.append(tidy(row | {"stage": stage, "value": value, "n": int(row["n"])}))
-    return rows, whole and len(rows) == len(found)
-
-
-def read_csv(path: Path) -> list[dict[str, str]]:
-    """The rows of a file that to_csv wrote. Of a file that was cut short, those that are whole."""
-    return _read_table(path)[0]
-
-
-def _read_table(path: Path) -> tuple[list[dict[str, str]], bool]:
-    """A spreadsheet may have saved it again, with semicolons or tabs."""
-    try:
-        text = path.read_bytes().decode("utf-8-sig")
-        separator = max(",;\t", key=text.partition("\n")[0].count)
-        table = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
-    except (FileNotFoundError, NotADirectoryError):
-        return [], True
-    except (UnicodeDecodeError, csv.Error):
-        return [], False
-    header, *body = [list(map(cell_as_typed, cells)) for cells in table if any(cells)] or [[]]
-    if body and text[-1] not in "\r\n":  # It was cut short, unless it ends as another row does
-        last = body.pop()
-        body += (
-            [last] if any(row[len(header) - 1 :] == last[len(header) - 1 :] for row in body) else []
-        )
-    rows = [dict(zip(header, row, strict=True)) for row in body if len(row) == len(header)]
-    return rows, len(rows) == len(body) and bool(rows or not header or "stage" in header)
+        except (KeyError, ValueError):
+            raise unreadable(path) from None
+    return rows

@@ -15,19 +15,20 @@ from typing import Any
 import numpy as np
 import tokenizers
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from babylm.config import Config, MaskingConfig, ModelConfig
 from babylm.data.tokenizer import Tokenizer
+from babylm.data.tokens import rare_token
+from babylm.evaluation.scoring import evaluating
 from babylm.files import File, atomic_write, write_text
-from babylm.formats import RUN_FORMAT, in_todays_format
+from babylm.formats import RUN_FORMAT, migrate
 from babylm.messages import UserError, import_extra, notice
 from babylm.model.batch import make_batch
-from babylm.model.inference import evaluating
 from babylm.model.transformer import Model
 from babylm.recipes import OUR_TRAINING
 from babylm.runs.checkpoint import config_from_json, config_to_json, without_paths
-from babylm.runs.roberta_check import roberta_logits
 from babylm.runs.trained import Origin, Trained
 from babylm.seeds import generator
 
@@ -74,7 +75,7 @@ def export_roberta(trained: Trained, folder: Path) -> None:
     config, tokenizer = trained.config.model, trained.tokenizer
     model = trained.transformer("RoBERTa's format")
     trained.require_masks("RoBERTa's format")
-    if tokenizer.rare is not None:
+    if rare_token(tokenizer) is not None:
         raise UserError(
             "RoBERTa's format cannot hold the stems tokenizer. Share the stage-N.pt file instead."
         )
@@ -206,7 +207,7 @@ def _text(path: Path) -> str:
 def _origin(path: Path) -> Origin | None:
     if not path.is_file():
         return None
-    values = in_todays_format("export", json.loads(_text(path)), path)
+    values = migrate("export", json.loads(_text(path)), path)
     values["config"] = config_from_json(values["config"], path)
     return Origin(**values)
 
@@ -263,3 +264,40 @@ def _find_one(name: str, file: str) -> Path:
             f"{name} is not a folder, and the hub did not give its {file} "
             f"({type(error).__name__}). Check the name and the connection."
         ) from None
+
+
+# RoBERTa's forward pass, written from its weights alone, to check an export against.
+#
+# An exported folder is run by other people's code. If the model here has been edited, that code
+# would compute something else with the same weights, so the export must be refused.
+
+
+def roberta_logits(
+    weights: dict[str, Tensor], config: ModelConfig, ids: Tensor, first_position: int
+) -> Tensor:
+    """[L] ids of one sentence -> [L, V]"""
+
+    def linear(name: str, x: Tensor) -> Tensor:
+        return F.linear(x, weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+    def norm(name: str, x: Tensor) -> Tensor:
+        scale, shift = weights[f"{name}.weight"], weights[f"{name}.bias"]
+        return F.layer_norm(x, [config.width], scale, shift, config.norm_epsilon)
+
+    def heads(name: str, x: Tensor) -> Tensor:
+        return linear(name, x).unflatten(1, (config.heads, -1)).transpose(0, 1)
+
+    table = weights["roberta.embeddings.word_embeddings.weight"]
+    positions = weights["roberta.embeddings.position_embeddings.weight"]
+    x = table[ids] + positions[first_position + torch.arange(len(ids))]
+    x = norm("roberta.embeddings.LayerNorm", x)
+    for number in range(config.layers):
+        layer = f"roberta.encoder.layer.{number}"
+        q, k, v = (heads(f"{layer}.attention.self.{n}", x) for n in ("query", "key", "value"))
+        y = F.scaled_dot_product_attention(q, k, v).transpose(0, 1).flatten(1)
+        y = linear(f"{layer}.attention.output.dense", y)
+        x = norm(f"{layer}.attention.output.LayerNorm", x + y)
+        y = linear(f"{layer}.output.dense", F.gelu(linear(f"{layer}.intermediate.dense", x)))
+        x = norm(f"{layer}.output.LayerNorm", x + y)
+    x = norm("lm_head.layer_norm", F.gelu(linear("lm_head.dense", x)))
+    return F.linear(x, table, weights["lm_head.bias"])

@@ -12,18 +12,21 @@ from typing import Any
 import numpy as np
 
 from babylm.config import Config
-from babylm.data.prepare import make_text
+from babylm.data.doses import Dose, DosedStage
+from babylm.data.prepare import Text, make_text
 from babylm.data.sequences import Sequences
-from babylm.data.stages import Dose, Split, Stage, Text
+from babylm.data.stages import Split, Stage
+from babylm.data.stems import Spelled
 from babylm.data.tokenizer import Tokenizer
+from babylm.data.tokens import end_to_end, rare_token, spellings_of
 from babylm.files import ZIP_ERRORS, atomic_write
 from babylm.formats import upgrade
 from babylm.messages import UserError
 from babylm.runs.folder import Run
 from babylm.runs.trained import Origin
-from babylm.schedule import schedules
 
-_SPLITS = ("train", "validation", "test", "mix_validation")
+_SPLITS = ("train", "validation", "test")
+_INDEX_FORMAT = 2
 
 
 def save_text(text: Text, path: Path, config: Config) -> None:
@@ -33,21 +36,28 @@ def save_text(text: Text, path: Path, config: Config) -> None:
     def put(name: str, sequences: Sequences) -> None:
         arrays[f"{name}/ids"] = sequences.flat().astype(np.min_scalar_type(text.tokenizer.size))
         arrays[f"{name}/lengths"] = sequences.lengths
-        if sequences.spellings is not None:  # These are the letters of each <rare> token, in turn.
-            rare = sequences.flat_spellings()[sequences.flat() == text.tokenizer.rare]
+        if isinstance(sequences, Spelled):  # These are the letters of each <rare> token, in turn.
+            rare = spellings_of(sequences)[sequences.flat() == rare_token(text.tokenizer)]
             arrays[f"{name}/rare"] = _as_array(rare.tolist())
 
+    def put_split(name: str, split: Split) -> None:
+        put(name, split.sequences)
+        if config.data.chunks:  # Otherwise the sequences are the utterances.
+            put(f"{name}/utterances", split.utterances)
+
+    stages = []
     for stage in text.stages:
+        stages.append({k: v for k, v in vars(stage).items() if k not in (*_SPLITS, "dose")})
         for name in _SPLITS:
-            if split := getattr(stage, name):
-                put(f"{stage.number}/{name}", split.sequences)
-                if config.data.chunks:  # Otherwise the sequences are the utterances.
-                    put(f"{stage.number}/{name}/utterances", split.utterances)
-        if stage.dose:
+            put_split(f"{stage.number}/{name}", getattr(stage, name))
+        if isinstance(stage, DosedStage):
             put(f"{stage.number}/dose", stage.dose.sentences)
             arrays[f"{stage.number}/dose/sizes"] = stage.dose.sizes
-    stages = [(s.number, s.schedule.steps, s.dose and s.dose.count) for s in text.stages]
-    arrays["index"] = _as_array({"digest": text.digest, "stages": stages, "about": text.about})
+            stages[-1]["dose_count"] = stage.dose.count
+    if text.mix_validation:
+        put_split(f"{text.stages[0].number}/mix_validation", text.mix_validation)
+    index = {"digest": text.digest, "stages": stages, "about": text.about}
+    arrays["index"] = _as_array({"format_version": _INDEX_FORMAT} | index)
     with atomic_write(path) as stream:
         np.savez_compressed(stream, **arrays)
 
@@ -64,21 +74,26 @@ def load_text(path: Path, config: Config, tokenizer: Tokenizer) -> Text:
         ids, spellings = arrays[f"{name}/ids"].astype(np.int32), None
         if f"{name}/rare" in arrays:
             spellings = np.full(len(ids), "", object)
-            spellings[ids == tokenizer.rare] = json.loads(arrays[f"{name}/rare"].tobytes())
-        return Sequences.end_to_end(ids, arrays[f"{name}/lengths"].cumsum(), spellings)
+            spellings[ids == rare_token(tokenizer)] = json.loads(arrays[f"{name}/rare"].tobytes())
+        return end_to_end(ids, arrays[f"{name}/lengths"].cumsum(), spellings)
 
     def get_split(name: str) -> Split:
         sequences = get(name)
-        return Split(get(f"{name}/utterances") if config.data.chunks else sequences, sequences)
+        return Split(sequences, get(f"{name}/utterances") if config.data.chunks else sequences)
 
     index = json.loads(arrays["index"].tobytes())
-    schedule = schedules({number: steps for number, steps, _ in index["stages"]}, config.training)
+    if "format_version" not in index:
+        index = upgrade("text index", index, arrays, config)
     stages = []
-    for n, _, count in index["stages"]:
-        splits = {name: get_split(f"{n}/{name}") for name in _SPLITS if f"{n}/{name}/ids" in arrays}
-        dose = Dose(get(f"{n}/dose"), count, arrays[f"{n}/dose/sizes"]) if count else None
-        stages.append(Stage(n, schedule=schedule[n], dose=dose, **splits))
-    return Text(tokenizer, stages, index["about"], index["digest"])
+    for stored in index["stages"]:
+        n, count = stored["number"], stored.pop("dose_count", None)
+        stage = Stage(**stored | {name: get_split(f"{n}/{name}") for name in _SPLITS})
+        if count:
+            dose = Dose(get(f"{n}/dose"), count, arrays[f"{n}/dose/sizes"])
+            stage = DosedStage(**vars(stage), dose=dose)
+        stages.append(stage)
+    mixed = get_split(f"{stages[0].number}/mix_validation") if config.data.mix else None
+    return Text(tokenizer, stages, mixed, index["about"], index["digest"])
 
 
 def find_text(origin: Origin, tokenizer: Tokenizer) -> Text:

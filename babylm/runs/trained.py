@@ -10,11 +10,10 @@ from torch import nn
 
 from babylm.config import Config
 from babylm.data.tokenizer import Tokenizer
+from babylm.hardware import device_of
 from babylm.messages import UserError
-from babylm.model.registry import device_of
 from babylm.model.transformer import Model
-from babylm.runs.answers import model_answers, same_answers
-from babylm.runs.checkpoint import Checkpoint, Edited, Weights
+from babylm.runs.checkpoint import Checkpoint, Edited, Weights, reference_logits, same_logits
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,8 @@ class Trained:
     ) -> "Trained":
         """It is refused if the model no longer gives its stored answers, unless `edited`."""
         model = saved.model_with(saved.tested_weights).eval()
-        differs = saved.answers is not None and not same_answers(
-            model_answers(model, saved.config, saved.tokenizer), saved.answers
+        differs = saved.answers is not None and not same_logits(
+            reference_logits(model, saved.config, saved.tokenizer), saved.answers
         )
         if differs and not edited:
             raise Edited(

@@ -1,9 +1,8 @@
-"""Training. Read loop.py first: it is the whole algorithm.
+"""Training. loop.py is the algorithm, with objectives.py and optimizer.py.
 
-start.py        where it starts: new weights, or a run's last checkpoint
-objectives.py   what the model is asked, with word_order.py; registry.py lists them
-optimizer.py    the update, by AdamW or by muon.py
-recorder.py     the log, the progress bar and the saves
+registry.py   lists the objectives
+trainer.py    runs the loop for train.py, with validation, logs and checkpoints
+start.py      starts a new run or resumes one; summaries.py prints its plan and its scores
 
-average.py, sampled.py and distributed.py each serve one line of the loop.
+muon.py, sampled.py and distributed.py are options that the two papers do not need.
 """

@@ -1,7 +1,7 @@
-"""Several processes under torchrun. With one process, everything here does nothing.
+"""Data-parallel training in several processes, under torchrun. With one, this file does nothing.
 
-Every process builds the same batch and takes its own share, so the number of processes does not
-change what a run sees. Only the first reads files and writes the run folder.
+Every process builds the same batch and takes its own share of it, so the number of processes does
+not change what the model hears. Only the first process reads files and writes the run's folder.
 """
 
 import os
@@ -10,11 +10,12 @@ from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from babylm.data.sequences import Examples
+from babylm.data.sequences import IGNORE, Examples
 from babylm.messages import UserError, quietly
 
 Value = TypeVar("Value")
@@ -49,14 +50,24 @@ def is_first() -> bool:
 
 
 def in_any_process(condition: bool) -> bool:
-    """So that all of them stop at the same step, if one is asked to."""
+    """True in every process if it is true in any, so that all of them stop at the same step."""
     return bool(total(torch.tensor(int(condition))))
 
 
 def micro_batches(examples: Examples, accumulate: int) -> Iterator[tuple[int, Examples]]:
-    """This process's share of a batch, in `accumulate` parts, each with its number among all."""
+    """Divide this process's share of a batch into `accumulate` parts. Yields (number, part)."""
+    parts = processes() * accumulate
     for number in range(rank() * accumulate, (rank() + 1) * accumulate):
-        yield number, examples.part(number, processes() * accumulate)
+        chosen = np.arange(len(examples.lengths)) % parts == number
+        tokens = np.repeat(chosen, examples.lengths)
+        ids, lengths, labels = (
+            examples.ids[tokens],
+            examples.lengths[chosen],
+            examples.labels[tokens],
+        )
+        if not chosen.any():  # Every process must run a backward pass, so use one unlabelled token.
+            ids, lengths, labels = np.array([0]), np.array([1]), np.array([IGNORE])
+        yield number, Examples(ids, lengths, labels, examples.causal)
 
 
 def total(values: Tensor) -> Tensor:

@@ -4,8 +4,7 @@ from babylm.config import Config
 from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
 from babylm.messages import UserError, suggest
-from babylm.training.objectives import MaskedWords, NextToken, Objective
-from babylm.training.word_order import WordOrder
+from babylm.training.objectives import MaskedWords, NextToken, Objective, WordOrder
 
 # In every run, unless the settings give them a weight of 0.
 OBJECTIVES: dict[str, type[Objective]] = {
@@ -37,5 +36,5 @@ def make_objectives(config: Config, stage: Stage, tokenizer: Tokenizer) -> dict[
 
 
 def added_objectives(config: Config, stage: Stage, tokenizer: Tokenizer) -> tuple[str, ...]:
-    """Those of the student's own that the run would train on, however they were switched on."""
+    """The names of the user's own objectives that the run would train on."""
     return tuple(name for name in make_objectives(config, stage, tokenizer) if name not in BUILT_IN)

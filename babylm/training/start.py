@@ -1,34 +1,42 @@
-"""Where training starts: a checkpoint, and the text to train on.
+"""Starting or resuming a run: its first checkpoint, its text and its folder.
 
-A new run reads its corpus, and gets new weights. A resumed one finds both in its folder.
+A new run reads its corpus and gets new weights. A resumed run finds both in its folder.
 """
 
+import platform
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy
+import tokenizers
 import torch
 
+from babylm import __version__
 from babylm.checks import check
-from babylm.config import PATHS, PATTERNS, Config
+from babylm.config import Config
 from babylm.data import synthetic
-from babylm.data.batches import check_dose
+from babylm.data.doses import check_dose, words_heard
 from babylm.data.downloads import TERMS
 from babylm.data.masking import MASKING_RULES
-from babylm.data.patterns import check_pattern
-from babylm.data.prepare import make_text
-from babylm.data.stages import Text
+from babylm.data.prepare import LEARNED, Text, make_text
+from babylm.data.speech import check_pattern
+from babylm.data.stages import ORDERS
 from babylm.data.swaps import CORRUPTIONS
+from babylm.data.tokens import rare_token
 from babylm.data.transforms import TRANSFORMS
-from babylm.data.vocabulary import LEARNED
-from babylm.messages import UserError, suggest
+from babylm.hardware import Hardware
+from babylm.messages import UserError, notice, suggest
 from babylm.model.registry import build_model, require_known_kind
 from babylm.runs.checkpoint import Checkpoint
-from babylm.runs.folder import Run
-from babylm.runs.text import find_text, read_again
+from babylm.runs.folder import RUNS, Run
+from babylm.runs.text import find_text, read_again, save_text
 from babylm.runs.trained import Origin, Trained
-from babylm.settings import flatten, override
+from babylm.settings import PATHS, PATTERNS, flatten, override
+from babylm.source import source_digest, write_archive
+from babylm.training import distributed
 from babylm.training.registry import added_objectives
 
 # A resume may change these. The first say where the files are, and the text is compared instead.
@@ -125,6 +133,8 @@ def _require_usable(config: Config) -> None:
     chosen: list[tuple[str, str | None, Mapping[str, Any]]] = [
         ("corruption", config.word_order.corruption, CORRUPTIONS),
         ("masking.rule", config.masking.rule, MASKING_RULES),
+        ("masking.validation_rule", config.masking.validation_rule, MASKING_RULES),
+        ("data.order", config.data.order, ORDERS),
         ("data.transform", config.data.transform, TRANSFORMS),
     ]
     for what, name, registry in chosen:
@@ -142,3 +152,68 @@ def _require_usable(config: Config) -> None:
 
 def _refusal(run: Run, cause: str) -> UserError:
     return UserError(f"Cannot resume {run.path}: {cause}.\nUndo that, or start a new --run-dir.")
+
+
+def choose_run(recipe: str | None, run_dir: str | Path | None, resume: bool) -> Run:
+    run = Run(Path(run_dir).expanduser() if run_dir else RUNS / (recipe or "demo"))
+    if resume and not run_dir and not recipe:
+        run = Run.latest() or run
+    if resume and run_dir and not recipe and not run.path.exists():
+        raise UserError(f"{run.path} does not exist. Check the path, or add --recipe to start it.")
+    if resume:
+        notice(
+            f"Resuming {run.path}." if run.exists() else f"Nothing to resume: starting {run.path}."
+        )
+    return run
+
+
+def require_new(run: Run) -> None:
+    if run.exists():
+        raise UserError(f"{run.path} holds a run. Add --resume, or choose another --run-dir.")
+    names = ["config.json", "tokenizer.json", "metrics.jsonl", "report.html", "*.pt"]
+    if "launches" not in run.meta():  # Otherwise they are from a run that was killed as it began.
+        names += ["meta.json", "text.npz", "code.zip"]
+    if clash := [path.name for name in names for path in run.path.glob(name)]:
+        raise UserError(f"{run.path} has a {clash[0]} of its own. Choose another --run-dir.")
+
+
+def begin(run: Run, state: Checkpoint, text: Text, hardware: Hardware, command: list[str]) -> None:
+    """Record the launch in meta.json. The run keeps its text and its code from here on."""
+    config, is_new = state.config, not state.has_finished(0)
+    launches = run.meta().get("launches", []) if run.exists() else []
+    if launches and launches[-1]["hardware"] != str(hardware):
+        notice(f"This run last trained on {launches[-1]['hardware']}, and now uses {hardware}.")
+    versions = {"babylm": __version__, "python": platform.python_version()}
+    versions |= {module.__name__: str(module.__version__) for module in (torch, tokenizers, numpy)}
+    launch = {
+        "command": command,
+        "time": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
+        "step": state.step,
+        "versions": versions,
+        "code": source_digest(),
+        "hardware": str(hardware),
+        "precision": hardware.precision,
+        "processes": distributed.processes(),
+    }
+    meta = {
+        "data_digest": text.about["corpus_digest"],
+        "corpus": text.about["audit"],
+        "parameters": sum(tensor.numel() for tensor in state.weights.values()),
+        "vocabulary": {
+            "size": text.tokenizer.size,
+            "stems": rare_token(text.tokenizer) is not None,
+        },
+        "months": text.about["months"],
+        "left_out": text.about["left_out"],
+        "words_heard": {s.number: words_heard(s, config, text.tokenizer) for s in text.stages},
+        "passes": {stage.number: stage.steps / stage.batches_per_epoch for stage in text.stages},
+        "launches": [*launches, launch],
+    }
+    if is_new:
+        run.set_aside_leftovers()
+    run.begin(state, meta)
+    if is_new or not (run.path / "text.npz").exists():
+        save_text(text, run.path / "text.npz", config)
+    archive = run.path / (f"code-edited-{len(launches) + 1}.zip" if state.edited else "code.zip")
+    if is_new or not archive.exists():
+        write_archive(archive)

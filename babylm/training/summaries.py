@@ -4,16 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from babylm.config import Config, for_stage
-from babylm.data.batches import passes, words_heard
+from babylm.data.doses import words_heard
 from babylm.data.manipulations import describe_manipulations
-from babylm.data.stages import Text
+from babylm.data.prepare import Text
 from babylm.hardware import Hardware
 from babylm.messages import notice
 from babylm.model.sdpa import uses_sdpa
-from babylm.model.transformer import Attention
+from babylm.model.transformer import Attention, sdpa
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.tables import table
+from babylm.training.optimizer import schedule_of
 
 _FEW_STEPS = 20
 
@@ -29,11 +30,12 @@ def print_reading(config: Config, text: Text) -> None:
     if empty := [str(n) for n in range(1, about["stage_count"] + 1) if n not in numbers]:
         notice(f"Skipping empty stages: {', '.join(empty)}.")
     for stage in text.stages:
-        if stage.schedule.shortened and not stage.schedule.before:
-            asked = for_stage(config.training.warmup, stage.number)
+        schedule, start = schedule_of(stage, config.training)
+        asked = for_stage(config.training.warmup, stage.number if config.training.restart else 1)
+        if asked >= schedule.steps and start == 0:
             notice(
                 f"Stage {stage.number}'s warm-up of {asked:,.0f} does not fit its "
-                f"{stage.schedule.steps + stage.schedule.after:,} steps, so it becomes 10% of them."
+                f"{schedule.steps:,} steps, so it becomes 10% of them."
             )
     budget, is_one_pass = config.data.train_words, config.training.passes == 1
     if budget and is_one_pass and config.data.add and not config.training.steps:
@@ -43,7 +45,7 @@ def print_reading(config: Config, text: Text) -> None:
                 f"Warning: the run hears {words:,} words, and not {budget:,}, since the speech has "
                 "too few utterances as long as the added sentences for them to replace."
             )
-    steps = sum(stage.schedule.steps for stage in text.stages)
+    steps = sum(stage.steps for stage in text.stages)
     if steps < _FEW_STEPS:
         heard, read = about["left_after"]["transform"], about["left_after"]["select"]
         notice(
@@ -64,7 +66,9 @@ def print_plan(
     # The model's own attention is asked, since a student may have given it another formula.
     layers = [m for m in state.model_with(state.weights).modules() if isinstance(m, Attention)]
     with hardware.autocast():
-        is_fused = any(uses_sdpa(layer.formula, layer.config, hardware.device) for layer in layers)
+        is_fused = any(
+            uses_sdpa(layer.formula, sdpa, layer.config, hardware.device) for layer in layers
+        )
     if is_fused:
         say("Attention uses SDPA, which was just checked to equal our own code.")
     elif layers:
@@ -76,7 +80,7 @@ def print_plan(
     words = {row["stage"]: row["words"] for row in text.about["audit"]}
     rows = []
     for stage in (stage for stage in text.stages if stage.number <= last_stage):
-        schedule, train = stage.schedule, stage.train.sequences
+        train, (schedule, start) = stage.train.sequences, schedule_of(stage, config.training)
         row: dict[str, Any] = {"stage": stage.number}
         if any(text.about["removed"]):
             row["utterances removed"] = text.about["removed"][stage.number]
@@ -84,9 +88,9 @@ def print_plan(
         row["train words"] = words_heard(stage, config, text.tokenizer)
         row["train sequences"] = len(train)
         row["train tokens"] = int(train.lengths.sum())
-        row["passes"] = f"{passes(stage, config):.3g}"
-        row["steps"] = schedule.steps
-        row["warm-up"] = min(schedule.steps, max(0, schedule.warmup - schedule.before))
+        row["passes"] = f"{stage.steps / stage.batches_per_epoch:.3g}"
+        row["steps"] = stage.steps
+        row["warm-up"] = min(stage.steps, max(0, schedule.warmup - start))
         rows.append(row)
     if rows:
         say(table(list(rows[0]), [list(row.values()) for row in rows]) + "\n")

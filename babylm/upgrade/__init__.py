@@ -3,7 +3,7 @@
     format              releases                     file
     run folder 1        ebaf2a7, a54fb56, e873dd3    runs.py
     run folder 2        a698c47                      runs.py, with masking.py
-    reading rules 1-3   ebaf2a7, a54fb56, e873dd3    text.py, with reading.py and chat_1.py
+    reading rules 1-3   ebaf2a7, a54fb56, e873dd3    text.py, with reading.py
     study folders 1-3   a54fb56, e873dd3, a698c47    studies.py
 
 An old checkpoint is converted as it is read, and its file is left as it is. A run in folder format
@@ -23,8 +23,10 @@ _CONVERTERS = {
     "checkpoint": "runs.checkpoint",
     "export": "runs.export",
     "text": "text.old_text",
+    "text index": "text.old_index",
     "study": "studies.plan",
     "cell": "studies.cell_settings",
+    "screening": "studies.screening",
     "start": "studies.start",
 }
 

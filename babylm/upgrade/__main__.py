@@ -1,9 +1,9 @@
 """python -m babylm.upgrade OLD.pt NEW.pt: a copy of an old checkpoint that is fit to share."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
+from babylm.data.stems import StemTokenizer
 from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint
 
@@ -11,7 +11,9 @@ try:
     if len(sys.argv) != 3 or Path(sys.argv[2]).exists():
         raise UserError("Give the old checkpoint, and a name for its copy that is not yet taken.")
     old = Checkpoint.load(Path(sys.argv[1]))
-    replace(old, tokenizer=old.tokenizer.without_rare_words()).save(Path(sys.argv[2]))
+    if isinstance(old.tokenizer, StemTokenizer):
+        old.tokenizer = old.tokenizer.without_rare_words()
+    old.save(Path(sys.argv[2]))
 except UserError as error:
     notice(f"Error: {error}")
     sys.exit(2)

@@ -1,9 +1,10 @@
 """The masking rule of run folders 1 and 2, which a stored run keeps when it resumes."""
 
 import numpy as np
+from numpy.random import Generator
 
 from babylm.config import MaskingConfig
-from babylm.data.masking import Generator, hide
+from babylm.data.masking import hide
 from babylm.data.sequences import Examples, Sequences, enclose, positions
 from babylm.data.tokenizer import Tokenizer
 

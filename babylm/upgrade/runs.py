@@ -12,7 +12,16 @@ from babylm.settings import flatten
 from babylm.upgrade.masking import RULE
 
 # These settings are gone. The text of a run that had them is still made with them, in text.py.
-RETIRED = ("data.reading_rules", "data.thin_under", "training.min_steps", "training.average")
+RETIRED: tuple[str, ...] = (
+    "data.reading_rules",
+    "data.thin_under",
+    "training.min_steps",
+    "training.average",
+)
+# This was never a setting. With training.batch_tokens, a curriculum's stages had as many batches in
+# an epoch as their own text filled, though their steps were those of age order.
+OWN_EPOCHS = "own_epochs"
+RETIRED += (OWN_EPOCHS,)
 _AVERAGE_STEPS = 48  # This takes the place of an average whose window grew with the run.
 
 # Results named their weights by a digest that took in each of these that had another value.
@@ -46,7 +55,7 @@ def without_retired(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str
 
 def as_it_trained(values: Mapping[str, Any]) -> dict[str, Any]:
     """Dotted settings from before format 3, with what was then fixed in the code filled in."""
-    values = {"training.adam_epsilon": 1e-8, **values}
+    values = {"training.adam_epsilon": 1e-8, "masking.validation_rule": RULE, **values}
     if values.get("masking.rule", "tokens") == "tokens":
         values["masking.rule"] = RULE
     if not values.get("training.zorro_scoring"):  # It depended on the recipe's name.
@@ -71,8 +80,8 @@ def settings(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
 
 def checkpoint(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
     """One in format 1 has no stored logits, so it is taken on trust."""
-    if content["format_version"] == 2:  # Only its settings differ, and they name their own format.
-        return dict(content)
+    if content["format_version"] == 2:
+        return _from_format_2(content)
     values, retired = _split(json.loads(content["config"]), path)
     new = {key: value for key, value in content.items() if key not in ("data_digest", "code")}
     new |= {"config": json.dumps(values), "earlier": retired, "answers": None}
@@ -81,6 +90,20 @@ def checkpoint(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
         new["averaged_weights"] = content["weights"]
         new["weights"] = (content["optimizer"] or {}).get("weights", content["weights"])
     return new
+
+
+def _from_format_2(content: Mapping[str, Any]) -> dict[str, Any]:
+    """Its settings name their own format, and so are converted when they are read."""
+    return {
+        **content,
+        "earlier": content["earlier"] or own_epochs(flatten(json.loads(content["config"]))),
+    }
+
+
+def own_epochs(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The entry for Checkpoint.earlier, if these dotted settings need it."""
+    differs = values["data.order"] != "age" and values.get("training.batch_tokens")
+    return {OWN_EPOCHS: 1} if differs else {}
 
 
 def _weights_name(content: Mapping[str, Any], values: Mapping[str, Any]) -> str:
@@ -97,7 +120,7 @@ def _weights_name(content: Mapping[str, Any], values: Mapping[str, Any]) -> str:
 
 def export(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
     if content.get("format_version") == 2:
-        return dict(content)
+        return _from_format_2(content)
     values, retired = _split(json.loads(content["config"]), path)
     kept = {"stage": content["stage"], "speech": content["speech"], "earlier": retired}
     return kept | {"config": json.dumps(values), "text_digest": content["data_digest"]}

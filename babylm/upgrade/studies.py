@@ -1,9 +1,9 @@
 """Study folders 1 to 3. The new cells of such a study are made as its old ones were."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +12,20 @@ from torch import nn
 
 from babylm.config import Config
 from babylm.data import synthetic
-from babylm.data.stages import Text
-from babylm.evaluation.runner import flags_digest
+from babylm.data.prepare import Text
+from babylm.evaluation.tasks import flags_digest
 from babylm.lab.studies.cell import run_of, settings_as_json
+from babylm.lab.studies.gather import request_of, saved_rows
 from babylm.lab.studies.plan import Cell, Plan
-from babylm.lab.studies.rows import request_of, saved_rows
 from babylm.model.transformer import TokenTable
 from babylm.recipes import RECIPES, get_recipe
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.results import Row, method_of, read_rows, save_rows, with_request
 from babylm.seeds import derive_seed
+from babylm.settings import flatten, override
 from babylm.training.start import first_checkpoint
 from babylm.upgrade.masking import RULE
-from babylm.upgrade.runs import as_it_trained, without_retired
+from babylm.upgrade.runs import as_it_trained, own_epochs, without_retired
 from babylm.upgrade.text import old_text
 
 
@@ -33,6 +34,8 @@ def plan(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
     new = dict(content) if content["format_version"] == 3 else _as_format_3(content, path)
     new["recipes"] = {name: as_it_trained(recipe) for name, recipe in new["recipes"].items()}
     new["checked"] = {name: _record(record) for name, record in new["checked"].items()}
+    for record in new["checked"].values():
+        new["earlier"] = new["earlier"] or own_epochs(record["settings"])
     for settings in (new["settings"], *new["conditions"].values()):
         if settings.get("masking.rule") == "tokens":
             settings["masking.rule"] = RULE
@@ -79,7 +82,8 @@ def _recipes(old: Plan) -> dict[str, dict[str, Any]]:
         name, changed = old.recipe_of(condition), old.settings | old.conditions[condition]
         stored = old.checked[condition]["settings"]
         today = settings_as_json(get_recipe(name) if name in RECIPES else Config())
-        then = {"training.average_steps": 0, "training.adam_epsilon": 1e-8}
+        then: dict[str, Any] = {"training.average_steps": 0, "training.adam_epsilon": 1e-8}
+        then |= {"masking.validation_rule": RULE}
         recipe = recipes.setdefault(name, today | then)
         recipe |= {key: value for key, value in stored.items() if key not in changed}
     return recipes
@@ -162,7 +166,8 @@ def start(config: Config, retired: Mapping[str, Any]) -> tuple[Checkpoint, Text]
     source = Checkpoint.load(Path(config.init_from)) if config.init_from else None
     text = old_text(config, retired, source.tokenizer if source else None)
     state = replace(first_checkpoint(config, text, source), earlier=dict(retired))
-    if source is None and config.model.kind in ("transformer", "lstm"):
+    is_before_format_3 = "data.reading_rules" in retired
+    if is_before_format_3 and source is None and config.model.kind in ("transformer", "lstm"):
         model = state.model_with(state.weights)
         # The weights were drawn one after another, and a seed's cells must start alike.
         rng = torch.Generator().manual_seed(derive_seed(config.seed, "weights"))
@@ -171,3 +176,41 @@ def start(config: Config, retired: Mapping[str, Any]) -> tuple[Checkpoint, Text]
                 nn.init.normal_(module.weight, std=config.model.init_std, generator=rng)
         state.weights = model.state_dict()
     return state, text
+
+
+_FIELDS_OF_A698C47 = {
+    "data": """corpus format tokenizer vocab_size order age_edges age_unit exclude_roles
+        as_spoken min_items distinct train_fractions test_fraction chunks train_tokens
+        include roles language remove remove_matched new_words train_words match_in
+        add add_count add_stage mix mix_share transform""",
+    "model": """layers width heads feed_forward max_tokens dropout init_std norm_epsilon norm
+        positions activation endings attention neighbours head_layer kind""",
+    "masking": """rate random unchanged rule""",
+    "word_order": """enabled layer head_width weight corruption swap_rate batch_size chunk_share
+        short_tokens""",
+    "training": """batch_size accumulate passes optimizer learning_rate warmup restart
+        weight_decay clip precision validation_limit quick_pairs snapshots
+        snapshot_every log_every save_every objectives decay negatives order_head_rate
+        average_steps batch_tokens steps zorro_scoring""",
+    "next_token": """share""",
+}
+
+
+def screening(config: Config) -> tuple[Any, Config]:
+    """A screening of a698c47 stored a digest of its Config's repr.
+
+    Returns an object with that repr, and the settings with which its remaining runs must train.
+    """
+
+    def as_it_was(part: Any, names: Iterable[str], **changes: Any) -> Any:
+        values = {name: getattr(part, name) for name in names} | changes
+        return make_dataclass(type(part).__name__, values)(**values)
+
+    scoring = "pll" if config.recipe == "quick" else None  # Of the recipes, only it named one.
+    changes: dict[str, Any] = {"training": {"zorro_scoring": scoring}}
+    sections = {
+        name: as_it_was(getattr(config, name), fields.split(), **changes.get(name, {}))
+        for name, fields in _FIELDS_OF_A698C47.items()
+    }
+    then = flatten(config) | {"training.adam_epsilon": 1e-8, "masking.validation_rule": RULE}
+    return as_it_was(config, vars(config), **sections), override(config, as_it_trained(then))

@@ -14,25 +14,71 @@ from typing import Any
 import numpy as np
 
 from babylm.config import Config, DataConfig
-from babylm.data import records, synthetic
+from babylm.data import records, steps, synthetic
 from babylm.data.corpus import FORMATS, find_corpus, pinned, read_files, read_speech, without_copies
+from babylm.data.doses import DosedStage
 from babylm.data.downloads import locate
-from babylm.data.removal import as_removal
+from babylm.data.manipulations import as_removal, displace
+from babylm.data.prepare import (
+    LEARNED,
+    Text,
+    learn_tokenizer,
+    make_stages,
+    make_text,
+    new_words,
+    open_tokenizer,
+    with_new_words,
+    with_steps,
+)
 from babylm.data.select import select_any_age
-from babylm.data.sequences import Sequences
-from babylm.data.sources import ADDED, CORPUS, MIX, Sources
+from babylm.data.sequences import Sequences, count_batches
+from babylm.data.sources import ADDED, CORPUS, MIX, Context, SourcedUtterances, Sources
 from babylm.data.speech import Speech, SpeechBuilder
-from babylm.data.stages import Stage, Text, make_stages
+from babylm.data.stages import Stage
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.vocabulary import new_words
+from babylm.data.tokens import join, words_per_sequence
 from babylm.files import File
-from babylm.schedule import schedules
 from babylm.upgrade import reading
-from babylm.upgrade.steps import OldContext, old_steps, old_tokenizer
+
+
+class OldContext(Context):
+    def item_tokens(self) -> Sequences:
+        """The items are in an old normal form, which stems must not put in today's."""
+        assert self.tokenizer
+        if self._tokens is None or len(self._tokens) < len(self.sources.vocabulary):
+            self._tokens = self.tokenizer.encode_normal(self.sources.vocabulary)
+        return self._tokens
+
+    def words(self, text: Sequences) -> np.ndarray:
+        assert self.tokenizer
+        return text.total(words_per_sequence(self.tokenizer, self.item_tokens())[text.ids])
 
 
 def old_text(config: Config, retired: Mapping[str, Any], tokenizer: Tokenizer | None) -> Text:
     """Without a tokenizer, as for a new cell of an old study, it gets the one of its day."""
+    if "data.reading_rules" in retired:
+        text = _by_old_rules(config, retired, tokenizer)
+    else:
+        text = make_text(config, tokenizer)
+    counts = (
+        count_batches(stage.train.sequences.lengths, config.training) for stage in text.stages
+    )
+    stages = [replace(s, batches_per_epoch=n) for s, n in zip(text.stages, counts, strict=True)]
+    return replace(text, stages=stages)
+
+
+def old_index(index: dict[str, Any], arrays: Mapping[str, Any], config: Config) -> dict[str, Any]:
+    """The index of a text.npz in run folder 2 had each stage's number, steps and dose."""
+    stages, before = [], 0
+    for number, count, dose_count in index["stages"]:
+        batches = count_batches(arrays[f"{number}/train/lengths"], config.training)
+        stage = {"number": number, "shuffle": True, "batches_per_epoch": batches, "steps": count}
+        stages.append(stage | {"steps_before": before, "dose_count": dose_count})
+        before += count
+    return index | {"stages": [stage | {"run_steps": before} for stage in stages]}
+
+
+def _by_old_rules(config: Config, retired: Mapping[str, Any], tokenizer: Tokenizer | None) -> Text:
     rules = int(retired["data.reading_rules"])
     # The readers of rules 1 leave out the excluded speakers themselves, and name no roles.
     settings = replace(config.data, exclude_roles=()) if rules == 1 else config.data
@@ -50,20 +96,20 @@ def old_text(config: Config, retired: Mapping[str, Any], tokenizer: Tokenizer | 
     if tokenizer is None:
         tokenizer = old_tokenizer(OldContext(sources, config, None))
         tokenizer = (
-            tokenizer.with_new_words(new_words(settings)) if settings.new_words else tokenizer
+            with_new_words(tokenizer, new_words(settings)) if settings.new_words else tokenizer
         )
         tokenizer = reading.with_old_normalizer(tokenizer, rules)
 
     # data.train_tokens was a part of the filter, and the budget knew only words.
-    steps = old_steps(rules, config.data.train_tokens, int(retired.get("data.thin_under", 0)))
+    its_steps = old_steps(rules, config.data.train_tokens, int(retired.get("data.thin_under", 0)))
     config = replace(config, data=replace(config.data, train_tokens=None))
     removal = as_removal(config)
-    without = make_stages(OldContext(sources, removal, tokenizer), steps) if removal else None
+    without = make_stages(OldContext(sources, removal, tokenizer), its_steps) if removal else None
     context = OldContext(sources, config, tokenizer)
-    text = _repeated(make_stages(context, steps, without), config, retired)
+    text = _repeated(make_stages(context, its_steps, without), config, retired)
     digest = _digest(context, CORPUS)
     stages = [_swapping_by_tokens(stage) for stage in text.stages]
-    return Text(tokenizer, stages, text.about | {"corpus_digest": digest}, digest)
+    return replace(text, stages=stages, about=text.about | {"corpus_digest": digest}, digest=digest)
 
 
 def old_speech(settings: DataConfig, rules: int) -> Speech:
@@ -113,7 +159,7 @@ def _digest(context: OldContext, source: int) -> str:
 
 
 def _swapping_by_tokens(stage: Stage) -> Stage:
-    if not stage.dose:
+    if not isinstance(stage, DosedStage):
         return stage
     sizes = np.append(stage.train.sequences.lengths, stage.dose.sentences.lengths)
     return replace(stage, dose=replace(stage.dose, sizes=sizes))
@@ -122,7 +168,78 @@ def _swapping_by_tokens(stage: Stage) -> Stage:
 def _repeated(text: Text, config: Config, retired: Mapping[str, Any]) -> Text:
     """training.min_steps gave a small corpus up to five times its passes."""
     min_steps = retired.get("training.min_steps", 0)
-    total = sum(stage.schedule.steps for stage in text.stages)
+    total = sum(stage.steps for stage in text.stages)
     repeats = 1 if config.training.steps else min(5, max(1, math.ceil(min_steps / total)))
-    plan = schedules({s.number: repeats * s.schedule.steps for s in text.stages}, config.training)
-    return replace(text, stages=[replace(s, schedule=plan[s.number]) for s in text.stages])
+    counts = {stage.number: repeats * stage.steps for stage in text.stages}
+    return replace(text, stages=with_steps(text.stages, counts))
+
+
+# The data steps of the earlier releases, where they differed from today's.
+#
+#     split -> filter, with data.train_tokens -> budget -> remove -> mix -> add -> transform
+#
+# The tokenizer was learned before all but the first, and the steps worked on its tokens.
+
+_LARGE_CORPUS = 300_000  # With fewer training utterances than this, data.thin_under did nothing.
+
+
+def old_tokenizer(context: Context) -> Tokenizer:
+    settings, sources = context.config.data, context.sources
+    if settings.tokenizer not in LEARNED:
+        return open_tokenizer(settings.tokenizer)
+    texts = []
+    for source in sources.selections:
+        own = SourcedUtterances.of(sources, source)
+        if settings.corpus != synthetic.NAME or settings.mix:
+            own = steps.split(own, context)
+            own = own.take((own.text.lengths >= settings.min_items) | settings.chunks)
+        texts.append(own.text.take(own.training))
+    return learn_tokenizer(context, join(texts))
+
+
+def old_steps(rules: int, train_tokens: int | None, thin_under: int) -> steps.Steps:
+    def split(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
+        config = context.config
+        usable = utterances.text.lengths >= config.data.min_items
+        if rules == 1 or config.data.tokenizer not in LEARNED:
+            usable &= context.tokens(utterances.text) <= config.model.max_length
+        return steps.split_usable(utterances, usable, config.data)
+
+    def filter_out(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
+        utterances = steps.drop_by_length(utterances, context)
+        if train_tokens:
+            utterances = _share_of_tokens(utterances, context.tokens(utterances.text), train_tokens)
+        utterances = steps.drop_repeats(utterances, context)
+        if not thin_under or len(utterances.training) < _LARGE_CORPUS:
+            return utterances
+        is_short = context.tokens(utterances.text) < thin_under  # One in four of these was kept.
+        by_stage = utterances.training_by_stage().values()
+        dropped = [np.delete(rows[is_short[rows]], slice(None, None, 4)) for rows in by_stage]
+        return utterances.without(np.concatenate(dropped))
+
+    def mix(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
+        if MIX not in context.sources.items:
+            return utterances
+        second = steps.filter_out(
+            split(SourcedUtterances.of(context.sources, MIX), context), context
+        )
+        return displace(utterances, second, context)
+
+    first = {"select": steps.select, "split": split, "filter": filter_out, "budget": steps.budget}
+    return first | {
+        "remove": steps.remove,
+        "mix": mix,
+        "add": steps.add,
+        "transform": steps.transform,
+    }
+
+
+def _share_of_tokens(
+    utterances: SourcedUtterances, lengths: np.ndarray, wanted: int
+) -> SourcedUtterances:
+    share, beyond = wanted / lengths[utterances.training].sum(), []
+    for rows in utterances.training_by_stage().values():
+        shuffled = rows[np.argsort(utterances.rank[rows])]
+        tokens = lengths[shuffled].cumsum()
+        beyond.append(shuffled[np.searchsorted(tokens, round(share * tokens[-1])) + 1 :])
+    return utterances.without(np.concatenate(beyond))

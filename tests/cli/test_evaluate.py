@@ -3,7 +3,7 @@ import shutil
 import pytest
 from helpers import values_of, write
 
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 
 
 @pytest.mark.slow

@@ -8,9 +8,9 @@ from helpers import CASES, tiny_flags, values_of, write
 
 import babylm as lab
 from babylm.data.normal_form import normal_form
-from babylm.data.own_files import read_texts
+from babylm.data.records import read_texts
 from babylm.files import File
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 
 
 @pytest.fixture

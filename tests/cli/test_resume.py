@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from helpers import (
@@ -13,11 +14,14 @@ from helpers import (
     assert_same_run,
     before_each_step,
     contents,
+    lab_flags,
     launch,
+    settings,
     tiny_flags,
     write,
 )
 
+import babylm as package
 from babylm.runs.folder import Run
 
 
@@ -178,3 +182,55 @@ def test_with_averaged_weights_a_sampled_softmax_and_a_hybrid(babylm, corpus):
     for stop in (["--max-steps", 9], ["--stage", 1], ["--max-steps", 7], []):
         babylm("train", *flags, "--run-dir", "r", "--resume", *stop)
     assert_same_run("r", "whole")
+
+
+@pytest.mark.parametrize("fate", ["a rare word changes", "it is gone"])
+def test_a_run_goes_on_with_the_text_that_it_began_with(babylm, corpus, tmp_path, fate):
+    text = corpus.read_text() + "24,last,we see the aardvark .\n" * 30
+    own = write(tmp_path / "speech.csv", text.replace("24,last,we", "24,last,oh we", 29))
+    flags = lab_flags(own, {"data.vocab_size": 12})
+    babylm("train", *flags, "--run-dir", "whole")
+    babylm("train", *flags, "--run-dir", "r", "--stage", 2)
+    write(own, own.read_text().replace("aardvark", "antelope"))
+    other = shutil.copy(own, "other.csv")
+    if fate == "it is gone":
+        own.unlink()
+    babylm("train", "--resume", "--run-dir", "r")
+    assert_same_run("r", "whole")
+    assert package.load("r").heard_words() == package.load("whole").heard_words()
+    rows = babylm(
+        "evaluate", "pairs", "--limit", 5, "--json", "--run-dir", "r", "--baseline", "trigram"
+    ).json()
+    assert "in_training" in {row["metric"] for row in rows}
+    refused = babylm("train", "--resume", "--run-dir", "r", "--corpus", other, status=2)
+    assert "differs from the one that the run trained on" in refused.err
+
+
+def test_a_lost_text_is_read_again_from_the_corpus(babylm, run):
+    before = (run / "text.npz").read_bytes()
+    write(run / "text.npz", before[:1000])
+    babylm("evaluate", "perplexity", "--stage", 1)
+    assert len((run / "text.npz").read_bytes()) == len(before)
+
+
+def test_a_resume_may_log_and_accumulate_otherwise(babylm, corpus):
+    flags = tiny_flags(corpus, {"model.dropout": 0, "training.log_every": 100})
+    babylm("train", *flags, "--run-dir", "whole", "--stage", 1)
+    babylm("train", *flags, "--run-dir", "r", "--max-steps", 7)
+    changes = settings({"training.log_every": 50, "training.accumulate": 2})
+    babylm("train", "--resume", "--run-dir", "r", "--stage", 1, *changes)
+    whole, resumed = (
+        [row["loss"] for row in Run(Path(name)).metrics() if "loss" in row]
+        for name in ("whole", "r")
+    )
+    assert resumed == pytest.approx(whole, rel=1e-4)
+
+
+def test_the_batch_size_of_labs_order_head_gets_no_warning(babylm, corpus):
+    def order_loss(size):
+        changes = {"word_order.enabled": True, "word_order.layer": 1, "training.batch_size": size}
+        printed = babylm("train", *lab_flags(corpus, changes), "--run-dir", size, "--stage", 1)
+        assert "effect" not in printed.err
+        return Run(Path(str(size))).metrics()[1]["losses"]["order"]
+
+    assert order_loss(8) != order_loss(9)

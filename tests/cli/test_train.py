@@ -1,11 +1,24 @@
 import json
 import shutil
+import signal
+from pathlib import Path
 
 import pytest
 import torch
-from helpers import SAMPLES, before_each_step, contents, tiny_flags, write
+from helpers import (
+    SAMPLES,
+    assert_same_run,
+    before_each_step,
+    contents,
+    lab_flags,
+    tiny_flags,
+    write,
+)
 
+from babylm.evaluation import pairs
 from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.folder import Run
+from babylm.runs.results import read_rows
 
 
 @pytest.mark.parametrize(
@@ -40,7 +53,7 @@ def test_a_mistake_gets_a_short_message_and_touches_no_run(babylm, run, tmp_path
 def test_the_run_folder(unbroken):
     names = {path.name for path in unbroken.path.iterdir()}
     assert names >= {"config.json", "meta.json", "tokenizer.json", "metrics.jsonl", "stage-0.pt"}
-    assert json.loads((unbroken.path / "config.json").read_text())["format_version"] == 2
+    assert json.loads((unbroken.path / "config.json").read_text())["format_version"] == 3
     assert names >= {"text.npz", "code.zip"}
     assert "these" not in (unbroken.path / "meta.json").read_text()  # no transcript text
 
@@ -55,7 +68,12 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(babylm, corpus, tmp_path):
 def test_what_is_missing_is_said_at_the_start_and_training_goes_on(babylm):
     flags = tiny_flags(SAMPLES / "chat", {"training.quick_pairs": 5, "training.warmup": 1000})
     printed = babylm("train", *flags, "--resume").err.partition("Stage 0 is done")
-    for said in ("Nothing to resume", "empty stages: 1, 4, 5, 6", "becomes 10%", "Zorro cannot"):
+    for said in (
+        "Nothing to resume",
+        "empty stages: 1, 4, 5, 6",
+        "becomes 10%",
+        "Could not load Zorro",
+    ):
         assert said in printed[0]
     assert "Stage 3 is done" in printed[2]
 
@@ -83,3 +101,31 @@ def test_a_full_gpu_is_told_about_accumulation(babylm, corpus, monkeypatch):
 
     before_each_step(monkeypatch, full)
     assert "training.accumulate=4" in babylm("train", *tiny_flags(corpus), status=2).err
+
+
+def test_a_run_scores_only_its_quick_pairs_and_stops_in_the_middle_of_them(
+    babylm, corpus, tmp_path, monkeypatch
+):
+    write(tmp_path / "data-home/zorro/one.txt", "a dogs .\na dog .\n" * 5)
+    flags = lab_flags(corpus, {"training.quick_pairs": 2})
+    babylm("train", *flags, "--run-dir", "whole")
+    assert {row["limit"] for row in read_rows(Path("whole/results"), "zorro")} == {2}
+
+    def terminated(learner, *rest):
+        if getattr(learner, "scoring", None) and learner.trained.stage == 3:
+            signal.raise_signal(signal.SIGTERM)
+            pytest.fail("The score went on.")
+        return score(learner, *rest)
+
+    score = pairs.score_suite
+    with monkeypatch.context() as patch:
+        patch.setattr(pairs, "score_suite", terminated)
+        babylm("train", *flags, "--run-dir", "r", status=128 + signal.SIGTERM)
+    assert Run(Path("r")).newest_checkpoint().step == Run(Path("whole")).newest_checkpoint().step
+    babylm("train", "--resume", "--run-dir", "r")
+    assert_same_run("r", "whole")
+
+
+def test_a_run_of_a_step_or_two_says_so(babylm, corpus):
+    said = babylm("train", "--recipe=lab", "--corpus", corpus, "--dry-run").err
+    assert "is only 3 steps, on " in said and "data.min_items=1" in said

@@ -6,10 +6,9 @@ import pytest
 from helpers import SAMPLES, write
 
 from babylm.config import DataConfig
+from babylm.data import read_chat
 from babylm.data.normal_form import normal_form
-from babylm.data.readers import chat_words
-from babylm.data.readers.chat import chat_transcripts, parse_age
-from babylm.data.readers.chat_words import clean_utterance
+from babylm.data.read_chat import chat_transcripts, clean_utterance, parse_age
 from babylm.data.transcript import LeftOut, Utterance
 from babylm.files import File
 from babylm.messages import UserError
@@ -93,7 +92,7 @@ def test_the_shortcut_for_plain_lines_changes_nothing(monkeypatch):
     ]
     lines = [" ".join(rng.choices(pieces, [9, 5, *[1] * 13], k=4)) + " ?" for _ in range(3000)]
     quick = list(map(clean, lines))
-    monkeypatch.setattr(chat_words, "_PLAIN", re.compile("(?!)"))
+    monkeypatch.setattr(read_chat, "_PLAIN", re.compile("(?!)"))
     assert list(map(clean, lines)) == quick
 
 

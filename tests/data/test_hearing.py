@@ -1,15 +1,17 @@
 """What a student asks for is what the model hears."""
 
 from collections import Counter
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from helpers import tiny_config, write
 
-from babylm.data.batches import Batches, words_heard
+from babylm.data.doses import words_heard
 from babylm.data.normal_form import count_words
 from babylm.data.sequences import Sequences
+from babylm.data.tokens import join, texts_of
 from babylm.data.transforms import TRANSFORMS, transform_items
 from babylm.training.start import start_new
 
@@ -28,13 +30,12 @@ def start_of(corpus, changes):
 
 
 def batches_of(start):
-    config, texts = start.checkpoint.config, start.checkpoint.tokenizer.texts
-    own = {stage.number: (Batches(stage, config), stage.schedule.steps) for stage in start.stages}
-    return {n: [texts(batches[s]) for s in range(steps)] for n, (batches, steps) in own.items()}
+    config, texts = start.checkpoint.config, partial(texts_of, start.checkpoint.tokenizer)
+    return {s.number: [texts(s.batch(n, config)) for n in range(s.steps)] for s in start.stages}
 
 
 def training_text(start):
-    texts = start.checkpoint.tokenizer.texts
+    texts = partial(texts_of, start.checkpoint.tokenizer)
     return Counter(text for stage in start.stages for text in texts(stage.train.sequences))
 
 
@@ -100,9 +101,7 @@ def test_only_the_fresh_shuffle_treats_two_utterances_differently():
 
 
 def test_sequences_of_different_arrays_are_joined():
-    joined = Sequences.join(
-        [Sequences.from_lists([[1, 2], [3]]), Sequences.from_lists([[7, 8, 9]])]
-    )
+    joined = join([Sequences.from_lists([[1, 2], [3]]), Sequences.from_lists([[7, 8, 9]])])
     assert [joined[n].tolist() for n in range(3)] == [[1, 2], [3], [7, 8, 9]]
 
 

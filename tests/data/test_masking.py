@@ -1,9 +1,15 @@
 import numpy as np
 import pytest
+from helpers import small_tokenizer
 
 from babylm.config import MaskingConfig
-from babylm.data.masking import mask_tokens
+from babylm.data.masking import mask_tokens, mask_words, next_tokens
 from babylm.data.sequences import IGNORE, Sequences, enclose
+
+
+@pytest.fixture
+def tokenizer():
+    return small_tokenizer()
 
 
 def masked(tokenizer, lengths, seed=0, **settings):
@@ -47,3 +53,25 @@ def test_an_utterance_with_nothing_to_select_gets_no_label(tokenizer):
     unknown = Sequences.from_lists([[tokenizer.unk], []])
     examples = mask_tokens(unknown, tokenizer, MaskingConfig(), np.random.default_rng(0))
     assert (examples.labels == IGNORE).all()
+
+
+def test_a_masked_sentence(tokenizer):
+    sentence, rng = tokenizer.encode(["the dog is big ."]), np.random.default_rng(0)
+    examples = mask_tokens(sentence, tokenizer, MaskingConfig(random=0), rng)
+    assert tokenizer.decode(examples.ids) == "<s> the<mask><mask> big .</s>"
+    assert tokenizer.decode(examples.labels[examples.labels != IGNORE]) == "dog is"
+
+
+def test_whole_word_masking_hides_all_of_a_words_tokens_or_none(tokenizer):
+    sentences, rng = tokenizer.encode(["the zebra is big ."] * 400), np.random.default_rng(0)
+    examples = mask_words(sentences, tokenizer, MaskingConfig(rate=0.5), rng)
+    selected = (examples.labels != IGNORE).reshape(400, -1)
+    zebra = selected[:, 2:-4]
+    assert zebra.shape[1] > 1 and (zebra.all(axis=1) == zebra.any(axis=1)).all()
+    assert 0.4 < zebra.mean() < 0.6 and not selected[:, [0, -1]].any()
+
+
+def test_each_tokens_label_is_the_next_one(tokenizer):
+    examples = next_tokens(tokenizer.encode(["the dog", "hi"]), tokenizer)
+    labels = [None if label == IGNORE else tokenizer.decode([label]) for label in examples.labels]
+    assert labels == ["the", "dog", "</s>", None, "hi", "</s>", None] and examples.causal

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from babylm.data.normal_form import NORMALIZER, WORD_BY_WORD, count_words, normal_form
+from babylm.data.normal_form import count_words, normal_form
 from babylm.data.speech import SpeechBuilder
 from babylm.data.transcript import Transcript
 
@@ -45,12 +45,6 @@ def random_texts(count):
 )
 def test_examples(text, normal):
     assert normal_form(text) == normal
-
-
-def test_the_quick_way_equals_the_rules():
-    assert WORD_BY_WORD, "RULES has changed. If the tests here pass with its new checksum, use it."
-    for text in random_texts(5000):
-        assert normal_form(text) == NORMALIZER.normalize_str(text), repr(text)
 
 
 def test_a_normal_text_stays_as_it_is():

@@ -5,7 +5,7 @@ from helpers import SAMPLES
 from plain_corpus import read_corpus
 
 from babylm.config import DataConfig
-from babylm.data.readers.prose import paragraphs, split_sentences
+from babylm.data.read_text import paragraphs, split_sentences
 
 
 def test_sentences():

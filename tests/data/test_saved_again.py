@@ -7,12 +7,12 @@ from helpers import SAMPLES, write
 from plain_corpus import read_corpus
 
 from babylm.config import DataConfig
-from babylm.evaluation.embeddings import read_groups
-from babylm.evaluation.readers.conllu import read_conllu
-from babylm.evaluation.readers.glue import TASKS, read_glue
-from babylm.evaluation.readers.pairs import read_suite
+from babylm.evaluation.function_words import read_conllu
+from babylm.evaluation.glue import TASKS, read_glue
+from babylm.evaluation.inspection import read_groups
+from babylm.evaluation.read_pairs import read_suite
 from babylm.files import File
-from babylm.lab.children.wordbank import read_wordbank
+from babylm.lab.wordbank import read_wordbank
 from babylm.messages import UserError
 
 

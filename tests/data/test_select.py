@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from helpers import tiny_config
 
+from babylm.data.manipulations import matched_control
 from babylm.data.prepare import make_text
-from babylm.data.removal import matched_control
+from babylm.data.tokens import texts_of
 from babylm.messages import UserError
 
 
@@ -19,16 +20,18 @@ def test_a_removal_and_its_control(corpus, more):
         made.append(make_text(config))
 
     def matching(text):
-        texts = (t for s in text.stages for t in text.tokenizer.texts(s.train.sequences))
+        texts = (t for s in text.stages for t in texts_of(text.tokenizer, s.train.sequences))
         return sum(bool(re.search(r"\bdogs?\b", text)) for text in texts)
 
     whole, removed, control = made
     assert matching(removed) == 0 < matching(control) == matching(whole)
     assert matching(whole) == sum(control.about["removed"])
     for a, b, c in zip(whole.stages, removed.stages, control.stages, strict=True):
-        assert b.schedule == c.schedule and len(b.train.sequences) == len(c.train.sequences)
-        held_out = whole.tokenizer.texts(a.validation.sequences)
-        assert held_out == control.tokenizer.texts(c.validation.sequences)
+        assert (b.steps, b.run_steps) == (c.steps, c.run_steps) and len(b.train.sequences) == len(
+            c.train.sequences
+        )
+        held_out = texts_of(whole.tokenizer, a.validation.sequences)
+        assert held_out == texts_of(control.tokenizer, c.validation.sequences)
 
 
 def test_the_control_takes_the_nearest_lengths():

@@ -1,91 +1,117 @@
 from collections import Counter
 
+import numpy as np
 import pytest
-from helpers import tiny_config, write
+from helpers import decoded, small_tokenizer
 
-from babylm.data.prepare import make_text
+from babylm.config import Config, DataConfig
+from babylm.data.stages import (
+    ORDERS,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    Order,
+    Utterances,
+    hold_out,
+    split_by_age,
+    stage_of_age,
+)
 from babylm.messages import UserError
+from babylm.settings import override
+
+SPEECH = [  # stage, part, text
+    (1, TRAIN, "hi"),
+    (1, TRAIN, "the dog is big ."),
+    (1, VALIDATION, "look"),
+    (2, TRAIN, "we see these big cats ."),
+    (2, TRAIN, "a cow"),
+    (2, TRAIN, "two small pigs"),
+    (2, VALIDATION, "the ball"),
+]
 
 
-@pytest.fixture
-def build(tokenizer):
-    def make(corpus, changes=None):
-        config = tiny_config({"data.corpus": corpus} | (changes or {}))
-        text = make_text(config, tokenizer)
-        return text.stages, text.about["left_out"]
-
-    return make
+def make(changes=None, speech=SPEECH):
+    stage, part, texts = zip(*speech, strict=True)
+    table = Utterances(small_tokenizer().encode(texts), *map(np.array, (stage, stage, part)))
+    config = override(Config(), {"training.batch_size": 1, "training.passes": 1} | (changes or {}))
+    return split_by_age(table, small_tokenizer(), config), config
 
 
-def texts(tokenizer, sequences):
-    return [tokenizer.decode(sequences[index]) for index in range(len(sequences))]
+def heard(stage, config):
+    return [text for step in range(stage.steps) for text in decoded(stage.batch(step, config))]
 
 
-def test_validation_holds_whole_transcripts(build, tokenizer, tmp_path):
-    rows = [f"3,{name},{name} {n}" for name in ("dog", "cat", "cow") for n in range(4)]
-    [stage], _ = build(write(tmp_path / "t.csv", "\n".join(["age_months,transcript,text", *rows])))
-    train, held = (texts(tokenizer, part.sequences) for part in (stage.train, stage.validation))
-    assert (len(train), len(held)) == (8, 4)
-    assert {text[:3] for text in train}.isdisjoint(text[:3] for text in held)
+def test_a_stage_includes_its_lower_edge_and_not_its_upper_one():
+    months = np.array([0, 11.9, 12, 71.9, 72])
+    assert stage_of_age(months, DataConfig()).tolist() == [1, 1, 2, 6, 7]
 
 
-def test_a_lone_transcript_gives_up_its_last_lines(build, tokenizer, tmp_path):
-    [stage], _ = build(write(tmp_path / "age_0.txt", "\n".join(map(str, range(20)))))
-    assert texts(tokenizer, stage.validation.sequences) == ["18", "19"]
+def test_whole_transcripts_are_held_out_in_each_stages_own_share():
+    transcript, stage = np.repeat(np.arange(40), 3), np.repeat([1, 2], 60)
+    part = hold_out(transcript, stage, DataConfig(train_fractions=(0.8, 0.6), test_fraction=0.1))
+    by_transcript = part.reshape(40, 3)
+    assert (by_transcript == by_transcript[:, :1]).all()
+    assert Counter(by_transcript[:20, 0]) == {TRAIN: 16, VALIDATION: 2, TEST: 2}
+    assert Counter(by_transcript[20:, 0]) == {TRAIN: 12, VALIDATION: 6, TEST: 2}
+    assert sorted(part[:60]) != part[:60].tolist()  # They are not simply the last ones.
 
 
-def test_lengths_out_of_bounds_are_counted(build, tmp_path):
-    path = write(tmp_path / "age_0.txt", "dog " * 127 + "\nhi .\n" + "dog " * 126 + "\na big dog\n")
-    [stage], left_out = build(path, {"data.min_items": 3})
-    assert left_out == {"over 128 tokens": 1, "under 3 items": 1}
-    assert stage.train.sequences.lengths.tolist() == [126]
+def test_a_lone_transcript_gives_up_its_last_utterances():
+    part = hold_out(np.zeros(20, int), np.ones(20, int), DataConfig())
+    assert part.tolist() == [TRAIN] * 18 + [VALIDATION] * 2
 
 
-@pytest.mark.parametrize("distinct", [False, True])
-def test_the_three_orders_see_the_same_utterances_in_the_same_steps(build, corpus, distinct):
-    lines, steps = {}, {}
-    for order in ("age", "reversed", "shuffled"):
-        stages, _ = build(corpus, {"data.order": order, "data.distinct": distinct})
-        lines[order] = [ids for stage in stages for ids in stage.train.sequences.as_bytes()]
-        steps[order] = [stage.schedule for stage in stages]
-    assert lines["age"] == lines["reversed"][::-1]
-    assert lines["shuffled"] != lines["age"] and sorted(lines["age"]) == sorted(lines["shuffled"])
-    assert steps["age"] == steps["reversed"] == steps["shuffled"]
+@pytest.mark.parametrize(
+    ("order", "first_stage"),
+    [
+        ("age", {"hi", "the dog is big ."}),
+        ("reversed", {"two small pigs", "a cow"}),
+        ("short-first", {"hi", "a cow"}),
+    ],
+)
+def test_a_curriculum_moves_the_training_text_and_nothing_else(order, first_stage):
+    (first, second), config = make({"data.order": order})
+    assert set(heard(first, config)) == first_stage
+    assert decoded(first.validation.sequences) == ["look"]
+    assert decoded(second.validation.sequences) == ["the ball"]
 
 
-def test_distinct_keeps_an_utterance_at_its_first_age(build, tokenizer, tmp_path):
-    write(tmp_path / "c/age_0.txt", "dog\ndog\ncat\nheld\n")
-    write(tmp_path / "c/age_1.txt", "cat\ncow\nheld\n")
-    stages, left_out = build("c", {"data.distinct": True})
-    assert [texts(tokenizer, s.train.sequences) for s in stages] == [["dog", "cat"], ["cow"]]
-    assert left_out == {"heard before": 2}
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("batch_tokens", [None, 5])
+def test_every_curriculum_hears_each_utterance_once_an_epoch_in_the_same_steps(order, batch_tokens):
+    changes = {"training.passes": 3, "training.batch_tokens": batch_tokens}
+    stages, config = make(changes | {"data.order": order})
+    counts = Counter(text for stage in stages for text in heard(stage, config))
+    assert counts == {text: 3 for _, part, text in SPEECH if part == TRAIN}
+    assert [(s.steps_before, s.steps, s.run_steps) for s in stages] == [(0, 6, 15), (6, 9, 15)]
 
 
-@pytest.fixture
-def books(tmp_path):
-    for name in ("dog", "cat", "cow", "pig", "frog", "duck"):
-        write(tmp_path / f"books-/{name}.txt", f"The {name} is zigzagging. " * 40)
-    return {"data.format": "prose", "data.chunks": True, "data.test_fraction": 0.05}
+def test_a_shuffle_depends_on_the_seed():
+    runs = (make({"data.order": "shuffled", "seed": seed}) for seed in range(8))
+    assert len({frozenset(heard(stages[0], config)) for stages, config in runs}) > 3
 
 
-def test_chunks_keep_to_whole_words_of_one_document(build, books, tokenizer):
-    [stage], _ = build("books-", books)
-    animals = []
-    for split in (stage.train, stage.validation, stage.test):
-        assert split.sequences.flat().tolist() == split.utterances.flat().tolist()
-        assert 120 < split.sequences.lengths.max() <= 126
-        for chunk in texts(tokenizer, split.sequences):
-            assert len(set(chunk.split()) - {"the", "is", "zigzagging", "."}) <= 1
-        animals += {text.split()[1] for text in texts(tokenizer, split.utterances)}
-    assert set(Counter(animals).values()) == {1}
+def test_each_epoch_has_a_new_order_unless_the_curriculum_fixes_it():
+    def epochs(order):
+        (_, stage), config = make({"data.order": order, "training.passes": 10})
+        texts = heard(stage, config)
+        return {tuple(texts[start : start + 3]) for start in range(0, 30, 3)}
+
+    assert len(epochs("age")) > 3
+    assert epochs("in-sequence") == {("we see these big cats .", "a cow", "two small pigs")}
 
 
-def test_data_sizes_are_nested_and_never_repeat(build, books):
-    small, large = (
-        build("books-", books | {"data.train_tokens": n})[0][0].train.utterances
-        for n in (480, 1200)
-    )
-    assert Counter(small.as_bytes()) < Counter(large.as_bytes())
-    assert small.lengths.sum() == 480
-    with pytest.raises(UserError, match="Give a larger --corpus"):
-        build("books-", books | {"data.train_tokens": "5M"})
+def test_a_curriculum_may_not_lose_an_utterance(monkeypatch):
+    monkeypatch.setitem(ORDERS, "some", lambda *given: Order(np.array([0, 0, 1, 2, 3])))
+    with pytest.raises(UserError, match="exactly once"):
+        make({"data.order": "some"})
+
+
+def test_chunks_fill_the_model_and_end_between_words():
+    book = [(1, TRAIN, "the dog is big ."), (1, TRAIN, "a dogz"), (1, TRAIN, "hi " * 8)]
+    changes = {"data.chunks": True, "model.max_tokens": 9}
+    [stage], _ = make(changes, [*book, (1, VALIDATION, "look")])
+    chunks = ["the dog is big . a", "dogz hi hi hi hi hi", "hi hi hi"]  # `dogz` is two tokens.
+    assert decoded(stage.train.sequences) == chunks
+    assert decoded(stage.train.utterances) == ["the dog is big .", "a dogz"]
+    assert decoded(stage.validation.sequences) == ["look"]

@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from babylm.data.sequences import Sequences
+from babylm.data.prepare import restore_tokenizer
 from babylm.data.stems import find_endings, learn_stems
-from babylm.data.vocabulary import restore_tokenizer
+from babylm.data.tokens import join, rare_token, spell, spellings_of
 from babylm.lab.ngrams import NGram
 
 
@@ -24,7 +24,7 @@ def made_up_language():
 
 
 def pieces(tokenizer, text):
-    return [tokenizer.spell(token) for token in tokenizer.encode([text])[0]]
+    return [spell(tokenizer, token) for token in tokenizer.encode([text])[0]]
 
 
 def test_it_finds_the_endings_of_a_language_that_it_has_never_met():
@@ -45,7 +45,7 @@ def test_any_text_comes_back_whole_and_survives_saving():
         pickle.loads(pickle.dumps(tokenizer)),
     ):
         halves = [copy.encode(texts[:99]), copy.encode(texts[99:])]
-        assert copy.texts(Sequences.join(halves)) == texts
+        assert copy.texts(join(halves)) == texts
 
 
 def test_a_rare_stem_costs_its_spelling_whether_or_not_it_was_heard():
@@ -55,7 +55,7 @@ def test_a_rare_stem_costs_its_spelling_whether_or_not_it_was_heard():
     rare, unheard, longer = unigram.surprisal([heard, "zzzzzz", "zzzzzzz"])
     per_letter = math.log(len(set("".join(counts))) + 2)
     assert unheard == pytest.approx(rare) == pytest.approx(longer - per_letter)
-    tokens = -np.log(unigram.distribution([])[[tokenizer.rare, tokenizer.eos]]).sum()
+    tokens = -np.log(unigram.distribution([])[[rare_token(tokenizer), tokenizer.eos]]).sum()
     assert rare == pytest.approx(tokens + 7 * per_letter)
 
 
@@ -63,4 +63,4 @@ def test_a_familiar_word_without_a_token_costs_no_more_than_an_unheard_one():
     tokenizer = learn_stems(made_up_language() | Counter({"bbbbku": 50}), 100)
     heard, unheard = (tokenizer.encode([word]) for word in ("bbbbku", "ddddku"))
     assert heard[0].tolist() == unheard[0].tolist()
-    assert list(heard.flat_spellings()) == ["bbbb", ""]
+    assert list(spellings_of(heard)) == ["bbbb", ""]

@@ -7,9 +7,10 @@ from collections import Counter
 import pytest
 from helpers import tiny_config, write
 
-from babylm.data.batches import Batches, words_heard
+from babylm.data.doses import times_heard, words_heard
 from babylm.data.normal_form import count_words
 from babylm.data.prepare import make_text
+from babylm.data.tokens import rare_token, texts_of, word_id
 from babylm.data.transforms import TRANSFORMS
 from babylm.messages import UserError
 
@@ -37,10 +38,8 @@ def files(tmp_path):
 def exposures(text, config):
     heard = Counter()
     for stage in text.stages:
-        batches = Batches(stage, config)
-        for said, times in zip(
-            text.tokenizer.texts(batches.sequences), batches.times_heard(), strict=True
-        ):
+        sequences, counts = times_heard(stage, config)
+        for said, times in zip(texts_of(text.tokenizer, sequences), counts, strict=True):
             heard[said] += times
     return +heard
 
@@ -63,16 +62,19 @@ def test_any_combination_of_the_steps(files, seed):
     heard, data = exposures(text, config), config.data
 
     assert any(re.search(r"\bdog\b", said) for said in heard) != bool(data.remove)
-    held_out = [split for s in text.stages for split in (s.validation, s.mix_validation) if split]
+    held_out = filter(None, [text.mix_validation, *(stage.validation for stage in text.stages)])
     long = {
-        t for split in held_out for t in text.tokenizer.texts(split.sequences) if count_words(t) > 3
+        t
+        for split in held_out
+        for t in texts_of(text.tokenizer, split.sequences)
+        if count_words(t) > 3
     }
     assert long and not long & heard.keys()  # Two short ones may be the same by chance.
     assert sum(times for said, times in heard.items() if "wug" in said) == (data.add_count or 0)
     if data.train_words:
         assert sum(count_words(said) * times for said, times in heard.items()) == data.train_words
     if data.add:
-        assert text.tokenizer.rare not in text.stages[-1].dose.sentences.flat()
+        assert rare_token(text.tokenizer) not in text.stages[-1].dose.sentences.flat()
 
 
 @pytest.mark.parametrize("tokenizer", ["stems", "train"])
@@ -98,8 +100,8 @@ def test_the_tokenizer_is_learned_from_what_is_heard(files, monkeypatch):
     monkeypatch.setitem(TRANSFORMS, "letters", lambda words, rng: list("".join(words)))
     stems = files | {"data.tokenizer": "stems"}
     spelled = make_text(tiny_config(stems | {"data.transform": "letters"})).tokenizer
-    assert spelled.word_id("g") and spelled.word_id("dog") is None
-    assert make_text(tiny_config(stems | {"data.remove": "dog"})).tokenizer.word_id("dog") is None
+    assert word_id(spelled, "g") and word_id(spelled, "dog") is None
+    assert word_id(make_text(tiny_config(stems | {"data.remove": "dog"})).tokenizer, "dog") is None
 
 
 def test_all_doses_share_a_tokenizer(files):

@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
+from helpers import small_tokenizer
 
 from babylm.data.normal_form import is_word, normal_form
 from babylm.data.swaps import swap_words
 
 WORDS = ["The", "the", "dog's", "zigzag", "yo-yo", "1,200", "Café", "no", "n't", ",", "?", '"', "'"]
+
+
+@pytest.fixture
+def tokenizer():
+    return small_tokenizer()
 
 
 def test_a_swap_changes_the_order_and_nothing_else(tokenizer):
@@ -33,3 +39,9 @@ def test_one_swap_moves_two_neighbours():
 @pytest.mark.parametrize("text", ["hi", "no no", "yes , please ."])
 def test_texts_that_no_swap_can_change(text):
     assert swap_words(text, np.random.default_rng(0)) is None
+
+
+def test_a_rate_allows_more_swaps_but_no_word_moves_twice():
+    rng = np.random.default_rng(0)
+    found = {swap_words("a b c d", rng, rate=0.5) for _ in range(100)}
+    assert found == {"b a c d", "a c b d", "a b d c", "b a d c"}

@@ -3,14 +3,15 @@ import pickle
 
 import pytest
 import tokenizers
-from helpers import write
+from helpers import small_tokenizer
 
-from babylm.config import Config, DataConfig
 from babylm.data.normal_form import normal_form
-from babylm.data.prepare import make_text
-from babylm.data.sequences import Sequences
-from babylm.data.tokenizer import Tokenizer, load_tokenizer
-from babylm.messages import UserError
+from babylm.data.tokenizer import Tokenizer, load_tokenizer, train_tokenizer
+
+
+@pytest.fixture
+def tokenizer():
+    return small_tokenizer()
 
 
 def ids(tokenizer, text):
@@ -44,35 +45,23 @@ def test_the_quick_encoding_equals_the_librarys(tokenizer):
     assert (quick.ids.tolist(), quick.ends.tolist()) == (plain.ids.tolist(), plain.ends.tolist())
 
 
-def test_a_files_padding_and_truncation_do_not_leak(tokenizer, tmp_path):
+def test_a_files_padding_and_truncation_do_not_leak(tokenizer):
     inner = tokenizers.Tokenizer.from_str(tokenizer.json)
     inner.enable_padding(length=3)
     inner.enable_truncation(3)
-    loaded = load_tokenizer(str(write(tmp_path / "tokenizer.json", inner.to_str())))
+    loaded = load_tokenizer(inner.to_str())
     assert loaded.encode(["the", "the dog is big ."]).lengths.tolist() == [1, 5]
 
 
-def test_another_file_is_refused(tmp_path):
-    with pytest.raises(UserError, match="is not a tokenizer"):
-        load_tokenizer(str(write(tmp_path / "x.json", "{}")))
+def test_a_common_word_is_one_token_and_a_new_one_is_spelled_in_pieces():
+    tokenizer = train_tokenizer(["the dog is big ."] * 3, vocab_size=300)
+    tokens = ids(tokenizer, "The dogs.")
+    assert [tokenizer.decode([token]) for token in tokens] == ["the", "dog", "s", "."]
+    assert tokenizer.starts_item[tokens].tolist() == [True, True, False, True]
 
 
-def test_training_reads_through_encode_and_says_where_it_cannot(tokenizer):
-    class Backwards(Tokenizer):
-        def encode(self, texts):
-            plain = super().encode(texts)
-            return Sequences.from_lists(plain[n][::-1].tolist() for n in range(len(plain)))
-
-    class NoDogs(Tokenizer):
-        def encode(self, texts):
-            return super().encode([text.replace("dog", "cat") for text in texts])
-
-    config = Config(data=DataConfig(corpus="synthetic", tokenizer="train"))
-    plain, no_dogs, backwards = (
-        make_text(config, kind(tokenizer.json)) for kind in (Tokenizer, NoDogs, Backwards)
-    )
-    dog = tokenizer.word_id("dog")
-    assert dog in plain.stages[0].train.sequences.ids
-    assert dog not in no_dogs.stages[0].train.sequences.ids
-    assert no_dogs.about["notes"] == plain.about["notes"]
-    assert "other tokens than it gives its words" in backwards.about["notes"][-1]
+def test_the_vocabulary_has_the_special_tokens_every_byte_and_as_many_merges_as_fit():
+    tokenizer = train_tokenizer(["the dog is big ."], vocab_size=5 + 256 + 3)
+    assert tokenizer.size == 264 and len(tokenizer.ordinary) == 259
+    special = [tokenizer.mask, tokenizer.pad, tokenizer.unk, tokenizer.bos, tokenizer.eos]
+    assert tokenizer.decode(special) == "<mask><pad><unk><s></s>"

@@ -1,7 +1,7 @@
 import numpy as np
 from helpers import tiny_model
 
-from babylm.evaluation.attention import attention_weights
+from babylm.evaluation.inspection import attention_weights
 
 
 def test_without_queries_attention_is_even(tokenizer):

@@ -5,7 +5,8 @@ import pytest
 import torch
 from helpers import SAMPLES, tiny_model, write
 
-from babylm.evaluation.embeddings import align, embeddings, read_groups
+from babylm.data.tokens import word_id
+from babylm.evaluation.inspection import align, embeddings, read_groups
 from babylm.evaluation.request import Request
 
 
@@ -20,7 +21,7 @@ def test_planted_groups_score_1(tokenizer):
     assert next(embeddings(request)).rows[-2]["value"] < 0.3
     for size, (word, group) in enumerate(read_groups(path), 1):
         vector = size * torch.eye(16)[int(group == "animals")]
-        trained.model.encoder.tokens.weight.data[tokenizer.word_id(word)] = vector
+        trained.model.encoder.tokens.weight.data[word_id(tokenizer, word)] = vector
     assert next(embeddings(request)).rows[-2]["value"] == pytest.approx(1)
 
 

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 from helpers import SAMPLES, tiny_model
 
-from babylm.evaluation.function_words import find_targets, function_words
-from babylm.evaluation.readers.conllu import read_conllu
+from babylm.data.tokens import word_id
+from babylm.evaluation.function_words import find_targets, function_words, read_conllu
 from babylm.evaluation.request import Request
 from babylm.files import File
 
@@ -15,7 +15,7 @@ def test_conllu_gives_words_as_written():
 
 def test_a_model_that_always_says_the_is_right_only_there(tokenizer, tmp_path):
     trained = tiny_model(tokenizer)
-    trained.model.word_head.bias.data[tokenizer.word_id("the")] = 100
+    trained.model.word_head.bias.data[word_id(tokenizer, "the")] = 100
     words = [("the", "DET"), ("dog", "NOUN"), ("is", "AUX"), ("a", "DET"), ("is", "NOUN")]
     lines = [f"{n}\t{word}\t_\t{tag}" for n, (word, tag) in enumerate(words, 1)]
     (tmp_path / "a.conllu").write_text("\n".join(lines))

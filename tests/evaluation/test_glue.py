@@ -3,9 +3,9 @@ import random
 import pytest
 import torch
 from helpers import tiny_model, write
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from babylm.evaluation.finetune import Finetuning, encode, finetune
-from babylm.evaluation.readers.glue import TASKS, read_glue
+from babylm.evaluation.glue import TASKS, Finetuning, encode, finetune, read_glue
 from babylm.messages import UserError
 
 
@@ -35,8 +35,10 @@ def test_a_pair_is_cut_longest_first(tokenizer):
     assert encoded.cut == 1
 
 
-def test_fine_tuning_learns_a_planted_task_on_a_copy(tokenizer):
-    trained, rng = tiny_model(tokenizer, {"model.init_std": 0.02}), random.Random(0)
+@pytest.mark.parametrize("next_token_share", [0, 1])
+def test_fine_tuning_learns_a_planted_task_on_a_copy(tokenizer, next_token_share):
+    changes = {"model.init_std": 0.02, "next_token.share": next_token_share}
+    trained, rng = tiny_model(tokenizer, changes), random.Random(0)
     before, words = trained.model.encoder.tokens.weight.clone(), ["dog", "cat", "cow", "big", "a"]
     texts = [" ".join(rng.choices(words, k=4)) for _ in range(400)]
     examples = [((text,), int("dog" in text)) for text in texts]
@@ -44,3 +46,15 @@ def test_fine_tuning_learns_a_planted_task_on_a_copy(tokenizer):
     classifier = finetune(trained, train, Finetuning(epochs=5, learning_rate=5e-3), seed=0)
     assert (classifier.predict(dev.sequences) == dev.labels).mean() > 0.95
     assert torch.equal(before, trained.model.encoder.tokens.weight)
+
+
+def test_fine_tuning_follows_its_schedule(tokenizer):
+    trained, rates = tiny_model(tokenizer), []
+    data = encode(trained, [(("dog",), 1), (("cat",), 0)] * 2)
+    with register_optimizer_step_pre_hook(
+        lambda adam, *_: rates.append(adam.param_groups[0]["lr"])
+    ):
+        finetune(
+            trained, data, Finetuning(epochs=2, batch_size=2, learning_rate=0.1, warmup=2), seed=0
+        )
+    assert rates == pytest.approx([0.05, 0.1, 0.1, 0.05])

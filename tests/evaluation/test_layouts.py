@@ -4,11 +4,10 @@ import pytest
 from helpers import CASES, write
 
 import babylm as lab
-from babylm.evaluation.readers.pairs import read_suite
-from babylm.lab.children.brown import MORPHEMES
-from babylm.lab.children.errors import error_pairs
-from babylm.lab.children.verbs import is_irregular_past
-from babylm.lab.children.wordbank import read_words
+from babylm.evaluation.read_pairs import read_suite
+from babylm.lab.child_speech import error_pairs
+from babylm.lab.morphemes import MORPHEMES, is_irregular_past
+from babylm.lab.wordbank import read_words
 
 PAIRS = [("the dog is big .", "the dog are big ."), ("we see it .", "we sees it .")]
 PAIRS += [("she can jump .", "she can jumping ."), ("i like these cats .", "i like these cat .")]

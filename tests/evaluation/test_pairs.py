@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 from helpers import CASES, SAMPLES, tiny_model, write
 
+from babylm.data.tokens import word_id
 from babylm.evaluation.pairs import built_in_suite, evaluate_suite
-from babylm.evaluation.readers.pairs import Pair, read_suite
+from babylm.evaluation.read_pairs import Pair, read_suite
 from babylm.evaluation.request import Request
 from babylm.messages import UserError
 
@@ -18,7 +19,7 @@ def evaluate(tokenizer):
     def call(suite, task="pairs", likes="dog", changes=None, **options):
         trained = tiny_model(tokenizer, changes)
         trained.model.encoder.tokens.weight.data.zero_()
-        trained.model.word_head.bias.data[tokenizer.word_id(likes)] = 3
+        trained.model.word_head.bias.data[word_id(tokenizer, likes)] = 3
         [result] = evaluate_suite(task, suite, replace(Request.of(trained), **options))
         return {(row["subset"], row["metric"]): row["value"] for row in result.rows}, result
 

@@ -5,19 +5,20 @@ import pytest
 from helpers import CASES, tiny_model
 
 from babylm.data.tokenizer import Tokenizer
+from babylm.data.tokens import word_id
 from babylm.evaluation.texts import encode_with_masks, fill_masks, score_texts
 
 
 @pytest.mark.parametrize("text", ["the <mask> ran .", "<mask> ran.", "The <mask>'s ball, <mask>!"])
 def test_a_mask_takes_exactly_a_words_place(tokenizer, text):
     ids = tokenizer.encode([text.replace("<mask>", "dog")])[0]
-    expected = [tokenizer.mask if token == tokenizer.word_id("dog") else token for token in ids]
+    expected = [tokenizer.mask if token == word_id(tokenizer, "dog") else token for token in ids]
     assert encode_with_masks(tiny_model(tokenizer), text) == expected
 
 
 def test_fill_and_score_agree(tokenizer):
     trained = tiny_model(tokenizer)
-    trained.model.word_head.bias.data[tokenizer.word_id("dog")] = 9
+    trained.model.word_head.bias.data[word_id(tokenizer, "dog")] = 9
     [guess] = fill_masks(trained, "the <mask> is big .", top=1)
     [row] = score_texts(trained, ["the dog is big ."])
     assert guess["word"] == row["words"][1]["word"] == "dog"

@@ -7,6 +7,7 @@ import pytest
 from helpers import SAMPLES, tiny_model
 
 import babylm as package
+from babylm.data.tokens import word_id
 from babylm.messages import UserError
 
 
@@ -33,7 +34,7 @@ def test_tokens_are_drawn_by_their_probability(tokenizer, temperature, share):
     model = package.LanguageModel(**vars(tiny_model(tokenizer, {"next_token.share": 1})))
     model.model.encoder.tokens.weight.data.zero_()
     bias = model.model.word_head.bias.data.fill_(-99)
-    bias[tokenizer.eos], bias[tokenizer.word_id("dog")], bias[tokenizer.mask] = np.log(3), 0, 9
+    bias[tokenizer.eos], bias[word_id(tokenizer, "dog")], bias[tokenizer.mask] = np.log(3), 0, 9
     texts = model.generate(count=2000, temperature=temperature)
     assert texts.count("") / 2000 == pytest.approx(share, abs=0.025)
     assert set(" ".join(texts).split()) == {"dog"}

@@ -6,7 +6,7 @@ from helpers import SAMPLES, assert_same_run, tiny_flags, values_of
 import babylm as lab
 from babylm.lab.over_steps import acquired_at
 from babylm.runs.folder import Run
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_study_counts_a_part_that_is_never_acquired(babylm):
 def test_a_test_of_one_part_is_drawn_once(babylm, run):
     pytest.importorskip("matplotlib")
     from babylm.report.groups import group_runs
-    from babylm.report.steps import step_charts
+    from babylm.report.learning import step_charts
 
     babylm("evaluate", "pairs", "--data", SAMPLES / "pairs.txt", "--snapshots")
     [chart] = step_charts(["pairs-steps"], group_runs([Run(run)]))

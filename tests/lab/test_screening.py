@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import babylm as lab
-from babylm.lab.screening.design import find_effects, make_design
+from babylm.lab.screening import find_effects, make_design
 
 stats = pytest.importorskip("scipy.stats")
 

@@ -4,27 +4,32 @@ import torch
 from helpers import CPU, tiny_config
 from torch import nn
 
+from babylm.config import ModelConfig
 from babylm.data.sequences import enclose
 from babylm.model.batch import make_batch
-from babylm.model.lstm import Recurrence
+from babylm.model.lstm import Layer
 from babylm.model.registry import build_model
 
 LSTM = {"model.kind": "lstm"}
 
 
-@pytest.mark.parametrize("backwards", [False, True])
-def test_the_recurrence_equals_torchs_lstm(backwards):
+def test_a_layer_equals_torchs_bidirectional_lstm_on_each_utterance():
     torch.manual_seed(0)
-    ours, theirs, lengths = Recurrence(6, backwards), nn.LSTM(6, 6), [2, 5, 1, 5, 3]
-    theirs.weight_ih_l0.data, theirs.bias_ih_l0.data = ours.from_input.parameters()
-    theirs.weight_hh_l0.data, theirs.bias_hh_l0.data = (
-        p.clone() for p in ours.from_state.parameters()
+    ours, theirs = (
+        Layer(ModelConfig(width=6), both_ways=True).eval(),
+        nn.LSTM(6, 6, bidirectional=True),
     )
-    theirs.bias_hh_l0.data[6:12] += 1  # the forget gate
-    x = torch.randn(sum(lengths), 6)
-    turn = (lambda t: t.flip(0)) if backwards else (lambda t: t)
-    expected = torch.cat([turn(theirs(turn(sentence))[0]) for sentence in x.split(lengths)])
-    torch.testing.assert_close(ours(x, np.array(lengths)), expected)
+    for direction, end in ((ours.forwards, "l0"), (ours.backwards, "l0_reverse")):
+        for kind, layer in (("ih", direction.from_input), ("hh", direction.from_state)):
+            theirs.get_parameter(f"weight_{kind}_{end}").data = layer.weight.clone()
+            theirs.get_parameter(f"bias_{kind}_{end}").data = layer.bias.clone()
+        theirs.get_parameter(f"bias_hh_{end}").data[6:12] += 1  # the forget gate
+    lengths = [2, 30, 1, 5, 3]  # The first row is full, and the second has padding.
+    batch = make_batch(np.arange(41), np.array(lengths), np.arange(41), CPU)
+    x = torch.randn(2, 32, 6)
+    found = [theirs(own)[0] for own in ours.norm(x)[batch.keep].split(lengths)]
+    expected = x[batch.keep] + torch.cat(found).view(41, 2, 6).sum(dim=1)
+    torch.testing.assert_close(ours(x, batch)[batch.keep], expected)
 
 
 @pytest.mark.parametrize("causal", [False, True])

@@ -3,16 +3,62 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import CPU, MODERN, batch_of, stirred, tiny_model
+import torch.nn.functional as F
+from helpers import CPU, MODERN, batch_of, small_tokenizer, stirred, tiny_model
 from torch import nn
 
-from babylm.config import Config
+from babylm.config import Config, ModelConfig
+from babylm.data.sequences import enclose
 from babylm.model import transformer
 from babylm.model.batch import make_batch
-from babylm.model.transformer import Model
+from babylm.model.transformer import Attention, Model, manual_attention
 from babylm.runs.trained import Trained
 
 TEXTS = ["hi", "the dog is big .", "look " * 50, "we see these cats ."]
+
+
+@pytest.fixture
+def tokenizer():
+    return small_tokenizer()
+
+
+def inputs():
+    torch.manual_seed(0)
+    sentence = torch.tensor([[0, 0, 0, 1, 1], [2, 2, 2, 2, -1]])
+    qkv = [torch.randn(2, 3, 5, 4, dtype=torch.float64, requires_grad=True) for _ in range(3)]
+    return qkv, sentence[:, :, None] == sentence[:, None, :]
+
+
+def test_attention_by_hand_equals_the_formula():
+    (q, k, v), mask = inputs()
+    output, weights = manual_attention(q, k, v, mask)
+    scores = torch.stack([(q[0, 1, 3] @ k[0, 1, j] / math.sqrt(4)).exp() for j in (3, 4)])
+    torch.testing.assert_close(output[0, 1, 3], scores / scores.sum() @ v[0, 1, 3:])
+    assert weights[0, 1, 3, :3].tolist() == [0, 0, 0]
+
+
+def test_attention_by_hand_equals_sdpa_in_outputs_and_gradients():
+    qkv, mask = inputs()
+    by_hand, fused = (
+        manual_attention(*qkv, mask)[0],
+        F.scaled_dot_product_attention(*qkv, mask[:, None]),
+    )
+    torch.testing.assert_close(by_hand, fused)
+    direction = torch.randn_like(fused)
+    gradients = [torch.autograd.grad(output, qkv, direction) for output in (by_hand, fused)]
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("setting", ["manual", "sdpa"])
+def test_attention_weights_are_dropped_in_training_only(setting):
+    layer, x = (
+        Attention(ModelConfig(width=8, heads=2, dropout=0.5, attention=setting)),
+        torch.randn(1, 32, 8),
+    )
+    batch = make_batch(np.arange(9), np.array([9]), np.arange(9), torch.device("cpu"))
+    for training in (False, True):
+        first, second = (layer.train(training)(x, batch) for _ in range(2))
+        assert torch.equal(first, second) != training
 
 
 @pytest.mark.parametrize("attention", ["manual", "sdpa"])
@@ -42,8 +88,8 @@ def test_a_block_equals_pytorchs_own(tokenizer, norm):
     theirs.load_state_dict(
         {new + end: weights[old + end] for old, new in names.items() for end in ("weight", "bias")}
     )
-    x, batch = torch.randn(7, 16), batch_of(tokenizer, ["the dog is big ."])
-    torch.testing.assert_close(ours(x, batch, None, None), theirs(x))
+    x, batch = torch.randn(1, 32, 16), batch_of(tokenizer, ["the dog is big ."])
+    torch.testing.assert_close(ours(x, batch)[0, :7], theirs(x[0, :7]))
 
 
 def test_keeping_a_few_tokens_equals_computing_all(tokenizer):
@@ -55,7 +101,7 @@ def test_keeping_a_few_tokens_equals_computing_all(tokenizer):
 @pytest.mark.parametrize("changes", [{}, MODERN])
 def test_word_order_matters(tokenizer, changes):
     model = tiny_model(tokenizer, changes).model
-    first, second = (model.encoder(batch_of(tokenizer, [t]))[0] for t in ("dog cat", "cat dog"))
+    first, second = (model(batch_of(tokenizer, [t]))[0] for t in ("dog cat", "cat dog"))
     assert (first - second).abs().max() > 0.01
 
 
@@ -63,8 +109,8 @@ def test_word_order_matters(tokenizer, changes):
 def test_dropout_is_on_in_training_only(tokenizer, attention):
     model = tiny_model(tokenizer, {"model.attention": attention}).model
     batch = batch_of(tokenizer, TEXTS)
-    assert torch.equal(model.encoder(batch), model.encoder(batch))
-    assert not torch.equal(model.train().encoder(batch), model.encoder(batch))
+    assert torch.equal(model(batch), model(batch))
+    assert not torch.equal(model.train()(batch), model(batch))
 
 
 def test_babybertas_size(tokenizer):
@@ -81,7 +127,7 @@ def textbook(model, ids, causal, head_layer):
     """The whole pre-norm rotary model for one sentence, in float64, from its weights alone."""
     w = {name: tensor.double() for name, tensor in model.state_dict().items()}
     table = w["encoder.tokens.weight"] + w["encoder.tokens.shared.weight"][
-        model.encoder.tokens.endings
+        model.encoder.tokens.shared.rows
     ].sum(1)
 
     def norm(x, name=None):
@@ -131,28 +177,26 @@ def test_the_modern_model_with_its_word_head_equals_the_textbooks(tokenizer, cau
     batch = make_batch(ids, lengths, np.arange(11), CPU, causal)
     expected = torch.cat([textbook(model, x, causal, head_layer) for x in (ids[:4], ids[4:])])
     torch.testing.assert_close(model(batch).double(), expected, atol=1e-4, rtol=0)
-    by_parts = model.word_head(model.encoder(batch), model.encoder.tokens())
-    assert torch.equal(by_parts, model(batch))
 
 
 def test_learned_positions_are_added_before_the_first_norm(tokenizer):
     encoder, batch = tiny_model(tokenizer).model.encoder, batch_of(tokenizer, ["a dog", "hi"])
-    places = [0, 1, 2, 3, *range(len(batch.ids) - 4)]
-    expected = encoder.norm(encoder.tokens.weight[batch.ids] + encoder.positions.weight[places])
-    torch.testing.assert_close(encoder.embed(batch, encoder.tokens()), expected)
+    ids, places = batch.ids[batch.keep], [0, 1, 2, 3, 0, 1, 2]
+    expected = encoder.norm(encoder.tokens.weight[ids] + encoder.positions.weight[places])
+    torch.testing.assert_close(encoder.embed(batch, encoder.tokens())[batch.keep], expected)
 
 
-@pytest.mark.parametrize("path", ["manual", "sdpa", "maps"])
+@pytest.mark.parametrize("path", ["manual", "sdpa"])
 @pytest.mark.parametrize("changes", [{}, MODERN | {"model.neighbours": True}])
 def test_in_a_causal_batch_no_output_depends_on_a_later_token(tokenizer, changes, path):
-    setting = {"model.attention": "manual" if path == "manual" else "sdpa"}
+    setting = {"model.attention": path}
     model, rng = stirred(tiny_model(tokenizer, changes | setting).model), np.random.default_rng(0)
-    lengths = np.array([3, 40, 9, 1, 12, 5])  # which share rows, and need both grids
+    lengths = np.array([3, 40, 9, 1, 12, 5])  # Several of them share a row.
     ids, sentence = rng.integers(5, 300, lengths.sum()), np.repeat(np.arange(6), lengths)
 
     def outputs(ids):
         batch = make_batch(ids, lengths, np.arange(len(ids)), CPU, causal=True)
-        return model.encoder(batch, maps=[] if path == "maps" else None)
+        return model(batch)
 
     for place in rng.permutation(len(ids))[:12]:
         other = ids.copy()
@@ -174,3 +218,18 @@ def test_a_new_layer_leaves_the_other_weights_as_they_started(tokenizer, monkeyp
     assert len(gated) == len(plain) + 4 and all(gated[name].equal(plain[name]) for name in plain)
     first, second = (gated[f"encoder.blocks.{n}.attention.gate.weight"] for n in (0, 1))
     assert not first.equal(second)
+
+
+def test_the_order_head_reads_each_start_token_after_its_own_block(tokenizer):
+    model = tiny_model(tokenizer, {"word_order.enabled": True, "word_order.layer": 1}).model
+    ids, lengths = enclose(tokenizer.encode(["a dog", "hi"]), tokenizer)
+    batch = make_batch(ids, lengths, np.array([0, 4]), CPU)
+    x = model.encoder.blocks[0](model.encoder.embed(batch, model.encoder.tokens()), batch)
+    torch.testing.assert_close(model.order_logits(batch), model.order_head(x[0, [0, 4]]))
+
+
+def test_the_starting_weights_depend_on_the_seed(tokenizer):
+    first, again, other = (tiny_model(tokenizer, {"seed": seed}).model for seed in (0, 0, 1))
+    assert first.encoder.tokens().equal(again.encoder.tokens())
+    assert not first.encoder.tokens().equal(other.encoder.tokens())
+    assert not first.encoder.blocks[0].attention.qkv.bias.any()

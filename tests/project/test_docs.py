@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, TINY, settings, write
 
-from babylm.cli.arguments import make_parser
+from babylm.cli.main import make_parser
 from babylm.runs.folder import Run
 
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -86,11 +86,14 @@ def test_alibi_from_the_edit_to_a_study(small):
     [
         ("babylm/model/registry.py", "bigram"),
         ("babylm/data/masking.py", "second"),
+        ("babylm/data/stages.py", "questions-first"),
         ("babylm/data/transforms.py", "swap-ends"),
     ],
 )
 @pytest.mark.slow
 def test_a_new_entry_in_a_registry_changes_the_losses(babylm, small, file, folder):
+    if folder == "questions-first":  # The small corpus is from before the first questions.
+        small[1] = write(Path("speech.csv"), small[1].read_text().replace("today .", "today ?"))
     follow(file, *small)
     objective = ["--set", "next_token.share=1"] if folder == "bigram" else []
     babylm("train", *small, *objective, "--run-dir=usual", "--stage=1")

@@ -13,13 +13,13 @@ from babylm.runs.folder import Run
 pytestmark = pytest.mark.slow
 MODEL = "model/transformer.py"
 EDITS = {  # the file, its text, and the student's
-    "rotate": (MODEL, "points * turns", "points * turns * turns"),
-    "swiglu": (MODEL, "F.silu(gate) * value", "F.relu(gate) * value"),
+    "Rotary": ("model/variants.py", "points * turns", "points * turns * turns"),
+    "swiglu": ("model/variants.py", "F.silu(gate) * value", "F.relu(gate) * value"),
     "manual_attention": (MODEL, "(scores + penalty", "(3 * scores + penalty"),
-    "Block.forward": (MODEL, "kept = x if keep is None else", "kept = x if keep is None else 2 *"),
+    "Block.forward": (MODEL, "        return x\n", "        return x.tanh()\n"),
     "Encoder.forward": (MODEL, "return self.final_norm(x)", "return self.final_norm(x).relu()"),
-    "Model.forward": (MODEL, "self.word_head(x, table,", "self.word_head(x, 2 * table,"),
-    "make_batch": ("model/batch.py", "to_device(places, device)", "to_device(places // 2, device)"),
+    "Model.forward": (MODEL, "(x[batch.keep], table,", "(x[batch.keep], 2 * table,"),
+    "make_batch": ("model/batch.py", "in_rows(position,", "in_rows(position // 2,"),
 }
 TRAINING_EDITS = {
     "labelled_batch": (
@@ -28,9 +28,15 @@ TRAINING_EDITS = {
         "examples.labels[keep][::-1] + 0",
     ),
     "Objective.logits": ("training/objectives.py", "return model(batch)", "return -model(batch)"),
+    "Stage.batch": (
+        "data/stages.py",
+        "self.batch_rows(step, config))",
+        "self.batch_rows(step, config)[1:])",
+    ),
 }
 SCORING_EDITS = {
-    "scoring": ("evaluation/scoring.py", "tokenizer.bos, *texts", "tokenizer.eos, *texts"),
+    "scoring": ("evaluation/scoring.py", "tokenizer.bos, *ids", "tokenizer.eos, *ids"),
+    "text_surprisals": ("evaluation/scoring.py", "nats.sum() for", "nats.mean() for"),
 }
 # For each kind of recipe and each precision: the trained weights, and the untrained model's score.
 PROBE = """
@@ -39,7 +45,7 @@ from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.trained import weights_name
 babylm.cli.train._write_report = lambda run: None
 found = {}
-for recipe in ("demo", "age-ordered", "quick", "best", "lab"):
+for recipe in ("demo", "age-ordered", "quick", "lab"):
     for precision in ("float32", "bfloat16"):
         name, changes = f"{recipe}-{precision}", json.loads(sys.argv[1])
         changes["training.precision"] = precision
@@ -90,7 +96,7 @@ def unedited(tmp_path_factory, corpus):
 @pytest.mark.parametrize("name", [*EDITS, *TRAINING_EDITS, *SCORING_EDITS])
 def test_an_edit_moves_the_weights_and_the_scores(tmp_path, corpus, unedited, name):
     edited = probe(tmp_path, corpus, (EDITS | TRAINING_EDITS | SCORING_EDITS)[name])
-    assert len(edited) == 10
+    assert len(edited) == 8
     for recipe, (weights, score) in edited.items():
         assert (weights != unedited[recipe][0]) == (name not in SCORING_EDITS), recipe
         assert (abs(score - unedited[recipe][1]) > 1e-3) == (name not in TRAINING_EDITS), recipe
@@ -139,7 +145,7 @@ NOTEBOOK = """
 import pathlib, sys
 from babylm.cli.main import main
 from babylm.data import corpus
-path = pathlib.Path("babylm/data/readers/lines.py")
+path = pathlib.Path("babylm/data/read_text.py")
 path.write_text(path.read_text().replace("[line.strip() for", "[line.strip() + ' !' for"))
 main(sys.argv[1:])
 """
@@ -187,9 +193,11 @@ def test_a_study_can_be_trained_again_after_an_edit_to_the_tokenizer(tmp_path, c
 HEARD = """
 from babylm.config import Config, DataConfig
 from babylm.data.prepare import make_text
+from babylm.data.tokens import texts_of
 for kind in ("train", "stems"):
     data = make_text(Config(data=DataConfig(corpus="synthetic", tokenizer=kind)))
-    print(*data.tokenizer.texts(data.stages[1].train.utterances), *data.about["notes"], sep="\\n")
+    print(*texts_of(data.tokenizer, data.stages[1].train.utterances), *data.about["notes"],
+    sep="\\n")
 """
 
 

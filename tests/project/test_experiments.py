@@ -7,14 +7,16 @@ from pathlib import Path
 from statistics import fmean
 
 import pytest
+import torch
 from helpers import ROOT, TINY, settings, write
 
 from babylm import UserError
-from babylm.config import DataConfig
-from babylm.lab.corpus.export import export
+from babylm.config import Config, DataConfig
+from babylm.lab.corpus_tools import export
 from babylm.lab.findings import Scores
-from babylm.runs.results import read_csv
-from babylm.spreadsheets import to_csv
+from babylm.runs.checkpoint import Checkpoint
+from babylm.settings import flatten
+from babylm.tables import read_csv, to_csv
 
 pytest.importorskip("scipy")
 pytestmark = pytest.mark.slow
@@ -128,3 +130,17 @@ def test_shahs_own_numbers_bear_out_his_findings():
     # Two of its four paradigms are far under 80% in his own results.
     against = [found.quantity for found in findings if found.agrees() != "yes, in one seed"]
     assert against == ["agreement_subject_verb, at 3"]
+
+
+@pytest.mark.slow
+def test_the_minimal_trainer_ends_with_the_weights_of_train_py(babylm, capsys):
+    minimal = runpy.run_path(str(ROOT / "experiments/minimal.py"))
+    untrained, *_, last = map(int, re.findall(r"(\d+)% of the pairs", capsys.readouterr().out))
+    assert untrained < 60 and last > 90
+
+    usual, own = flatten(Config()), flatten(minimal["config"])
+    changes = {key: value for key, value in own.items() if value != usual[key]}
+    changes |= {"training.warmup": 0.1, "training.precision": "float32", "training.quick_pairs": 0}
+    babylm("train", "--recipe", "age-ordered", *settings(changes), "--run-dir", "r")
+    weights = Checkpoint.load(Path("r/last.pt")).weights
+    torch.testing.assert_close(weights, minimal["model"].state_dict(), atol=0, rtol=0)

@@ -21,7 +21,7 @@ from helpers import CASES, ROOT, SAMPLES, write
 from babylm import recipes
 from babylm.cli.main import main
 from babylm.data import synthetic
-from babylm.lab.corpus import tagging
+from babylm.lab import corpus_tools
 
 pytest.importorskip("scipy")
 pytestmark = pytest.mark.slow
@@ -78,7 +78,7 @@ def stand_ins(tmp_path, monkeypatch, speech, tokenizer):
             SimpleNamespace(text=text, pos_="X", dep_="auxpass" if "dog" in text else "x")
         ],
     )
-    monkeypatch.setattr(tagging, "load_tagger", lambda model: SimpleNamespace(pipe=pipe))
+    monkeypatch.setattr(corpus_tools, "load_tagger", lambda model: SimpleNamespace(pipe=pipe))
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # The experiments replace it.
 
     home = tmp_path / "data-home"

@@ -17,7 +17,7 @@ from babylm.report.grammar import grammar_charts
 from babylm.report.groups import Group, group_runs, labels, mean_and_interval
 from babylm.report.method import method_paragraph
 from babylm.runs.folder import Run
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 
 MARKUP = "<img src=x>&$_1"
 

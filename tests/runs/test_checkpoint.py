@@ -22,7 +22,7 @@ def test_loading_runs_no_code(tmp_path):
 
 
 def test_a_later_format_asks_for_an_update(tmp_path):
-    torch.save({"format_version": 3}, "a.pt")
+    torch.save({"format_version": 4}, "a.pt")
     with pytest.raises(UserError, match="Update babylm"):
         Checkpoint.load(tmp_path / "a.pt")
 

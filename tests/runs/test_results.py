@@ -1,18 +1,12 @@
 import csv
 import io
 
+import pytest
 from helpers import write
 
-from babylm.runs.results import (
-    Result,
-    read_csv,
-    read_rows,
-    rows_for_request,
-    save_rows,
-    tidy,
-    to_csv,
-    with_request,
-)
+from babylm.messages import UserError
+from babylm.runs.results import Result, read_rows, rows_for_request, save_rows, tidy, with_request
+from babylm.tables import read_csv, to_csv
 
 
 def result(stage, scoring, value):
@@ -35,12 +29,14 @@ def test_a_result_replaces_only_its_own_stage_and_method(tmp_path):
     assert values(tmp_path) == [0.2, 0.4, 0.3]
 
 
-def test_a_torn_file_loses_only_its_torn_row(tmp_path):
+def test_a_file_with_a_torn_row_is_refused_and_left_as_it_is(tmp_path):
     for stage in (1, 2):
         save_result(tmp_path, result(stage, "pll", stage / 10))
-    write(tmp_path / "zorro.csv", (tmp_path / "zorro.csv").read_bytes()[:-4])
-    save_result(tmp_path, result(3, "pll", 0.3))
-    assert values(tmp_path) == [0.1, 0.3]
+    torn = (tmp_path / "zorro.csv").read_bytes()[:-12]
+    write(tmp_path / "zorro.csv", torn)
+    with pytest.raises(UserError, match="cannot be read"):
+        save_result(tmp_path, result(3, "pll", 0.3))
+    assert (tmp_path / "zorro.csv").read_bytes() == torn
 
 
 def test_text_stays_text_in_a_spreadsheet_and_comes_back_unchanged(tmp_path):

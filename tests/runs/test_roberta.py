@@ -85,8 +85,8 @@ def test_an_edit_that_only_concerns_the_mask_is_refused(tokenizer, tmp_path, mon
     encoder = type(trained.model.encoder)
     plain = encoder.forward
 
-    def edited(self, batch, **rest):
-        return plain(self, batch, **rest) * (2 if batch.ids[1] == tokenizer.mask else 1)
+    def edited(self, batch, *rest):
+        return plain(self, batch, *rest) * (2 if batch.ids[0, 1] == tokenizer.mask else 1)
 
     monkeypatch.setattr(encoder, "forward", edited)
     with pytest.raises(UserError, match="compute something else"):

@@ -3,6 +3,8 @@
 import pytest
 from helpers import tiny_config, write
 
+from babylm.data.doses import DosedStage
+from babylm.data.tokens import texts_of
 from babylm.runs.text import load_text, save_text
 from babylm.training.start import start_new
 
@@ -10,16 +12,18 @@ from babylm.training.start import start_new
 def described(text):
     def words(split):
         return split and [
-            text.tokenizer.texts(part) for part in (split.utterances, split.sequences)
+            texts_of(text.tokenizer, part) for part in (split.utterances, split.sequences)
         ]
 
-    return [
-        [stage.number, stage.schedule, stage.dose and stage.dose.count]
-        + [stage.dose and text.tokenizer.texts(stage.dose.sentences)]
-        + [
-            words(split)
-            for split in (stage.train, stage.validation, stage.test, stage.mix_validation)
-        ]
+    def dose(stage):
+        return isinstance(stage, DosedStage) and (
+            stage.dose.count,
+            texts_of(text.tokenizer, stage.dose.sentences),
+        )
+
+    return words(text.mix_validation), [
+        [value for value in vars(stage).values() if isinstance(value, int)]
+        + [dose(stage), words(stage.train), words(stage.validation), words(stage.test)]
         for stage in text.stages
     ]
 
@@ -36,6 +40,7 @@ def described(text):
             "data.mix_share": 0.05,
         },
         {"data.remove_matched": "dog", "data.order": "shuffled", "training.restart": False},
+        {"data.order": "in-sequence", "training.batch_tokens": 50},
     ],
 )
 def test_it_comes_back_whole(corpus, tmp_path, changes):

@@ -1,81 +1,75 @@
 import numpy as np
 import pytest
-import torch
 import torch.nn.functional as F
-from helpers import CPU, tiny_config, untrained
+from helpers import CPU, SENTENCES, small_tokenizer, stage_of, tiny_config, tiny_model
 
 from babylm.data.sequences import IGNORE
 from babylm.model.batch import labelled_batch
-from babylm.seeds import generator
-from babylm.training.objectives import MaskedWords, NextToken
-from babylm.training.word_order import WordOrder
+from babylm.training.objectives import MaskedWords, NextToken, WordOrder
+
+ORDER = {"word_order.enabled": True, "word_order.batch_size": 400}
 
 
-def make(kind, corpus, changes=None):
-    trained, text = untrained(tiny_config({"data.corpus": corpus} | (changes or {})))
-    return kind(trained.config, text.stages[-1], trained.tokenizer), trained
+def make(kind, texts, changes=None):
+    config = tiny_config(changes)
+    return kind(config, stage_of(texts, config), small_tokenizer())
 
 
-def test_each_pass_takes_every_utterance_once_in_a_new_order(corpus):
-    objective, _ = make(MaskedWords, corpus, {"training.batch_size": 30})  # 80 utterances
-    starts = np.concatenate([objective.sequences(step).starts for step in range(6)])
-    first, second = starts.reshape(2, 80).tolist()
-    assert first != second
-    assert sorted(first) == sorted(second) == objective.stage.train.sequences.starts.tolist()
+def examples_of(objective, step=0):
+    return objective.examples(step, np.random.default_rng(0))
 
 
-def test_the_order_loss_reaches_the_blocks_up_to_the_heads_and_none_above(corpus):
-    changes = {"word_order.enabled": True, "word_order.layer": 2, "model.layers": 4}
-    objective, trained = make(WordOrder, corpus, changes)
-    batch, targets = labelled_batch(objective.examples(0, generator(0)), CPU)
-    F.cross_entropy(objective.logits(trained.model, batch), targets).backward()
-    gradients = [block.attention.qkv.weight.grad for block in trained.model.encoder.blocks]
-    assert [g is not None and bool(g.any()) for g in gradients] == [True, True, False, False]
+def shown(examples):
+    sequences = np.split(examples.ids, examples.lengths.cumsum()[:-1])
+    return [small_tokenizer().decode(ids[1:-1]) for ids in sequences]
 
 
-@pytest.mark.slow
-def test_a_bag_of_words_cannot_tell_the_labels(corpus):
-    changes = {"word_order.enabled": True, "word_order.batch_size": 4000}
-    objective, trained = make(WordOrder, corpus, changes)
-    examples = objective.examples(0, generator(0))
-    assert trained.tokenizer.mask not in examples.ids
-    labels = torch.tensor(examples.labels[examples.labels != IGNORE])
-    bags = np.zeros((len(labels), trained.tokenizer.size), dtype=np.float32)
-    np.add.at(bags, (np.repeat(np.arange(len(labels)), examples.lengths), examples.ids), 1)
-    bags, weights = torch.tensor(bags), torch.zeros(bags.shape[1], 2, requires_grad=True)
-    optimizer = torch.optim.Adam([weights], 0.1)
-    for _ in range(60):
-        optimizer.zero_grad()
-        F.cross_entropy(bags[:2000] @ weights, labels[:2000]).backward()
-        optimizer.step()
-    accuracy = ((bags[2000:] @ weights).argmax(dim=1) == labels[2000:]).float().mean()
-    assert [labels.float().mean(), accuracy] == pytest.approx([0.5, 0.5], abs=0.035)
+def test_masked_words_masks_the_steps_batch_by_the_rule_that_is_set():
+    changes = {"masking.rate": 1, "masking.random": 0}
+    examples = examples_of(make(MaskedWords, ["a cat"], changes))
+    assert shown(examples) == ["<mask><mask>"] and not examples.causal
+    assert small_tokenizer().decode(examples.labels[1:3]) == "a cat"
+    by_words = make(MaskedWords, ["hi"] * 16, {"masking.rule": "words", "masking.rate": 0.01})
+    assert "hi" in shown(examples_of(by_words))  # The default rule would mask every one.
 
 
-def test_each_next_token_label_is_the_token_that_follows(corpus):
-    objective, trained = make(NextToken, corpus, {"next_token.share": 1})
-    examples, eos = objective.examples(0, generator(0)), trained.tokenizer.eos
-    ends = examples.lengths.cumsum()
-    assert examples.causal and len(ends) == 16
-    for ids, labels in zip(
-        *(np.split(x, ends[:-1]) for x in (examples.ids, examples.labels)), strict=True
-    ):
-        assert labels.tolist() == [*ids[1:-1], eos, IGNORE]
+def test_next_token_shows_the_text_and_asks_for_what_follows():
+    examples = examples_of(make(NextToken, ["a cat"], {"next_token.share": 1}))
+    assert shown(examples) == ["a cat"] and examples.causal
+    assert small_tokenizer().decode(examples.labels[:3]) == "a cat</s>"
 
 
-def test_a_hybrid_shares_out_each_batch(corpus):
-    masked, following = (
-        make(kind, corpus, {"next_token.share": 0.1})[0] for kind in (MaskedWords, NextToken)
-    )
-    sizes = [
-        [len(o.examples(n, generator(0)).lengths) for o in (masked, following)] for n in range(5)
-    ]
+def test_a_hybrid_divides_each_batch_between_the_two():
+    changes = {"next_token.share": 0.1, "training.batch_size": 16}
+    masked, following = (make(kind, ["hi"] * 80, changes) for kind in (MaskedWords, NextToken))
+    sizes = [[len(examples_of(o, step).lengths) for o in (masked, following)] for step in range(5)]
     assert {sum(pair) for pair in sizes} == {16}
-    assert sum(pair[1] for pair in sizes) == 8  # a tenth of 80, though no batch has 1.6
+    assert sum(pair[1] for pair in sizes) == 8  # That is a tenth of 80, though no batch has 1.6.
     assert (masked.weight(), following.weight()) == (0.9, 0.1)
 
 
-def test_a_next_token_batch_cannot_see_its_answers(corpus):
-    examples = make(NextToken, corpus, {"next_token.share": 1})[0].examples(0, generator(0))
-    [grid] = labelled_batch(examples, CPU)[0].grids
-    assert grid[0, 1, 0] and not grid.triu(1).any()
+def test_a_text_is_labelled_1_if_its_words_were_swapped_and_0_if_not():
+    examples = examples_of(make(WordOrder, ["the dog .", "hi"], ORDER))
+    is_labelled = examples.labels != IGNORE
+    assert (examples.ids[is_labelled] == small_tokenizer().bos).all()
+    labels = examples.labels[is_labelled]
+    assert set(zip(shown(examples), labels, strict=True)) == {("the dog .", 0), ("dog the .", 1)}
+    assert len(labels) == 400 and labels.mean() == pytest.approx(0.5, abs=0.08)
+
+
+def test_short_tokens_draws_a_sentence_twice_as_long_half_as_often():
+    changes = ORDER | {"word_order.short_tokens": 2, "word_order.chunk_share": 0}
+    lengths = examples_of(make(WordOrder, ["a cat", "the dog is big"], changes)).lengths
+    assert (lengths == 4).mean() == pytest.approx(2 / 3, abs=0.07)
+
+
+def test_the_order_loss_reaches_the_blocks_up_to_the_heads_and_none_above():
+    changes = ORDER | {"word_order.layer": 2, "model.layers": 4}
+    objective, model = (
+        make(WordOrder, SENTENCES, changes),
+        tiny_model(small_tokenizer(), changes).model,
+    )
+    batch, targets = labelled_batch(examples_of(objective), CPU)
+    F.cross_entropy(objective.logits(model, batch), targets).backward()
+    gradients = [block.attention.qkv.weight.grad for block in model.encoder.blocks]
+    assert [g is not None and bool(g.any()) for g in gradients] == [True, True, False, False]

@@ -4,7 +4,7 @@ first-run, chat-run   ebaf2a7: run folder 1, reading rules 1
 quick-run, study-1    a54fb56: reading rules 2, study folder 1
 lab-run, study-2      e873dd3: reading rules 3, study folder 2
 best-run, stems-run   a698c47: run folder 2
-study-3               a698c47: study folder 3
+study-3, screening    a698c47: study folder 3, and a screening that lacks its last run
 
 The expected losses are those that the release itself went on to give.
 """
@@ -18,7 +18,8 @@ from helpers import SAMPLES, contents
 
 import babylm as package
 from babylm.runs.folder import Run
-from babylm.runs.results import read_csv, read_rows
+from babylm.runs.results import read_rows
+from babylm.tables import read_csv
 
 STORED = Path(__file__).parent / "stored"
 
@@ -208,3 +209,16 @@ def test_a_migration_that_is_killed_loses_nothing(babylm, stored, monkeypatch, w
     (folder / "results.csv").unlink()
     babylm("study", folder, "--gather", status=2)
     assert [row["value"] for row in read_rows(folder, "results")] == before
+
+
+def test_a_screening_takes_its_last_run_and_gives_the_releases_effect(stored):
+    pytest.importorskip("scipy")
+    tiny = {"model.layers": 1, "model.width": 8, "model.heads": 2, "model.feed_forward": 8}
+    tiny |= {"data.train_words": 600, "training.batch_tokens": 200, "training.precision": "float32"}
+    given = {"corpus": "synthetic", "kinds": {"these": "these"}, "settings": tiny, "limit": 1}
+    folder, tests = stored("screening"), {"t": {"task": "balanced"}}
+    assert package.screen(folder, tests=tests, **given)[0]["effect"] == pytest.approx(
+        0.17622, abs=1e-4
+    )
+    with pytest.raises(package.UserError, match="other kinds"):
+        package.screen(folder, tests=tests, **given | {"limit": 2})

@@ -9,10 +9,10 @@ from typing import Any
 from unicodedata import normalize
 
 from babylm.data import records
-from babylm.data.own_files import by_name, files_in, show_first, text_column, without_a_star
+from babylm.data.records import by_name, files_in, show_first, text_column, without_a_star
 from babylm.files import File, find_files
 from babylm.messages import UserError
-from babylm.spreadsheets import cell_as_typed
+from babylm.tables import cell_as_typed
 
 COLUMNS = ["item", "condition", "sentence"]
 # Which auxiliary is put in front, and which is deleted, in the order of Yedetore et al.'s lines.

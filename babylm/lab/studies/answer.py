@@ -12,9 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from babylm.lab.studies.compare import Comparison, holm, seeds_needed, t_margin
-from babylm.lab.studies.effects import Effect
-from babylm.lab.studies.factors import as_number, is_numeric
+from babylm.lab.studies.compare import Comparison, Effect, holm, seeds_needed, t_margin
+from babylm.lab.studies.plan import as_number, is_numeric
 from babylm.runs.results import Row, is_share
 
 _MAIN = (

@@ -1,7 +1,10 @@
-"""One cell: an ordinary run, trained and then tested. What is done already is not done again."""
+"""Training and testing one *cell*: one condition with one seed, which is an ordinary run."""
 
+import hashlib
 import json
+import os
 import traceback
+from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,25 +13,29 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from babylm.config import Config
-from babylm.data.stages import Text
+from babylm.config import Config, DataConfig
+from babylm.data.prepare import Text
+from babylm.data.stages import Stage
+from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation.request import Request
-from babylm.evaluation.runner import run_task
+from babylm.evaluation.tasks import run_task
 from babylm.files import File, digest_of, write_text
 from babylm.formats import upgrade
 from babylm.hardware import Hardware, choose_device, choose_precision
 from babylm.lab import tasks  # noqa: F401 (it adds the lab's tasks to TASKS)
-from babylm.lab.companions import save_companions, save_samples
+from babylm.lab.report_extras import save_report_extras, save_samples
 from babylm.lab.studies.plan import Cell, Plan
-from babylm.lab.studies.sharing import train_with_sharing
 from babylm.messages import UserError, notice
-from babylm.runs.checkpoint import Checkpoint
-from babylm.runs.folder import Run
-from babylm.runs.lock import locked
-from babylm.settings import flatten
-from babylm.training.launch import begin, require_new
-from babylm.training.start import MAY_CHANGE, start_again, start_new
+from babylm.runs.checkpoint import Checkpoint, config_to_json
+from babylm.runs.folder import Run, locked
+from babylm.runs.trained import weights_name
+from babylm.seeds import generator
+from babylm.settings import flatten, override
+from babylm.training.optimizer import learning_rate_factor
+from babylm.training.registry import make_objectives
+from babylm.training.start import MAY_CHANGE, begin, require_new, start_again, start_new
 from babylm.training.summaries import print_plan
+from babylm.training.trainer import takes_snapshot, train_stages
 
 
 def run_cell(plan: Plan, cell: Cell, device: str) -> str | None:
@@ -86,7 +93,7 @@ def _test_cell(plan: Plan, cell: Cell, device: torch.device) -> None:
         if outcome.unsaved:
             raise outcome.unsaved
         if is_shown:
-            save_companions(kind, request, outcome, run.results)
+            save_report_extras(kind, request, outcome, run.results)
     if is_shown and run.config().next_token.share:
         for stage in run.stages():
             save_samples(run.load(stage, device), run.results)
@@ -136,3 +143,92 @@ def settings_as_json(config: Config) -> dict[str, Any]:
 
 def file_digest(path: str) -> str:
     return digest_of([File.at(Path(path), "")])[:16]
+
+
+# Training a stage once, for all the cells that are the same up to its end.
+#
+# Each stage gets a key: a digest of the starting weights, the settings, the hardware, and every
+# example and learning rate up to the stage's end. The settings of `data` are not in it, since all
+# that they do shows in the examples. Two cells with one key must reach the same weights, so the
+# second copies the first one's stage, and resumes it. A small note for each key says who has it.
+
+
+def train_with_sharing(
+    run: Run,
+    state: Checkpoint,
+    stages: list[Stage],
+    hardware: Hardware,
+    last_stage: int,
+    notes: Path,
+) -> None:
+    train_stages(run, state, stages, hardware, last_stage=0)
+    used = {launch["hardware"] for launch in run.meta()["launches"]}
+    if len(used) > 1 or state.edited or 0 not in run.stages():  # This run is like no other.
+        train_stages(run, state, stages, hardware, last_stage=last_stage)
+        return
+
+    wanted = [stage for stage in stages if stage.number <= last_stage]
+    untrained = replace(
+        state, weights=Checkpoint.load(run.stage_path(0)).weights, averaged_weights=None
+    )
+    for number, key in stage_keys(untrained, wanted, hardware).items():
+        if state.has_finished(number):
+            continue
+        note = notes / f"{key}.json"
+        with FileLock(note.with_suffix(".lock")):  # While one cell trains it, any other waits.
+            state = _copy_stage(note, number, run, state) or state
+            train_stages(run, state, stages, hardware, last_stage=number)
+            ours = {"run": os.path.relpath(run.path, notes), "weights": weights_name(state)}
+            write_text(note, json.dumps(ours))
+
+
+def _copy_stage(note: Path, number: int, run: Run, state: Checkpoint) -> Checkpoint | None:
+    """Copy a stage that another cell has trained. All that is left is to validate and save it."""
+    try:
+        said = json.loads(note.read_bytes())
+        other = Run(note.parent / said["run"])
+        end = Checkpoint.load(other.stage_path(number))
+        own_steps = range(end.step - end.stage_step + 1, end.step + 1)
+        steps = [step for step in own_steps if takes_snapshot(end.config.training, step)]
+        snapshots = [Checkpoint.load(other.path / f"snapshots/step-{n}.pt") for n in steps]
+    except (OSError, ValueError, KeyError, UserError):  # No cell has it, or its files are gone.
+        return None
+    if weights_name(end) != said["weights"]:
+        return None
+
+    def as_ours(theirs: Checkpoint) -> Checkpoint:
+        metrics = [row for row in state.metrics if row["stage"] < number]
+        metrics += [r for r in theirs.metrics if r["stage"] == number and r["event"] == "train"]
+        ours = replace(theirs, config=state.config, metrics=metrics, finished=False)
+        return replace(
+            ours, text_digest=state.text_digest, speech=state.speech, earlier=state.earlier
+        )
+
+    for snapshot in snapshots:
+        run.save_snapshot(as_ours(snapshot))
+    notice(f"Stage {number} is copied from {other.path.resolve()}, which is the same so far.")
+    return as_ours(end)
+
+
+def stage_keys(untrained: Checkpoint, stages: list[Stage], hardware: Hardware) -> dict[int, str]:
+    config = override(Config(), flatten(replace(untrained.config, data=DataConfig())))
+    start = config_to_json(config), weights_name(untrained), str(hardware)
+    digest = hashlib.sha256(repr(start).encode())
+    keys = {}
+    for stage in stages:
+        for part in _what_it_trains_on(stage, untrained.config, untrained.tokenizer):
+            digest.update(part)
+        keys[stage.number] = digest.hexdigest()[:24]
+    return keys
+
+
+def _what_it_trains_on(stage: Stage, config: Config, tokenizer: Tokenizer) -> Iterator[bytes]:
+    objectives = make_objectives(config, stage, tokenizer)
+    for step in range(stage.steps):
+        yield repr(
+            (stage.number, step, learning_rate_factor(stage, step, config.training))
+        ).encode()
+        for name, objective in objectives.items():
+            examples = objective.examples(step, generator(config.seed, stage.number, step, name))
+            yield repr((name, objective.weight(), examples.causal, len(examples.ids))).encode()
+            yield from (a.tobytes() for a in (examples.ids, examples.lengths, examples.labels))

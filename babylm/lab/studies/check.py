@@ -1,9 +1,10 @@
-"""Trying a whole plan before anything trains, so that no mistake waits for the last cell."""
+"""Trying a whole plan before anything trains, so that a mistake is found at once."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 
@@ -11,15 +12,17 @@ from babylm.checks import without_effect
 from babylm.config import Config
 from babylm.data import synthetic
 from babylm.data.downloads import locate
-from babylm.data.removal import removal_pattern
-from babylm.data.stages import Stage, Text
+from babylm.data.prepare import Text
+from babylm.data.sources import removal_pattern
+from babylm.data.stages import Stage
 from babylm.evaluation.heard import Heard
 from babylm.evaluation.request import Request
-from babylm.evaluation.runner import run_task
-from babylm.evaluation.tasks import task_named
+from babylm.evaluation.tasks import run_task, task_named
+from babylm.hardware import Hardware
 from babylm.lab.designs.balanced import BALANCED
 from babylm.lab.studies.cell import (
     as_planned,
+    file_digest,
     has_its_stages,
     is_emptied,
     run_of,
@@ -28,12 +31,15 @@ from babylm.lab.studies.cell import (
 )
 from babylm.lab.studies.cost import Cost, Stopwatch
 from babylm.lab.studies.plan import Cell, Plan
-from babylm.lab.studies.sameness import changed_settings, differences, record_of
 from babylm.messages import UserError, notice, quietly
 from babylm.recipes import RECIPES, get_recipe
-from babylm.runs.checkpoint import Checkpoint, Edited
+from babylm.runs.checkpoint import Checkpoint, Edited, reference_logits, same_logits
 from babylm.runs.trained import Trained
-from babylm.training.start import start_again
+from babylm.settings import override
+from babylm.training.loop import train_step
+from babylm.training.optimizer import Optimizer, learning_rate_factor
+from babylm.training.registry import make_objectives
+from babylm.training.start import PLACES, start_again
 
 
 @dataclass
@@ -239,3 +245,68 @@ def _rehearse(plan: Plan, state: Checkpoint, text: Text, device: torch.device) -
         if not task_named(kind).check_data:
             with quietly():
                 run_task(kind, replace(request, limit=min(2, request.limit or 2)))
+
+
+# Would today's code and files give the cells that a study already has?
+#
+# A new cell is compared with the old ones, so it must be made in the same way. When a condition is
+# first checked, the plan records its settings, its text and what its first steps give. They are
+# computed again before any cell is added.
+
+_TOLERANCE = 1e-3  # Steps magnify the small differences between two processors.
+
+
+def record_of(untrained: Checkpoint, text: Text) -> dict[str, Any]:
+    config = untrained.config
+    record = {
+        "settings": settings_as_json(config),
+        "objectives": list(config.training.objectives),
+        "corpus": text.about["corpus_digest"],
+        "text": text.digest,
+        "stages": [0, *(stage.number for stage in text.stages)],
+        "first_steps": first_steps(untrained, text),
+    }
+    return record | ({"init_from": file_digest(config.init_from)} if config.init_from else {})
+
+
+def first_steps(untrained: Checkpoint, text: Text) -> dict[str, list[float]]:
+    """Three steps in float32 on the CPU. They take the peak rate, so that a change shows."""
+    config, training = untrained.config, untrained.config.training
+    at_peak = override(config, {"training.warmup": 0, "training.decay": False})
+    model, stage = untrained.model_with(untrained.weights).train(), text.stages[0]
+    objectives = make_objectives(config, stage, text.tokenizer)
+    optimizer = Optimizer(model, training, Hardware(torch.device("cpu")))
+    losses = [train_step(model, objectives, optimizer, at_peak, stage, step) for step in range(3)]
+    answers = reference_logits(model, config, text.tokenizer)
+    steps = [(s, step) for s in text.stages for step in (0, s.steps - 1)]
+    return {
+        "losses": torch.cat(losses).tolist(),
+        "answers": answers[:: 1 + len(answers) // 24].tolist(),
+        "rates": [learning_rate_factor(stage, step, training) for stage, step in steps],
+    }
+
+
+def changed_settings(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    return [
+        f"{key} was {value} and is now {now.get(key)}"
+        for key, value in before.items()
+        if now.get(key) != value and key not in (*PLACES, "training.objectives")
+    ]
+
+
+def differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """Between two records, in words. One from an earlier release may lack some of the entries."""
+    found = changed_settings(before["settings"], now["settings"])
+    names = {
+        "objectives": "objectives",
+        "corpus": "text",
+        "text": "text",
+        "init_from": "init_from file",
+    }
+    changed = {name for key, name in names.items() if key in before and before[key] != now.get(key)}
+    found += [f"its {name} changed" for name in sorted(changed)]
+    for key, values in before.get("first_steps", {}).items():
+        pair = torch.tensor(now["first_steps"][key]), torch.tensor(values)
+        if not found and not same_logits(*pair, _TOLERANCE):
+            found.append("today's code does not reproduce its first steps")
+    return found

@@ -1,7 +1,5 @@
 """How long a study will take, from a few real steps and a few real test items."""
 
-import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,20 +8,20 @@ from typing import Any
 import torch
 
 from babylm.config import ENDS, Config
-from babylm.data.batches import Batches
-from babylm.data.stages import Stage, Text
+from babylm.data.prepare import Text
+from babylm.data.stages import Stage
 from babylm.evaluation.heard import Heard
+from babylm.evaluation.perplexity import validation_sample
 from babylm.evaluation.request import Request
-from babylm.evaluation.runner import run_task
-from babylm.evaluation.tasks import task_named
-from babylm.evaluation.validation import validation_sample
+from babylm.evaluation.tasks import run_task, task_named
 from babylm.hardware import Hardware, choose_precision
-from babylm.lab.studies.cell import as_planned
+from babylm.lab.studies.cell import as_planned, stage_keys
 from babylm.lab.studies.plan import Plan
-from babylm.lab.studies.sharing import stage_keys
 from babylm.messages import UserError, quietly
 from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.results import Row
 from babylm.runs.trained import Trained
+from babylm.timing import seconds_for
 from babylm.training.loop import train_step
 from babylm.training.optimizer import Optimizer
 from babylm.training.registry import make_objectives
@@ -56,7 +54,7 @@ class Stopwatch:
         step, tests = self.timings[kind]
         keys = stage_keys(state, stages, hardware)
         validating = step * _validation_in_steps(config, text)
-        seconds = {keys[s.number]: step * s.schedule.steps + validating for s in stages}
+        seconds = {keys[s.number]: step * s.steps + validating for s in stages}
         return Cost(seconds, preparing + validating, tests)
 
     def _test_seconds(self, task: str, state: Checkpoint, text: Text) -> float:
@@ -68,43 +66,43 @@ class Stopwatch:
         request = as_planned(self.plan, task, Request.of(untrained))
         request.text = Heard(text, state.config)
 
-        def items(**changes: Any) -> int:
+        def take(**changes: Any) -> tuple[int, float]:
+            """How many items the task had, and how many seconds it took."""
+            rows: list[Row] = []
             with quietly():
-                return max(row["n"] for row in run_task(name, replace(request, **changes)).rows)
+                seconds = seconds_for(
+                    lambda: rows.extend(run_task(name, replace(request, **changes)).rows)
+                )
+            return max(row["n"] for row in rows), seconds
 
         limit = min(8, request.limit or 8)
-        done, seconds = _timed(lambda: items(limit=limit))
+        done, seconds = take(limit=limit)
         before = 0
         while seconds < 1 and before < done and limit != request.limit:
             before, limit = done, min(8 * limit, request.limit or 8 * limit)
-            done, seconds = _timed(lambda: items(limit=limit))  # noqa: B023
+            done, seconds = take(limit=limit)
         if before < done and limit != request.limit:
             with suppress(UserError):  # A unigram counts the items quickly, if the task takes one.
-                seconds *= items(baseline="unigram", scoring=None, brief=True) / done
+                seconds *= take(baseline="unigram", scoring=None, brief=True)[0] / done
         return seconds * (len(text.stages) + 1 if self.plan.stage == "all" else 1)
-
-
-def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    began = time.perf_counter()
-    return work(), time.perf_counter() - began
 
 
 def _step_seconds(state: Checkpoint, text: Text, hardware: Hardware) -> float:
     """The quickest of a few real steps."""
     config, model = state.config, state.model_with(state.weights).to(hardware.device).train()
-    stage = max(text.stages, key=lambda stage: stage.schedule.steps)
+    stage = max(text.stages, key=lambda stage: stage.steps)
     objectives = make_objectives(config, stage, text.tokenizer)
     optimizer = Optimizer(model, config.training, hardware)
     step = partial(train_step, model, objectives, optimizer, config, stage, 0)
-    times: list[float] = []
-    while len(times) < 8 and sum(times[1:]) < 1:
-        times.append(_timed(lambda: step().tolist())[1])
-    return min(times)
+    return seconds_for(lambda: step().tolist(), repeats=8)
 
 
 def _validation_in_steps(config: Config, text: Text) -> float:
     """A forward pass costs about a third of a training step on as many tokens."""
-    samples = (validation_sample(s, config.training.validation_limit)[0] for s in text.stages)
+    samples = (
+        validation_sample(s.validation, s.number, config.training.validation_limit)[0]
+        for s in text.stages
+    )
     tokens = sum(int((sample.lengths + ENDS).sum()) for sample in samples)
-    stage = max(text.stages, key=lambda stage: stage.schedule.steps)
-    return tokens / int((Batches(stage, config)[0].lengths + ENDS).sum()) / 3
+    stage = max(text.stages, key=lambda stage: stage.steps)
+    return tokens / int((stage.batch(0, config).lengths + ENDS).sum()) / 3

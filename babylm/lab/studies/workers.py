@@ -1,11 +1,13 @@
-"""Cells side by side. Each worker is a process that takes cells on its stdin, a line each.
+"""Running cells side by side: in processes on this machine, or as a job array on a Slurm cluster.
 
-A worker stops when its stdin closes. So however the study ends, even by a kill, none outlives it.
+A worker is a process that reads cells from its stdin, and stops when that closes. So no worker
+outlives its study, even if the study is killed.
 """
 
 import json
 import os
 import pickle
+import shlex
 import signal
 import subprocess
 import sys
@@ -18,12 +20,15 @@ from typing import Any
 
 import torch
 
+from babylm.data.downloads import data_home
 from babylm.data.masking import MASKING_RULES
+from babylm.data.stages import ORDERS
 from babylm.data.steps import STEPS
 from babylm.data.swaps import CORRUPTIONS
 from babylm.data.transforms import TRANSFORMS
 from babylm.evaluation.scoring import QUESTIONS
 from babylm.evaluation.tasks import task_named
+from babylm.files import write_text
 from babylm.lab.studies.cell import run_cell
 from babylm.lab.studies.plan import Cell, Plan, saved_plan
 from babylm.model.registry import MODELS
@@ -77,6 +82,7 @@ def defined_outside(plan: Plan) -> list[str]:
     for name in plan.conditions:
         config, _ = plan.config_of(Cell(name, 0))
         parts += [MODELS.get(config.model.kind), TRANSFORMS.get(config.data.transform or "")]
+        parts += [ORDERS.get(config.data.order)]
         parts += [
             MASKING_RULES.get(config.masking.rule),
             CORRUPTIONS.get(config.word_order.corruption),
@@ -145,3 +151,46 @@ def _work(folder: Path, device: str) -> None:
 
 if __name__ == "__main__":
     _work(Path(sys.argv[1]), sys.argv[2])
+
+
+_SCRIPT = """#!/bin/bash
+#SBATCH --job-name=babylm
+#SBATCH --array=0-{last}
+#SBATCH --cpus-per-task=2
+#
+# To submit every cell, and then the job that gathers them:   bash slurm.sh
+# Anything after it goes to sbatch:   bash slurm.sh --partition=gpu --gres=gpu:1 --time=2:00:00
+set -euo pipefail
+export BABYLM_DATA={data}
+export PYTHONPATH={code}
+export OMP_NUM_THREADS="${{SLURM_CPUS_PER_TASK:-1}}"
+if [ -n "${{SLURM_ARRAY_TASK_ID:-}}" ]; then
+    exec {study} --cell "$SLURM_ARRAY_TASK_ID"
+fi
+cd {logs}
+cells=$(sbatch --parsable "$@" {script})
+options=(--job-name=babylm-gather --dependency="afterany:${{cells%%;*}}")
+while [ $# -gt 0 ]; do  # The job that gathers runs once, so it gets no --array.
+    case $1 in
+        -a | --array) shift ;;
+        -a* | --array=*) ;;
+        *) options+=("$1") ;;
+    esac
+    shift
+done
+sbatch "${{options[@]}}" --wrap={gather}
+"""
+
+
+def write_script(plan: Plan) -> Path:
+    folder = plan.folder.resolve()
+    study = shlex.join([sys.executable, "-m", "babylm", "study", str(folder)])
+    code = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
+    places = {"data": data_home().resolve(), "code": code, "gather": f"{study} --gather"}
+    places |= {"logs": folder / "logs", "script": folder / "slurm.sh"}
+    quoted = {name: shlex.quote(str(value)) for name, value in places.items()}
+    (folder / "logs").mkdir(exist_ok=True)
+    write_text(
+        folder / "slurm.sh", _SCRIPT.format(last=len(plan.cells()) - 1, study=study, **quoted)
+    )
+    return plan.folder / "slurm.sh"

@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,14 +11,15 @@ import pytest
 from helpers import TINY, tiny_config, tiny_flags, values_of, write
 
 import babylm as lab
-from babylm.data import patterns
-from babylm.data.batches import words_heard
+from babylm.data import speech
+from babylm.data.doses import words_heard
 from babylm.data.sources import Sources
+from babylm.data.tokens import texts_of, word_id
 from babylm.data.transforms import TRANSFORMS
 from babylm.report.groups import group_runs
 from babylm.report.method import method_paragraph
 from babylm.runs.folder import Run
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 from babylm.training import loop
 from babylm.training.start import start_new
 
@@ -55,7 +57,7 @@ def start_of(corpus, changes):
 
 
 def training_text(start):
-    texts = start.checkpoint.tokenizer.texts
+    texts = partial(texts_of, start.checkpoint.tokenizer)
     return Counter(text for stage in start.stages for text in texts(stage.train.sequences))
 
 
@@ -157,9 +159,9 @@ def test_an_edited_file_of_sentences_is_not_heard_after_a_resume(babylm, corpus,
 def test_a_mix_takes_its_share_and_has_its_own_perplexity(no_report, corpus, french, capsys):
     changes = {"data.mix": french, "data.mix_share": "0,0.5", "next_token.share": 1}
     plain, mixed = start_of(corpus, {}), start_of(corpus, changes)
-    assert mixed.checkpoint.tokenizer.word_id("très") is not None
+    assert word_id(mixed.checkpoint.tokenizer, "très") is not None
     for stage, share in zip(mixed.stages, (0, 0.5, 0.5), strict=True):
-        words = " ".join(mixed.checkpoint.tokenizer.texts(stage.train.sequences)).split()
+        words = " ".join(texts_of(mixed.checkpoint.tokenizer, stage.train.sequences)).split()
         own = sum(word in set(french.read_text("utf-8").split()) - {"."} for word in words)
         assert own == pytest.approx(share * plain.words[stage.number], abs=6)
     assert mixed.words == plain.words
@@ -210,8 +212,8 @@ def test_a_pattern_that_cannot_match_or_will_not_end_gets_a_hint(
     assert "has capitals" in babylm("data", "search", corpus, r"dog|\bI\b").err
     assert "has capitals" not in babylm("data", "search", corpus, r"(?P<A>\S+)\W[A-Za-z]").err
     if sys.platform != "win32":
-        monkeypatch.setattr(patterns, "PATIENCE", 0.02)
-        patterns.find_matches(r"^(\w+ ?)+\?$", ["a" * 22 + " ."], 1)
+        monkeypatch.setattr(speech, "PATIENCE", 0.02)
+        speech.find_matches(r"^(\w+ ?)+\?$", ["a" * 22 + " ."], 1)
         assert "A repeat inside a repeat" in capsys.readouterr().err
 
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import tiny_flags
 
 import babylm as lab
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 
 
 @pytest.mark.parametrize("name", ["secret/dogs.txt", "secret/dogs.csv"])

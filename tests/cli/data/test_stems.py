@@ -5,12 +5,13 @@ import pytest
 from helpers import TINY, tiny_flags, values_of, write
 
 import babylm as lab
+from babylm.data.tokens import spell, word_id
 
 STEMS = {"data.tokenizer": "stems", "data.vocab_size": 60}
 
 
 def pieces(tokenizer, text):
-    return [tokenizer.spell(token) for token in tokenizer.encode([text])[0]]
+    return [spell(tokenizer, token) for token in tokenizer.encode([text])[0]]
 
 
 @pytest.mark.parametrize("kind", ["train", "stems"])
@@ -59,7 +60,7 @@ def test_tests_made_from_held_out_speech_keep_its_rare_words(no_report):
         TINY | STEMS | {"data.vocab_size": 8, "data.corpus": "speech.txt", "training.passes": 1}
     )
     model = lab.train("demo", run_dir="r", settings=changes | {"data.train_fractions": 0.6})
-    assert model.tokenizer.word_id(nouns[-1]) is None
+    assert word_id(model.tokenizer, nouns[-1]) is None
 
     swaps = lab.evaluate(model, "word-order", lengths=7, items=True)
     assert swaps and {item["original"] for item in swaps} <= set(lines)

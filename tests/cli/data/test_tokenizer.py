@@ -1,6 +1,6 @@
 from helpers import real
 
-from babylm.data.tokenizer import load_tokenizer
+from babylm.data.prepare import open_tokenizer
 
 
 def ids(tokenizer, text):
@@ -8,6 +8,6 @@ def ids(tokenizer, text):
 
 
 def test_babybertas_tokenizer():
-    tokenizer = load_tokenizer(str(real("babyberta-tokenizer")))
+    tokenizer = open_tokenizer(str(real("babyberta-tokenizer")))
     assert tokenizer.size == 8192
     assert len(ids(tokenizer, "Where is the ball?")) == 5

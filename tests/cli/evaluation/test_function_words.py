@@ -1,4 +1,4 @@
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 
 
 def test_the_list_picks_words_from_held_out_text(babylm, run):

@@ -5,7 +5,7 @@ import pytest
 from helpers import SAMPLES, real, write
 
 from babylm.evaluation import glue
-from babylm.evaluation.readers.glue import TASKS, read_glue
+from babylm.evaluation.glue import TASKS, read_glue
 from babylm.runs.results import read_rows
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from helpers import CASES, real, write
 
-from babylm.evaluation.readers.pairs import read_suite
-from babylm.runs.results import read_csv
+from babylm.evaluation.read_pairs import read_suite
+from babylm.tables import read_csv
 
 PAIRS = [("the dog is big .", "the dog are big ."), ("we see it .", "we sees it .")]
 PAIRS += [("she can jump .", "she can jumping ."), ("i like these cats .", "i like these cat .")]

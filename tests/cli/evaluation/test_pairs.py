@@ -5,8 +5,13 @@ import numpy as np
 import pytest
 from helpers import CASES, SAMPLES, real, tiny_flags, values_of, write
 
-from babylm.evaluation.readers.pairs import Pair, read_suite
-from babylm.runs.results import read_csv
+import babylm as lab
+from babylm.data.tokens import texts_of
+from babylm.evaluation.learner import default_scoring
+from babylm.evaluation.read_pairs import Pair, read_suite
+from babylm.recipes import RECIPES, get_recipe
+from babylm.runs.trained import Trained
+from babylm.tables import read_csv
 
 RIGHT, WRONG = Pair("the dog", "the cat"), Pair("the cat", "the dog")
 
@@ -72,3 +77,28 @@ def test_heard_words_and_a_column_of_ones_own(babylm, tmp_path):
         assert found["all", "heard_accuracy"] == (np.mean(right[:stage]) if stage else None)
         assert found["kind:y", "accuracy"] == np.mean(right[1:])
     assert found["all", "final_marks_changed"] == 2  # this corpus has none
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_only_shahs_recipes_score_zorro_holistically(recipe):
+    config = lab.settings.override(get_recipe(recipe), {"next_token.share": 0})
+    expected = "holistic" if recipe in ("age-ordered", "age-agnostic") else "pll"
+    assert default_scoring(Trained(None, None, config), "zorro") == expected
+
+
+def test_flagged_items_are_left_out_of_a_second_accuracy(babylm, corpus):
+    babylm("train", *tiny_flags(corpus, {"data.tokenizer": "stems", "next_token.share": 1}))
+    model = lab.load()
+    heard = texts_of(
+        model.tokenizer, lab.evaluation.request.Request.of(model).heard(model).text(1)
+    )[0]
+    sides = [("the aardvark is here", "the xqz is here"), (heard, f"{heard} {heard}")]
+    rows = [{"sentence_good": good, "sentence_bad": bad} for good, bad in sides]
+    items = model.evaluate("pairs", rows, items=True)
+    assert [(i["rare_words"], i["in_training"], i["correct"]) for i in items] == [
+        (1, 0, 0),
+        (0, 1, 1),
+    ]
+    found = values_of(model.evaluate("pairs", rows))
+    assert found["all", "accuracy_without_rare_words"] == 1
+    assert found["all", "accuracy_without_in_training"] == 0

@@ -1,6 +1,8 @@
 import pytest
 from helpers import SAMPLES, write
 
+import babylm as lab
+
 
 def test_score_gives_a_row_for_every_line(babylm, run, tmp_path):
     path = write(tmp_path / "t.txt", "We see.\n\n" + "see " * 200 + "\n")
@@ -14,3 +16,9 @@ def test_a_corpus_is_scored_as_its_utterances(babylm, run):
     for data, count in (("chat/age-one.cha", 4), ("chat", 8)):
         rows = babylm("evaluate", "score", "--data", SAMPLES / data, "--json").json()
         assert (len(rows), rows[0]["text"]) == (count, "where is the ball ?")
+
+
+def test_two_sentences_get_a_notice(gpt, capsys):
+    for text, is_said in (("look at the dogs .", False), ("look at the dogs. They are big.", True)):
+        lab.load(gpt).score(text)
+        assert ("never heard two together" in capsys.readouterr().err) == is_said

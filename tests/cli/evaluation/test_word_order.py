@@ -1,7 +1,7 @@
 import numpy as np
 from helpers import settings, tiny_flags, write
 
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 
 
 def test_the_scores_follow_from_the_items(babylm, run):

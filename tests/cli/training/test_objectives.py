@@ -6,8 +6,7 @@ from helpers import tiny_config, tiny_flags, untrained, values_of, write
 from babylm.runs.folder import Run
 from babylm.seeds import generator
 from babylm.training import registry
-from babylm.training.objectives import MaskedWords
-from babylm.training.word_order import WordOrder
+from babylm.training.objectives import MaskedWords, WordOrder
 
 
 def make(kind, corpus, changes=None):

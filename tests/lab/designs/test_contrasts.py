@@ -10,7 +10,7 @@ from helpers import real, values_of, write
 import babylm as lab
 from babylm.lab.designs.balanced import TEMPLATES
 from babylm.lab.designs.prediction import parse_prediction
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 
 GAPS = {
     "what_gap": "what did you see | today | ?",

@@ -15,7 +15,7 @@ def test_the_weights_share_out_attention_among_what_may_be_seen():
     q, k, v, mask = inputs()
     _, weights = transformer.manual_attention(q, k, v, mask)
     assert weights.shape == (2, 3, 6, 6), "The weights must have the shape [B, H, L, L]."
-    assert not (weights * ~mask[:, None]).any(), "A slot that the mask hides must get no weight."
+    assert not (weights * ~mask[:, None]).any(), "A token that the mask hides must get no weight."
     assert torch.allclose(weights.sum(-1), torch.ones(1)), "Each row of weights must sum to 1."
 
 

@@ -27,9 +27,10 @@ def test_every_sequence_has_a_hidden_token_and_special_ones_are_spared():
 
 
 def test_each_token_is_selected_at_the_rate():
-    hidden = (masked([range(10, 20)] * 3000, 0.35).labels != IGNORE).reshape(3000, 12)[:, 1:-1]
+    hidden = (masked([range(10, 30)] * 3000, 0.35).labels != IGNORE).reshape(3000, 22)[:, 1:-1]
     assert abs(hidden.mean() - 0.35) < 0.015, f"Expected a rate of 0.35, not {hidden.mean():.3f}."
     assert np.ptp(hidden.mean(axis=0)) < 0.07, "Every place must be selected equally often."
+    assert hidden.sum(axis=1).std() > 1.8, "Each token must have a draw of its own."
 
 
 def test_the_masks_depend_only_on_the_generator():

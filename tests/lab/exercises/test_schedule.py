@@ -1,6 +1,6 @@
 import pytest
 
-from babylm.schedule import Schedule
+from babylm.training.optimizer import Schedule
 
 
 def expect(schedule, factors):
@@ -15,7 +15,3 @@ def test_it_warms_up_and_then_decays():
 def test_without_a_warm_up_or_without_decay():
     expect(Schedule(4, warmup=0), [1, 0.75, 0.5, 0.25])
     expect(Schedule(4, warmup=2, decay=False), [0.5, 1, 1, 1])
-
-
-def test_a_stage_takes_its_part_of_a_shared_schedule():
-    expect(Schedule(4, warmup=4, before=2, after=2), [0.75, 1, 1, 0.75])

@@ -14,8 +14,7 @@ from importlib import import_module
 import pytest
 from helpers import ROOT, tiny_flags
 
-from babylm.lab.exercises.catalogue import EXERCISES
-from babylm.lab.exercises.make import with_body
+from babylm.lab.exercises import EXERCISES, with_body
 
 # A solution, and two mistakes in it: its own text, and what a student might write instead.
 SOLUTIONS = {
@@ -25,11 +24,13 @@ SOLUTIONS = {
         selected = []
         for start, length in zip(lengths.cumsum() - lengths, lengths):
             places = [p for p in range(start + 1, start + length - 1) if ids[p] != tokenizer.unk]
-            count = max(1, int(settings.rate * len(places) + rng.random()))
-            selected += rng.permutation(places)[:count].tolist()
+            chosen = []
+            while places and not chosen:
+                chosen = [p for p in places if rng.random() < settings.rate]
+            selected += chosen
         return hide(ids, lengths, np.array(selected, int), tokenizer, settings, rng)
         """,
-        (" + rng.random()", ""),
+        ("while places and not chosen", "if places"),
         ("start + 1, start + length - 1", "start, start + length"),
     ),
     "attention": (
@@ -46,26 +47,25 @@ SOLUTIONS = {
         if self.neighbours:
             x = x + self.neighbours(self.attention_norm(x), batch)
         def attend(y):
-            return self.attention(y, batch, None, maps)
+            return self.attention(y, batch)
         for layer, norm in ((attend, self.attention_norm), (self.feed_forward, self.feed_forward_norm)):
             if self.config.norm == "pre":
                 x = x + self.drop(layer(norm(x)))
             else:
                 x = norm(x + self.drop(layer(x)))
-        return x if keep is None else x[keep]
+        return x
         """,
         ("x = x + self.drop(layer(norm(x)))", "x = norm(x) + self.drop(layer(norm(x)))"),
         ("norm(x + self.drop(layer(x)))", "norm(x + layer(x))"),
     ),
     "schedule": (
         """
-        left = self.steps + self.after - step
-        rising = (self.before + step + 1) / max(1, self.warmup)
-        falling = left / (self.before + self.steps + self.after - self.warmup)
+        rising = (step + 1) / max(1, self.warmup)
+        falling = (self.steps - step) / (self.steps - self.warmup)
         return min(1, rising, falling if self.decay else 1)
         """,
         ("step + 1", "step"),
-        ("self.steps + self.after - step", "self.steps - step"),
+        ("(self.steps - self.warmup)", "self.steps"),
     ),
     "step": (
         """
@@ -73,18 +73,17 @@ SOLUTIONS = {
         for name, objective in objectives.items():
             rng = generator(config.seed, stage.number, step, name)
             examples = objective.examples(step, rng)
-            if objective.negatives:
-                size = objective.tokenizer.size
-                examples = draw_candidates(examples, size, objective.negatives, rng)
+            sample = draw_sample(examples, objective, rng) if objective.negatives else None
             parts = distributed.micro_batches(examples, config.training.accumulate)
             batches = [labelled_batch(part, optimizer.hardware.device) for _, part in parts]
-            each = [
-                F.cross_entropy(weigh_candidates(objective.logits(model, b), examples), t, reduction="none")
+            pairs = [
+                sampled_logits(model, objective, b, t, sample) if sample else (objective.logits(model, b), t)
                 for b, t in batches
             ]
+            each = [F.cross_entropy(*pair, reduction="none") for pair in pairs]
             means.append(torch.cat(each).sum() / max(1, (examples.labels != IGNORE).sum()))
         optimizer.backward(sum(o.weight() * mean for o, mean in zip(objectives.values(), means)))
-        optimizer.step(stage.schedule.factor(step))
+        optimizer.step(learning_rate_factor(stage, step, config.training))
         return torch.stack(means).detach()
         """,
         ("o.weight() * mean", "mean"),

@@ -10,7 +10,7 @@ from babylm.model.batch import labelled_batch
 from babylm.seeds import generator
 from babylm.training import loop
 from babylm.training.objectives import Objective
-from babylm.training.sampled import draw_candidates, weigh_candidates
+from babylm.training.sampled import draw_sample, sampled_logits
 
 
 class Fixed(Objective):
@@ -34,11 +34,12 @@ def check(accumulate=1, negatives=0):
     means = []
     for objective in objectives.values():
         examples = objective.examples(0, None)
-        if objective.negatives:
-            size, rng = small_tokenizer().size, generator(0, 1, 0, "a")
-            examples = draw_candidates(examples, size, negatives, rng)
         batch, targets = labelled_batch(examples, CPU)
-        means.append(F.cross_entropy(weigh_candidates(model(batch), examples), targets))
+        logits = model(batch)
+        if objective.negatives:
+            sample = draw_sample(examples, objective, generator(0, 1, 0, "a"))
+            logits, targets = sampled_logits(model, objective, batch, targets, sample)
+        means.append(F.cross_entropy(logits, targets))
     expected = torch.autograd.grad(3 * means[0] + 0.5 * means[1], model.word_head.bias)[0]
 
     def update(factor):
@@ -46,7 +47,7 @@ def check(accumulate=1, negatives=0):
 
     optimizer = SimpleNamespace(backward=torch.Tensor.backward, step=update)
     optimizer.hardware = Hardware(CPU)
-    stage = SimpleNamespace(number=1, schedule=SimpleNamespace(factor=lambda step: 0.25))
+    stage = SimpleNamespace(number=1, steps=20)
     config = tiny_config({"training.accumulate": accumulate})
     losses = loop.train_step(model, objectives, optimizer, config, stage, 0)
     assert [factor for factor, _ in updates] == [0.25], "Call optimizer.step(factor) exactly once."

@@ -16,10 +16,9 @@ pytest.importorskip("scipy")
 import babylm as lab
 from babylm import source
 from babylm.lab.studies.answer import answer_rows, main_sentence
-from babylm.lab.studies.compare import compare
-from babylm.lab.studies.effects import effects
+from babylm.lab.studies.compare import compare, effects
 from babylm.runs.checkpoint import Checkpoint
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 from babylm.training import registry
 from babylm.training.objectives import MaskedWords
 from babylm.training.optimizer import Optimizer
@@ -249,7 +248,7 @@ def test_mistakes_are_named_before_anything_runs(babylm, corpus, monkeypatch):
     with pytest.raises(lab.UserError, match="would not know it"):
         lab.study("s", **given | {"conditions": {"a": {"training.objectives": "mine"}}}, jobs=2)
     assert not Path("s").exists()
-    write(Path("s/study.json"), json.dumps({"format_version": 3, "seeds": "3"}))
+    write(Path("s/study.json"), json.dumps({"format_version": 4, "seeds": "3"}))
     assert "seeds must be a whole number" in babylm("study", "s", status=2).err
 
 

@@ -10,11 +10,10 @@ pytest.importorskip("scipy")
 
 import babylm as lab
 from babylm import recipes
-from babylm.lab.studies.merge import merged
-from babylm.lab.studies.plan import Plan
+from babylm.lab.studies.plan import Plan, merged
 from babylm.runs.folder import Run
-from babylm.runs.results import read_csv
 from babylm.settings import override
+from babylm.tables import read_csv
 
 DOSES = Plan(
     Path("s"),

@@ -15,7 +15,7 @@ pytest.importorskip("scipy")
 import babylm as package
 from babylm.lab.studies import cell
 from babylm.runs.checkpoint import Checkpoint
-from babylm.runs.results import read_csv
+from babylm.tables import read_csv
 
 COLUMNS = "condition task subset metric stage seeds mean sd difference low high p p_holm"
 TWO = ["--condition", "age", "--condition", "shuffled", "data.order=shuffled"]

@@ -1,1 +1,0 @@
-"""One file per format. A reader only reads: it keeps every speaker, and select.py chooses."""

@@ -1,1 +1,0 @@
-"""The model beside real children: their first words, Brown's morphemes, and their own speech."""

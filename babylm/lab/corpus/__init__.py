@@ -1,1 +1,0 @@
-"""Looking into a corpus: searching it, exporting it as one table, and tagging it."""
