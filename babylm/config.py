@@ -118,7 +118,8 @@ class TrainingConfig:
     batch_size: int = 16  # [Shah] sequences in one update
     passes: int = 10  # [Shah] epochs per stage, each with new masks
     learning_rate: float = 1e-4  # [Shah] the peak, which is reached at the end of the warm-up
-    # [Shah] steps of warm-up for each stage. A value under 1 is a share of the steps.
+    # [Shah] steps of warm-up for each stage. A value under 1 is a share of the steps. If a stage
+    # has too few steps for its warm-up, it warms up for a tenth of them.
     warmup: tuple[float, ...] = (1000, 9000, 150_000, 7000, 2000, 0)
     decay: bool = True  # [Shah] after the warm-up, the rate falls to 0; false: it stays at its peak
     restart: bool = True  # [Shah] each stage has a new optimizer and schedule; false: one for all

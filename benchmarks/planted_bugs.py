@@ -33,7 +33,7 @@ BUGS = {  # for each file, the right text and the wrong text
         ("end = word_starts[-1]", "end = word_starts[0]"),
     ],
     "data/masking.py": [
-        ("while to_draw.any()", "if to_draw.any()"),
+        ("while settings.rate", "if settings.rate"),
         ("labels[selected] = ids[selected]", "labels = ids.copy()"),
         ("rng.integers(1, len(circle)", "rng.integers(0, len(circle)"),
         ("np.roll(ids, -1)", "np.roll(ids, 1)"),

@@ -3,8 +3,9 @@
     python experiments/minimal.py
 
 It takes a few seconds, on a toy corpus in which each of three years brings a new rule of grammar.
-It calls the same functions as train.py, and ends with the same weights. What train.py adds is
-reading other formats, and logs, validation and checkpoints.
+It calls the same functions as train.py, and ends with the same weights. train.py adds logs,
+validation and checkpoints. It also reads other formats, and applies the settings that filter or
+change the text.
 """
 
 import csv

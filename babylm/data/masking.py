@@ -3,8 +3,9 @@
 A masking rule *selects* some tokens, and `hide` then replaces them. RoBERTa leaves 10% of the
 selected tokens unchanged. BabyBERTa leaves none, so the model can never be right by copying.
 
-To add a rule, put its function in MASKING_RULES, and train with --set masking.rule=NAME. Validation
-goes on using the default rule, so that the perplexities of two rules can be compared.
+To add a rule, write a function that calls `enclose`, chooses indices into the ids that it returns,
+and passes them to `hide`. Put it in MASKING_RULES, and train with --set masking.rule=NAME.
+Validation goes on using the default rule, so every run's perplexity measures the same thing.
 """
 
 from collections.abc import Callable
@@ -23,13 +24,13 @@ def mask_tokens(
     """Select each token with probability `settings.rate`, and hide the selected ones.
 
     An utterance with no token selected would teach nothing. As in BabyBERTa's code, it is drawn
-    again until it has at least one.
+    again until it has at least one. In short utterances, more than `rate` are therefore selected.
     """
     ids, lengths = enclose(sequences, tokenizer)  # [T], [N]
     utterance = np.repeat(np.arange(len(lengths)), lengths)  # [T] which utterance a token is in
     selected = np.zeros(len(ids), bool)
     to_draw = can_be_hidden(ids, tokenizer)
-    while to_draw.any():
+    while settings.rate > 0 and to_draw.any():
         selected |= to_draw & (rng.random(len(ids)) < settings.rate)
         to_draw &= ~np.isin(utterance, utterance[selected])
     return hide(ids, lengths, np.flatnonzero(selected), tokenizer, settings, rng)
@@ -38,7 +39,10 @@ def mask_tokens(
 def mask_words(
     sequences: Sequences, tokenizer: Tokenizer, settings: MaskingConfig, rng: Generator
 ) -> Examples:
-    """Whole-word masking: select all of a word's tokens or none, so no piece gives another away."""
+    """Whole-word masking: select all of a word's tokens or none, so no piece gives another away.
+
+    There is only one draw, so an utterance may have nothing selected.
+    """
     ids, lengths = enclose(sequences, tokenizer)
     word = tokenizer.starts_item[ids].cumsum()  # [T] which word a token is part of
     is_selected = rng.random(word.max(initial=0) + 1) < settings.rate  # a draw for each word
@@ -46,6 +50,7 @@ def mask_words(
     return hide(ids, lengths, selected, tokenizer, settings, rng)
 
 
+# babylm/upgrade/ adds one more entry, for the runs of earlier releases.
 MASKING_RULES: dict[str, Callable[[Sequences, Tokenizer, MaskingConfig, Generator], Examples]] = {
     "tokens": mask_tokens,
     "words": mask_words,

@@ -8,11 +8,12 @@ another. Read this file from the top:
     ORDERS         are the curricula, which say in what order the training text is heard
     split_by_age   builds each Stage, and a Stage gives the batch for each of its steps
 
-To add a curriculum, put its function in ORDERS, and train with --order NAME.
+To add a curriculum, write a function that returns an Order, put it in ORDERS, and train with
+--order NAME.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
@@ -33,7 +34,7 @@ Table = TypeVar("Table", bound="Utterances")
 class Utterances:
     """A table with a row for each utterance. Rows are in the order in which they were spoken."""
 
-    text: Sequences
+    text: Sequences  # its token ids
     transcript: np.ndarray  # [N] a number for the recording or the book that it comes from
     stage: np.ndarray  # [N] counted from 1
     part: np.ndarray  # [N] TRAIN, VALIDATION or TEST
@@ -43,13 +44,16 @@ class Utterances:
 
     def take(self: Table, rows: np.ndarray) -> Table:
         """Select or reorder rows, given their indices or a boolean mask."""
-        _, *arrays = fields(self)
-        columns = {column.name: getattr(self, column.name)[rows] for column in arrays}
+        columns = {name: column[rows] for name, column in vars(self).items() if name != "text"}
         return replace(self, text=self.text.take(rows), **columns)
 
 
 def stage_of_age(months: np.ndarray, settings: DataConfig) -> np.ndarray:
-    """By default, stage 1 is from 0 months up to but not including 12, and stage 2 is next."""
+    """By default, stage 1 is from 0 months up to but not including 12, and stage 2 is next.
+
+    An age below the first edge gets 0, and one beyond the last gets one more than the last stage.
+    train.py leaves such utterances out.
+    """
     return np.searchsorted(12 * np.array(settings.age_edges), months, side="right")
 
 
@@ -171,25 +175,26 @@ def epoch_batches(stage: Stage, epoch: int, config: Config) -> list[np.ndarray]:
 
 def split_by_age(utterances: Utterances, tokenizer: Tokenizer, config: Config) -> list[Stage]:
     """Build a Stage for each age that has training text. `utterances.text` holds token ids."""
-    sequences = utterances
+    # Batches are made of the rows of `batched`. For Shah, those are simply the utterances.
+    batched = utterances
     if config.data.chunks:
-        sequences, utterances = chunks_and_sentences(utterances, tokenizer, config)
+        batched, utterances = chunks_and_sentences(utterances, tokenizer, config)
 
     # The steps are counted before the curriculum is applied, so they are the same for all of them.
-    training = sequences.take(sequences.part == TRAIN)
+    training = batched.take(batched.part == TRAIN)
     numbers = np.unique(training.stage).tolist()
     lengths = training.text.lengths
     batches = [count_batches(lengths[training.stage == n], config.training) for n in numbers]
     steps = [config.training.passes * count for count in batches]
 
-    sequences, shuffle = apply_curriculum(sequences, tokenizer, config)
+    batched, shuffle = apply_curriculum(batched, tokenizer, config)
     utterances, _ = apply_curriculum(utterances, tokenizer, config)
 
     def split(number: int, part: int) -> Split:
-        both = (
-            t.text.take((t.stage == number) & (t.part == part)) for t in (sequences, utterances)
-        )
-        return Split(*both)
+        def text_in(table: Utterances) -> Sequences:
+            return table.text.take((table.stage == number) & (table.part == part))
+
+        return Split(sequences=text_in(batched), utterances=text_in(utterances))
 
     return [
         Stage(
@@ -211,7 +216,7 @@ def apply_curriculum(utterances: Table, tokenizer: Tokenizer, config: Config) ->
     """Move the training utterances to the stages that hear them. Also returns Order.shuffle."""
     by_stage = utterances.take(np.argsort(utterances.stage, kind="stable"))
     training = np.flatnonzero(by_stage.part == TRAIN)
-    rng = generator(config.seed, "line")
+    rng = generator(config.seed, "line")  # The order lays all the utterances in one line.
     order = ORDERS[config.data.order](by_stage.take(training), tokenizer, rng)
     if not np.array_equal(np.sort(order.rows), np.arange(len(training))):
         raise UserError(f"The order {config.data.order} must list every utterance exactly once.")

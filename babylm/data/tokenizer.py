@@ -75,8 +75,9 @@ class Tokenizer:
     @cached_property
     def starts_item(self) -> np.ndarray:
         """[V]: true for a token that starts a word or a mark, false for one that continues it."""
-        # Our tokenizers put a space before every item. An imported one, such as RoBERTa's, reads
-        # `dog.` as it is typed, so there a punctuation mark starts an item even without a space.
+        # Our tokenizers put a space before every item. That of a published model, which
+        # `evaluate.py --model` loads, reads `dog.` as typed, so a mark may start an item without
+        # one.
         always_spaced = json.loads(self.json)["pre_tokenizer"].get("add_prefix_space")
         starts = np.zeros(self.size, bool)
         for token, index in self.vocabulary.items():

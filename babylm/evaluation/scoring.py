@@ -39,7 +39,8 @@ class Question(NamedTuple):
 def holistic(ids: list[int], tokenizer: Tokenizer) -> list[Question]:
     """Shah's method (Huebner et al. 2021): show the whole sentence unmasked, and score every token.
 
-    It only suits a model whose selected tokens were never left unchanged, so that it cannot copy.
+    The model can see each answer. But if training never left a selected token unchanged, it was
+    never rewarded for copying, and so still judges each token by how well it fits the others.
     """
     return [Question(ids, range(len(ids)), ids)]
 

@@ -30,8 +30,8 @@ def manual_attention(
 ) -> tuple[Tensor, Tensor]:
     """Scaled dot-product attention: softmax(q k' / sqrt(E)) v, with dropout at this rate.
 
-    q, k and v are [B, H, L, E], and the mask is [B, L, L]. Returns the output, [B, H, L, E], and
-    the attention weights, [B, H, L, L].
+    The rate is 0 outside training. q, k and v are [B, H, L, E], and the mask is [B, L, L]. Returns
+    the output, [B, H, L, E], and the attention weights, [B, H, L, L].
     """
     scores = q @ k.transpose(-2, -1) / math.sqrt(q.size(-1))  # [B, H, L, L]
     penalty = torch.where(mask, 0.0, -math.inf).to(scores.dtype)  # The softmax turns -inf into 0.

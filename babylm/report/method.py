@@ -113,9 +113,11 @@ def _model(group: Group) -> str:
     config, run = group.config, group.runs[0]
     model, training, share = config.model, config.training, config.next_token.share
     _, steps = _last_stage(group)
+    masking = config.masking
+    redrawn = " until an utterance had at least one" if masking.rule == "tokens" else ""
     masked = (
-        f"masked tokens ({config.masking.rate:.0%} selected, {config.masking.unchanged:.0%} "
-        f"of them unchanged and {config.masking.random:.0%} made random)"
+        f"masked tokens (selected at a rate of {masking.rate:.0%}{redrawn}, with "
+        f"{masking.unchanged:.0%} of them unchanged and {masking.random:.0%} made random)"
     )
     aims = []
     if share < 1:

@@ -119,7 +119,7 @@ class WordOrder(Objective):
         ids = source[int(rng.integers(len(source)))]
         # A swap is easier to notice in a short sentence, so a recipe may favour those.
         short = settings.short_tokens
-        if short and not is_chunk and rng.random() > short / len(ids):
+        if short and not (is_chunk and self.config.data.chunks) and rng.random() > short / len(ids):
             return None
         return self.tokenizer.decode(ids)
 

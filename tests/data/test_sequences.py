@@ -47,3 +47,8 @@ def test_batches_of_tokens_are_even_and_never_empty(batch_tokens):
     assert sum(map(len, batches)) == 200 and all(batches)
     wanted = min(batch_tokens, (lengths + 2).sum())
     assert all(abs(sum(batch) + 2 * len(batch) - wanted) <= 32 + wanted / 20 for batch in batches)
+
+
+def test_the_ends_count_when_an_epoch_is_cut():
+    # With <s> and </s> these are 26 tokens, and the first four sequences come closest to half.
+    assert batches_of([1, 1, 1, 1, 1, 1, 6], batch_tokens=13) == [[1, 1, 1, 1], [1, 1, 6]]

@@ -115,3 +115,8 @@ def test_chunks_fill_the_model_and_end_between_words():
     assert decoded(stage.train.sequences) == chunks
     assert decoded(stage.train.utterances) == ["the dog is big .", "a dogz"]
     assert decoded(stage.validation.sequences) == ["look"]
+
+
+def test_the_order_within_an_epoch_depends_on_the_seed():
+    runs = (make({"seed": seed}) for seed in range(8))
+    assert len({tuple(heard(stages[1], config)) for stages, config in runs}) > 2

@@ -233,3 +233,22 @@ def test_the_starting_weights_depend_on_the_seed(tokenizer):
     assert first.encoder.tokens().equal(again.encoder.tokens())
     assert not first.encoder.tokens().equal(other.encoder.tokens())
     assert not first.encoder.blocks[0].attention.qkv.bias.any()
+
+
+@pytest.mark.parametrize("norm", ["post", "pre"])
+def test_dropout_follows_the_embeddings_and_each_layer_of_a_block(tokenizer, norm):
+    changes = {"model.norm": norm, "model.dropout": 1 - 1e-9}  # It drops nearly everything.
+    encoder, batch = (
+        stirred(tiny_model(tokenizer, changes).model).encoder.train(),
+        batch_of(tokenizer, ["hi"]),
+    )
+    assert encoder.embed(batch, encoder.tokens()).abs().median() == 0
+    block, x = encoder.blocks[0], torch.randn(1, 32, 16)
+    expected = x if norm == "pre" else block.feed_forward_norm(block.attention_norm(x))
+    assert (block(x, batch) - expected).abs().median() < 1e-5
+
+
+def test_the_output_layer_trains_the_embeddings_of_tokens_that_are_not_in_the_batch(tokenizer):
+    model = tiny_model(tokenizer).model
+    model(batch_of(tokenizer, ["the dog"])).logsumexp(dim=1).sum().backward()
+    assert model.encoder.tokens.weight.grad[tokenizer.encode(["cat"])[0]].abs().sum() > 0

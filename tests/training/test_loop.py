@@ -93,3 +93,12 @@ def test_in_16_bits_the_losses_are_nearly_the_same():
     given = set_up(EVERY_OBJECTIVE | MODERN | {"model.init_std": 0.2})
     exact, rounded = (losses_of(*given, without_updates(p))[0] for p in ("float32", "bfloat16"))
     assert rounded == pytest.approx(exact, rel=0.01) and rounded != exact
+
+
+def test_each_micro_batch_has_dropout_of_its_own():
+    changes = {"next_token.share": 1, "model.dropout": 0.5, "training.accumulate": 2}
+    model, stage, config = set_up(changes, ["the dog is big ."] * 2)
+    optimizer, parts = without_updates(), []
+    optimizer.backward = lambda loss: parts.append(loss.item())
+    losses_of(model, stage, config, optimizer)
+    assert parts[0] != parts[1]

@@ -58,7 +58,7 @@ def test_a_text_is_labelled_1_if_its_words_were_swapped_and_0_if_not():
 
 
 def test_short_tokens_draws_a_sentence_twice_as_long_half_as_often():
-    changes = ORDER | {"word_order.short_tokens": 2, "word_order.chunk_share": 0}
+    changes = ORDER | {"word_order.short_tokens": 2}
     lengths = examples_of(make(WordOrder, ["a cat", "the dog is big"], changes)).lengths
     assert (lengths == 4).mean() == pytest.approx(2 / 3, abs=0.07)
 
@@ -73,3 +73,23 @@ def test_the_order_loss_reaches_the_blocks_up_to_the_heads_and_none_above():
     F.cross_entropy(objective.logits(model, batch), targets).backward()
     gradients = [block.attention.qkv.weight.grad for block in model.encoder.blocks]
     assert [g is not None and bool(g.any()) for g in gradients] == [True, True, False, False]
+
+
+def test_each_step_hears_its_own_batch():
+    objective = make(NextToken, SENTENCES, {"next_token.share": 1, "training.batch_size": 1})
+    heard = [shown(examples_of(objective, step))[0] for step in range(len(SENTENCES))]
+    assert sorted(heard) == sorted(SENTENCES)
+
+
+def test_a_higher_swap_rate_moves_more_words():
+    once, often = (
+        set(
+            shown(
+                examples_of(
+                    make(WordOrder, ["the dog is big"], ORDER | {"word_order.swap_rate": rate})
+                )
+            )
+        )
+        for rate in (0, 0.5)
+    )
+    assert often - once == {"dog the big is"}
