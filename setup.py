@@ -13,10 +13,11 @@ setup(
     packages=find_packages(include=["babylm", "babylm.*"]),
     package_data={"babylm": ["py.typed", "*/*.tsv", "*/*.csv", "*/*.css", "*/*.json"]},
     install_requires=[
-        "torch>=2.6,<3",  # before 2.6, a checkpoint could run code despite weights_only=True
+        "torch>=2.10,<3",  # before 2.10, a checkpoint could run code despite weights_only=True
         "tokenizers>=0.20,<1",  # 1.0 has no trainers
         "numpy>=1.24",
         "tqdm>=4.64",
+        "filelock>=3.12",  # It comes with torch, and keeps two trainers out of one folder.
     ],
     extras_require={
         "plots": ["matplotlib>=3.7"],

@@ -10,6 +10,7 @@ training/, evaluation/ and runs/. It never imports report/, lab/ or upgrade/: on
 file join those up.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
     from babylm.lab.studies.study import study
 
 __version__ = "0.4.0"
+
+# torch's idle threads would otherwise spin, which on a busy machine slows a run many times over.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 HAS_LAB = (PACKAGE / "lab" / "__init__.py").exists()
 if (PACKAGE / "upgrade" / "__init__.py").exists():

@@ -69,10 +69,10 @@ def _missing_kernels(gpu: torch.device) -> str | None:
     usable = [int(n) <= own and (kind == "compute" or int(n) // 10 == major) for kind, n in built]
     if any(usable) or not built:
         return None
-    build = "CUDA 12.6 (cu126)" if own < 100 else "the newest CUDA"  # Recent ones drop old GPUs.
+    age = "an older" if own < 100 else "a newer"  # Recent versions of CUDA drop old GPUs.
     return (
         f"This build of torch has no kernels for the {torch.cuda.get_device_name(gpu)}. Install "
-        f"its build for {build}, which has them: see pytorch.org/get-started."
+        f"a build for {age} CUDA, which you can choose at pytorch.org/get-started."
     )
 
 

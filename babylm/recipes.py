@@ -94,9 +94,7 @@ def quick() -> Config:
 def lab() -> Config:
     """For studies: next tokens, from stems and endings, in one pass at a constant rate."""
     return Config(
-        data=DataConfig(
-            tokenizer="stems", vocab_size=4000, min_items=5, distinct=True, train_fractions=(0.97,)
-        ),
+        data=DataConfig(tokenizer="stems", vocab_size=5000, distinct=True, train_fractions=(0.97,)),
         model=ModelConfig(
             layers=4,
             width=96,
@@ -132,20 +130,22 @@ def lab() -> Config:
 
 
 def lab_large() -> Config:
-    """`lab` with a larger model and more stems, for the best score at the last stage.
+    """For the best finished model: a larger `lab`, which hears all ages together, three times.
 
-    Its learning rate falls, so use `lab` to compare ages.
+    In age order, a model ends on the last year and forgets the others. Use `lab` to compare ages.
     """
     base = lab()
     return replace(
         base,
-        data=replace(base.data, vocab_size=8000),
+        data=replace(base.data, vocab_size=8000, age_edges=(0, 6), min_items=5),
         model=replace(base.model, layers=6, width=160, heads=5, feed_forward=256),
         training=replace(
             base.training,
+            passes=3,
             learning_rate=5e-3,
             warmup=(0.03,),
             decay=True,
+            weight_decay=0.2,
             average_steps=0,
             negatives=512,
         ),

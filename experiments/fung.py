@@ -5,9 +5,11 @@ of the paper's figure, with their tables, and then sets each of its findings bes
 their model, and `laptop` a far smaller one. `tiny` only shows what the output looks like: a toy
 grammar stands in for the books and for BLiMP, and its sentences are too short for their lengths.
 
-The paper prints no numbers, so the ranges that count as agreeing are ours. "The same" is within 2
+The paper prints no numbers, so the ranges that count as agreeing are ours. "The same" is within 3
 points. Each finding is measured as the mean over the sizes of text.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from babylm.cli.experiment import paper_options
 from babylm.lab.findings import (
     ABOVE_ZERO,
     BELOW_ZERO,
+    POINTS,
     THE_SAME,
     Finding,
     Scores,
@@ -89,19 +92,30 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
             for size in sizes
             for model in ("baseline", "order")
         },
+        stage="all",  # Stage 0 shows what untrained models would give.
         tasks=["function-words", "word-order", blimp, *easier],
         task_options={"word-order": {"lengths": ",".join(map(str, lengths))}},
     )
 
-    def score(model: str, task: str, subset: str = "all", metric: str = "accuracy") -> np.ndarray:
+    baselines = scores.baselines(options["folder"])
+
+    def score(
+        model: str, task: str, subset: str = "all", metric: str = "accuracy", of: Scores = scores
+    ) -> np.ndarray:
         """[sizes, seeds], at the end of training."""
         names = [f"{model}-{size}" for size in sizes]
-        return np.array([scores.of(n, task, scores.stages(n)[-1], subset, metric) for n in names])
+        return np.array([of.of(n, task, scores.stages(n)[-1], subset, metric) for n in names])
 
-    def gain(task: str, subset: str = "all", metric: str = "accuracy") -> np.ndarray:
-        return (
-            score("order", task, subset, metric) - score("baseline", task, subset, metric)
-        ).mean(0)
+    def gain(
+        task: str, subset: str = "all", metrics: tuple = ("accuracy",) * 2, of: Scores = scores
+    ) -> np.ndarray:
+        """[seeds]: the order model's first metric, minus the baseline model's second."""
+        order = score("order", task, subset, metrics[0], of)
+        return (order - score("baseline", task, subset, metrics[1], of)).mean(0)
+
+    def finding(claim: str, what: str, between: tuple, *measured: Any) -> Finding:
+        others = {name: gain(*measured, of=own) for name, own in baselines.items()}
+        return Finding(claim, what, between, gain(*measured), baselines=others)
 
     def show(title: str, rows: dict[str, np.ndarray]) -> None:
         print(f"\n{title}, in percent, by the tokens of training text.")
@@ -117,12 +131,13 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
         by = {model: score(model, "word-order", words, "surprisal_accuracy") for model in models}
         rows = {f"{model}, by surprisal": by[model] for model in models}
         show(f"Figure 1C. Swaps found in {words}", rows | {"order, by its head": head})
-        lead, change = (head - by["baseline"]).mean(0), (by["order"] - by["baseline"]).mean(0)
+        by_head = "word-order", words, ("head_accuracy", "surprisal_accuracy")
+        alike = "word-order", words, ("surprisal_accuracy", "surprisal_accuracy")
         findings += [
-            Finding(
-                "The head finds swaps better", f"head minus baseline, {words}", ABOVE_ZERO, lead
+            finding(
+                "The head finds swaps better", f"head minus baseline, {words}", ABOVE_ZERO, *by_head
             ),
-            Finding("Surprisal finds as many", f"order minus baseline, {words}", THE_SAME, change),
+            finding("Surprisal finds as many", f"order minus baseline, {words}", THE_SAME, *alike),
         ]
 
     quantifiers = "category:quantifiers"
@@ -136,7 +151,7 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
         [
             part.removeprefix("category:"),
             *(mean(score(model, blimp, part)) for model in models),
-            mean_and_interval(gain(blimp, part)),
+            mean_and_interval(gain(blimp, part), limits=POINTS),
         ]
         for part in categories or scores.subsets(blimp)
     ]
@@ -145,10 +160,10 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
 
     difference = "order minus baseline"
     findings += [
-        Finding("BLiMP stays the same", difference, THE_SAME, gain(blimp)),
-        *(Finding("So does Zorro (our test)", difference, THE_SAME, gain(t)) for t in easier),
-        Finding("Quantifiers improve", difference, ABOVE_ZERO, gain(blimp, quantifiers)),
-        Finding("Function words get worse", difference, BELOW_ZERO, gain("function-words")),
+        finding("BLiMP stays the same", difference, THE_SAME, blimp),
+        *(finding("So does Zorro (our test)", difference, THE_SAME, task) for task in easier),
+        finding("Quantifiers improve", difference, ABOVE_ZERO, blimp, quantifiers),
+        finding("Function words get worse", difference, BELOW_ZERO, "function-words"),
     ]
     print(f"\nThe figure is in {options['folder'] / 'report.html'}.")
     print(findings_table(findings, is_toy=blimp == "pairs"))

@@ -124,3 +124,9 @@ def gpt(corpus, tmp_path_factory):
         patch.setenv("BABYLM_DATA", str(home))
         assert main(["train", *flags, "--device=cpu"]) == 0
     return home / "run"
+
+
+@pytest.fixture
+def no_trial_steps(monkeypatch):
+    """For a test that watches every step, and so would see those of the fingerprint too."""
+    monkeypatch.setattr("babylm.training.start.first_steps", lambda config, tokenizer: {})

@@ -14,6 +14,7 @@ from babylm.checks import without_effect
 from babylm.config import Config
 from babylm.data.sequences import enclose
 from babylm.data.stages import TRAIN, Utterances, split_by_age
+from babylm.data.stems import stem_splitter
 from babylm.data.tokenizer import train_tokenizer
 from babylm.hardware import Hardware
 from babylm.model.batch import make_batch
@@ -171,7 +172,14 @@ SENTENCES = [
 @cache
 def small_tokenizer():
     """Each word of SENTENCES is one token, and any other word is spelled in pieces."""
-    return train_tokenizer(SENTENCES, 400)
+    return train_tokenizer(SENTENCES, 400, min_count=1)
+
+
+def stems_tokenizer(texts):
+    """Each of their words is one token, but for a plural's -s."""
+    common = dict.fromkeys(["this", *(f"{n}x" for n in range(199))], 99)
+    splitter = stem_splitter(common | {"dog": 9, "dogs": 9})
+    return train_tokenizer(texts, 1000, min_count=1, splitter=splitter)
 
 
 def stage_of(texts, config):
@@ -211,7 +219,7 @@ def untrained(config, device=CPU):
 
 def lab_flags(corpus, changes=None):
     small = {key: value for key, value in TINY.items() if key.startswith("model.")}
-    small |= {"training.batch_tokens": 100, "training.quick_pairs": 0, "data.vocab_size": 25}
+    small |= {"training.batch_tokens": 100, "training.quick_pairs": 0, "data.vocab_size": 300}
     return [
         "--recipe",
         "lab",

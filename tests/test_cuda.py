@@ -18,12 +18,18 @@ CUDA = torch.device("cuda")
 
 
 @pytest.mark.parametrize("changes", [{}, MODERN])
-def test_the_memory_efficient_kernel_gives_the_cpus_gradients(tokenizer, changes):
+def test_the_memory_efficient_kernel_gives_the_cpus_gradients(tokenizer, changes, monkeypatch):
+    """No other kernel is allowed, and the formula may not stand in for it."""
+    monkeypatch.setattr(
+        transformer, "safe_kernels", lambda: sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION)
+    )
+    monkeypatch.setattr(
+        transformer, "uses_sdpa", lambda formula, sdpa, config, device: device.type == "cuda"
+    )
     gradients = []
     for device, attention in ((torch.device("cpu"), "manual"), (CUDA, "sdpa")):
         model = tiny_model(tokenizer, changes | {"model.attention": attention}).model.to(device)
-        with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
-            model(batch_of(tokenizer, TEXTS, device)).square().mean().backward()
+        model(batch_of(tokenizer, TEXTS, device)).square().mean().backward()
         gradients.append([parameter.grad.cpu() for parameter in model.parameters()])
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
@@ -44,6 +50,11 @@ def test_scores_equal_the_cpus(tokenizer, scoring):
         ("float16", {}),
         ("bfloat16", {}),
         ("bfloat16", MODERN | {"training.optimizer": "muon", "training.negatives": 9}),
+        pytest.param(
+            "float16",
+            MODERN | {"training.optimizer": "muon", "training.negatives": 9},
+            marks=pytest.mark.xfail(strict=True, reason="Muon must ask whether there was overflow"),
+        ),
     ],
 )
 def test_a_step_never_makes_the_host_wait(corpus, precision, changes):

@@ -16,6 +16,7 @@ from babylm import HAS_LAB
 from babylm.data.normal_form import is_word
 from babylm.evaluation.inspection import attention_weights
 from babylm.evaluation.learner import Learner, Scorer, TokenLearner, default_scoring
+from babylm.evaluation.punctuation import punctuation_of
 from babylm.evaluation.request import Request, stage_heard
 from babylm.evaluation.tasks import run_task, task_named
 from babylm.evaluation.texts import fill_masks, score_texts
@@ -45,18 +46,27 @@ class LanguageModel(Trained):
     run: Run | None = None
 
     def surprisal(
-        self, texts: str | Iterable[str], scoring: str | None = None
+        self, texts: str | Iterable[str], scoring: str | None = None, as_typed: bool = False
     ) -> list[float | None]:
-        """Nats per text; None for one that is over the model's limit."""
-        return Scorer(self, scoring or default_scoring(self)).surprisal(_listed(texts))
+        """Nats per text; None for one that is over the model's limit.
 
-    def score(self, texts: str | Iterable[str], scoring: str | None = None) -> list[Row]:
+        Here and below, text is punctuated as the model's training text was, unless `as_typed`.
+        """
+        punctuation, texts = punctuation_of(self, as_typed=as_typed), _listed(texts)
+        punctuation.announce(texts)
+        scorer = Scorer(self, scoring or default_scoring(self))
+        return scorer.surprisal(list(map(punctuation.apply, texts)))
+
+    def score(
+        self, texts: str | Iterable[str], scoring: str | None = None, as_typed: bool = False
+    ) -> list[Row]:
         """A row per text: `text`, `surprisal` in nats, `tokens`, and `words` with their own."""
-        return score_texts(self, _listed(texts), scoring or default_scoring(self))
+        scorer = Scorer(self, scoring or default_scoring(self))
+        return score_texts(scorer, _listed(texts), punctuation_of(self, as_typed=as_typed))
 
-    def fill(self, text: str, top: int = 5) -> list[Row]:
+    def fill(self, text: str, top: int = 5, as_typed: bool = False) -> list[Row]:
         """For each <mask>, a row per guess: `mask`, `rank`, `word` and `probability`."""
-        return fill_masks(self, text, top)
+        return fill_masks(self, text, top, punctuation_of(self, as_typed=as_typed))
 
     def generate(
         self, text: str = "", count: int = 10, seed: int = 0, temperature: float = 1.0
@@ -65,15 +75,15 @@ class LanguageModel(Trained):
         rows = self.evaluate("generate", seed=seed, text=text, count=count, temperature=temperature)
         return [row["text"] for row in rows]
 
-    def attention(self, text: str) -> tuple[list[str], np.ndarray]:
+    def attention(self, text: str, as_typed: bool = False) -> tuple[list[str], np.ndarray]:
         """The tokens, and their weights as [layers, heads, from, to]."""
-        return attention_weights(self, text)
+        return attention_weights(self, punctuation_of(self, as_typed=as_typed).inside([text])[0])
 
-    def hidden(self, texts: str | Iterable[str]) -> list["Seen"]:
+    def hidden(self, texts: str | Iterable[str], as_typed: bool = False) -> list["Seen"]:
         """For each text, its `words`, and their `vectors` as [layers + 1, words, width]."""
         from babylm.lab.layers import hidden
 
-        return hidden(self, _listed(texts))
+        return hidden(self, punctuation_of(self, as_typed=as_typed).inside(_listed(texts)))
 
     def ablate(self, *heads: tuple[int, int]) -> AbstractContextManager[None]:
         """Inside a `with`, each (layer, head) puts out its mean. The first is (1, 0)."""

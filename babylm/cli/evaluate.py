@@ -33,6 +33,10 @@ _OUR_COLUMNS = (  # of a test's rows, and of those of `score` and `fill`
     *("stage text surprisal tokens words scoring", "stage text position word surprisal scoring"),
     "stage text mask rank word probability",
 )
+_ARTEFACTS = (  # These rows are printed only if they are not zero.
+    *("ties", "identical", "too_long", "final_marks_changed", "marks_dropped"),
+    *("in_training", "unequal_tokens"),
+)
 
 
 def run(args: Namespace) -> int:
@@ -214,7 +218,13 @@ def _by_stage(rows: Sequence[Row]) -> str:
     """Result rows with a line per subset and metric, and a column per stage."""
     stages = list(dict.fromkeys(row["stage"] for row in rows))
     lines: dict[tuple[str, str], dict[Any, Any]] = {}
+    found = {row["metric"] for row in rows if row["value"]}
+    unremarkable = set(_ARTEFACTS) - found  # They are all in the saved rows.
     for row in rows:
+        if row["metric"].removeprefix("accuracy_without_") in unremarkable:
+            continue
+        if row["metric"] == "chance" and row["value"] == 0.5:
+            continue
         line = lines.setdefault((row["subset"], row["metric"]), {})
         line |= {"n": row["n"], row["stage"]: format_value(row["metric"], row["value"])}
     header = ["subset", "metric", "n", *("value" if s is None else f"stage {s}" for s in stages)]

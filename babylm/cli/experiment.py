@@ -61,7 +61,7 @@ def _parser(about: str | None) -> argparse.ArgumentParser:
         description=about, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("--jobs", type=at_least(1), default=1, help="cells to run side by side")
+    add("--jobs", type=at_least(1), help="cells at once (default: what fits)")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for every condition")
     return parser
 

@@ -142,7 +142,7 @@ def _train(parser: Parser) -> None:
     add("--seed", type=at_least(0), metavar="N", help="default: 0")
     _device(parser)
     _settings(parser, "model.layers=4; --dry-run lists them all")
-    add("--edited", action="store_true", help="resume although the model's code has changed")
+    add("--edited", action="store_true", help="train on although the code has changed")
     add("--dry-run", action="store_true", help="print the settings and the plan, and stop")
 
 
@@ -226,7 +226,7 @@ def _study(parser: Parser) -> None:
         help="items per subset, for every task or for one",
         **many,
     )
-    add("--jobs", type=at_least(1), default=1, metavar="N", help="cells to run side by side")
+    add("--jobs", type=at_least(1), metavar="N", help="cells at once (default: what fits)")
     _device(parser)
     part = parser.add_mutually_exclusive_group().add_argument
     part("--cell", type=at_least(0), metavar="N", help="run only this cell, counted from 0")

@@ -83,7 +83,7 @@ def train(
         if resume and run.exists():
             state, text = start_again(run, changes, edited)
         else:
-            state, text = start_new(_new_config(get_recipe(recipe or "demo"), changes))
+            state, text = start_new(_new_config(get_recipe(recipe or "demo"), changes), edited)
         if (stage or 0) > (last := text.about["stage_count"]):
             raise UserError(f"There is no stage {stage}. Choose a --stage from 0 to {last}.")
         precision = choose_precision(chosen, state.config.training.precision)

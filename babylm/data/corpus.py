@@ -1,5 +1,6 @@
 """The first step: find a corpus's files, give each to its reader, and gather all that they hold."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -35,6 +36,9 @@ _AFTER_READING = """
     chunks train_tokens include roles language remove remove_matched new_words
     train_words add add_count add_stage mix mix_share transform
 """
+_MARKER = re.compile(
+    r"[<\[]\|?(?:/?s|[be]os|sos|unk|pad|sep|cls|mask|endoftext)\|?[>\]]", re.IGNORECASE
+)
 
 
 def read_speech(settings: DataConfig) -> Speech:
@@ -92,13 +96,20 @@ def find_corpus(settings: DataConfig) -> tuple[list[File], list[str], Counter[st
 
 def _read(files: list[File], settings: DataConfig) -> Speech:
     left_out, notes = Counter[str](), list[str]()
-    builder = SpeechBuilder(normal_form)
+    builder, marked = SpeechBuilder(normal_form), list[str]()
     found = read_files(files, settings, FORMATS, left_out, notes)
     for file, transcript in without_copies(found, left_out, notes):
         name = transcript.name
         if len(files) == 1:  # A lone table's transcripts keep their own names.
             name = name.removeprefix(f"{file.name}/") or name
         builder.add(replace(transcript, name=name))
+        texts = (said if isinstance(said, str) else said.text for said in transcript.utterances)
+        marked += [marker[0] for marker in map(_MARKER.search, texts) if marker]
+    if marked:
+        notes.append(
+            f"Warning: {len(marked):,} lines have a marker such as {marked[0]}, which is read as "
+            "plain text. The model adds its own start and end, so take these out of the corpus."
+        )
     return builder.finish(left_out, notes)
 
 

@@ -3,13 +3,19 @@
 A data set is fetched from the addresses in downloads.tsv.
 """
 
+import functools
 import hashlib
 import http.client
+import io
 import os
+import re
+import tarfile
 import time
 import urllib.error
+import urllib.parse
 import urllib.request
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -40,6 +46,10 @@ TERMS = {
     "yedetore-questions": "Sets of six questions (Yedetore et al. 2023). No licence is stated; "
     "cite the paper.",
 }
+_ON_GITHUB = re.compile(
+    r"https://raw\.githubusercontent\.com/(?P<repository>[^/]+/[^/]+)/(?P<commit>\w+)/(?P<path>.+)"
+)
+ARCHIVE = "https://codeload.github.com/{}/tar.gz/{}"
 TIMEOUT = 20.0  # seconds of silence
 RETRY_WAITS = (1.0, 4.0)  # seconds
 _LONGEST_WAIT = 120.0  # seconds, when a server asks for a pause
@@ -100,12 +110,11 @@ def fetch(name: str) -> Path:
             )
         return folder
     notice(f"Downloading {name} to {folder}.\nTerms: {TERMS[name]}")
-    for download in progress(downloads, name, unit="file"):
-        path = partial / download.file
-        if not (path.exists() and has_checksum(path.read_bytes(), download.checksum)):
-            content = _get(download, advice=f"Try again when online, or put the files in {folder}.")
-            with atomic_write(path) as stream:
-                stream.write(content)
+    wanted = [download for download in downloads if not _is_there(download, partial)]
+    advice = f"Try again when online, or put the files in {folder}."
+    for download, content in _contents(wanted, name, advice):
+        with atomic_write(partial / download.file) as stream:
+            stream.write(content)
     for path in partial.glob("*.zip"):
         with open_zip(path) as archive:
             archive.extractall(partial)  # which drops `..` and drives from members' names
@@ -116,6 +125,42 @@ def fetch(name: str) -> Path:
     return partial.rename(folder)
 
 
+def _is_there(download: Download, folder: Path) -> bool:
+    path = folder / download.file
+    return path.exists() and has_checksum(path.read_bytes(), download.checksum)
+
+
+def _contents(wanted: list[Download], name: str, advice: str) -> Iterable[tuple[Download, bytes]]:
+    """GitHub allows few requests an hour, so the files of one commit come in one archive."""
+    in_archives = [_ON_GITHUB.fullmatch(download.url) for download in wanted]
+    commits = {found.group("repository", "commit") if found else None for found in in_archives}
+    if len(wanted) > 1 and len(commits) == 1 and (commit := commits.pop()):
+        paths = [urllib.parse.unquote(found["path"]) for found in in_archives if found]
+        archive = Download(name, ARCHIVE.format(*commit), checksum="")
+        yield from _get(
+            archive, advice, functools.partial(_members, dict(zip(paths, wanted, strict=True)))
+        )
+        return
+    for download in progress(wanted, name, unit="file"):
+        yield from _get(download, advice, functools.partial(_checked, download))
+
+
+def _checked(download: Download, content: bytes) -> list[tuple[Download, bytes]]:
+    return [(download, content)] if has_checksum(content, download.checksum) else []
+
+
+def _members(wanted: dict[str, Download], archive: bytes) -> list[tuple[Download, bytes]]:
+    """The wanted files, or none unless all are sound. Nothing else in the archive is unpacked."""
+    found: dict[Download, bytes] = {}
+    with suppress(tarfile.TarError, EOFError, OSError, zlib.error):
+        with tarfile.open(fileobj=io.BytesIO(archive), mode="r|gz") as members:
+            for member in members:
+                download = wanted.get(member.name.partition("/")[2])  # All are under REPO-COMMIT/.
+                if download and member.isfile() and (stream := members.extractfile(member)):
+                    found |= dict(_checked(download, stream.read(MAX_FILE)))
+    return list(found.items()) if len(found) == len(wanted) else []
+
+
 def has_checksum(content: bytes, checksum: str) -> bool:
     kind, _, expected = checksum.partition(":")
     if kind == "gitblob":
@@ -123,7 +168,10 @@ def has_checksum(content: bytes, checksum: str) -> bool:
     return hashlib.sha256(content).hexdigest() == expected
 
 
-def _get(download: Download, advice: str) -> bytes:
+def _get(
+    download: Download, advice: str, unpack: Callable[[bytes], list[tuple[Download, bytes]]]
+) -> list[tuple[Download, bytes]]:
+    """`unpack` checks what has arrived, and gives its files, or none if it is not sound."""
     asked = 0.0  # by the server
     for wait in (0, *RETRY_WAITS):
         if asked:
@@ -131,9 +179,8 @@ def _get(download: Download, advice: str) -> bytes:
         time.sleep(max(wait, asked))
         asked = 0.0
         try:
-            content = _read(download)
-            if has_checksum(content, download.checksum):
-                return content
+            if files := unpack(_read(download)):
+                return files
             cause = "it was cut short or changed: its checksum is wrong"
         except urllib.error.HTTPError as error:
             cause = f"the server answered {error.code}"

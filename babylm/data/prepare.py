@@ -3,20 +3,22 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import singledispatch
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 import tokenizers
+from tokenizers.pre_tokenizers import WhitespaceSplit
 
 from babylm.config import ENDS, Config, DataConfig, TrainingConfig
 from babylm.data.doses import DosedStage, with_dose
 from babylm.data.downloads import Arrays, cached, locate
 from babylm.data.manipulations import as_removal
-from babylm.data.normal_form import normal_form, words_in
+from babylm.data.normal_form import is_word, normal_form, words_in
 from babylm.data.select import Selection, describe_selection
 from babylm.data.sequences import Sequences
 from babylm.data.sources import (
@@ -40,11 +42,12 @@ from babylm.data.stages import (
     chunks_and_sentences,
     split_by_age,
 )
-from babylm.data.stems import StemTokenizer, learn_stems
-from babylm.data.steps import STEPS, Steps, follow_steps
-from babylm.data.tokenizer import Tokenizer, load_tokenizer, train_tokenizer
-from babylm.data.tokens import in_blocks, join, rare_token, spellings_of, word_id
+from babylm.data.stems import cuts_endings, keeping_whole, stem_splitter
+from babylm.data.steps import STEPS, Steps, follow_steps, split_usable
+from babylm.data.tokenizer import WORDS, Tokenizer, load_tokenizer, train_tokenizer
+from babylm.data.tokens import can_spell, in_blocks, join, word_id
 from babylm.files import digest_of, find_files
+from babylm.formats import upgrade
 from babylm.messages import UserError
 from babylm.settings import override
 
@@ -63,53 +66,42 @@ class Text:
 def make_text(config: Config, tokenizer: Tokenizer | None = None) -> Text:
     """Tokenize with `tokenizer`, or else with the one that the settings name."""
     sources = Sources(config.data)
+    context = with_tokenizer(sources, config, tokenizer)
     removal = None
     if without := as_removal(config):  # A control takes as many steps as its removal does.
-        theirs = tokenizer if config.init_from or config.data.tokenizer not in LEARNED else None
-        removal = make_stages(with_tokenizer(sources, without, theirs))
-    context = with_tokenizer(sources, config, tokenizer)
+        removal = make_stages(Context(sources, without, context.tokenizer))
     text = make_stages(context, steps_from=removal)
-    text.about["notes"] += judge_fit(context, [stage.train.sequences for stage in text.stages])
+    text.about["notes"] += judge_fit(context)
     return text
 
 
 def with_tokenizer(sources: Sources, config: Config, tokenizer: Tokenizer | None) -> Context:
-    """Learn or load the tokenizer. One that is learned sees only what is left to train on.
-
-    Two of the steps count tokens, so the steps run twice. The first time, an item is one token.
-    """
-    settings, context = config.data, Context(sources, config, None)
+    """Learn or load the tokenizer, unless there is one already, and give each new word a token."""
+    settings, words = config.data, new_words(config.data)
     require_spaces(sources.corpus, settings.corpus)
-    added = set[str]()
-    if settings.add:  # Its words get tokens whatever the dose, so that all doses share a tokenizer.
-        added = {item for text in context.texts(sources.items[ADDED]) for item in text.split()}
     if tokenizer is None:
         if settings.tokenizer in LEARNED:
-            utterances, _ = follow_steps(context)
-            tokenizer = learn_tokenizer(context, utterances.text.take(utterances.training))
-            dose = utterances.text.take(utterances.source == ADDED)  # It may have been transformed.
-            added = {sources.vocabulary[number] for number in dose.flat()}
+            tokenizer = learn_tokenizer(sources, settings)
         else:
             tokenizer = open_tokenizer(settings.tokenizer)
-        if settings.new_words:
-            tokenizer = with_new_words(tokenizer, new_words(settings))
-        if isinstance(tokenizer, StemTokenizer):
-            tokenizer = tokenizer.covering(added).without_rare_words()
-    elif config.init_from:
-        rare = rare_token(tokenizer)
-        lacking = [word for word in new_words(settings) if word_id(tokenizer, word) is None]
-        lacking += [word for word in sorted(added) if rare in tokenizer.encode([word]).ids]
-        if lacking:
+        tokenizer = with_new_words(tokenizer, words) if words else tokenizer
+    elif config.init_from and (lacking := [w for w in words if word_id(tokenizer, w) is None]):
+        raise UserError(
+            f"--init-from brings a tokenizer that has no token for {lacking[0]!r}. List the new "
+            "words in data.new_words of the first run too."
+        )
+    if settings.add:
+        added = (sources.vocabulary[number] for number in np.unique(sources.items[ADDED].ids))
+        if lost := [word for word in added if not can_spell(tokenizer, word)]:
             raise UserError(
-                f"--init-from brings a tokenizer that has no token for {lacking[0]!r}. List the "
-                "new words in data.new_words of the first run too."
+                f"The tokenizer cannot spell {lost[0]!r}, which is in {settings.add}. List it in "
+                "data.new_words, or use --tokenizer stems."
             )
     return Context(sources, config, tokenizer)
 
 
 def make_stages(context: Context, steps: Steps = STEPS, steps_from: Text | None = None) -> Text:
     config, tokenizer = context.config, context.tokenizer
-    assert tokenizer
     utterances, left_after = follow_steps(context, steps)
     _require_a_match(utterances, config)
 
@@ -155,7 +147,6 @@ def as_split(utterances: SourcedUtterances, context: Context) -> Split:
     if not (context.config.data.chunks and len(utterances)):
         text = context.tokenize(utterances.text)
         return Split(text, text)
-    assert context.tokenizer
     both = chunks_and_sentences(tokenized(utterances, context), context.tokenizer, context.config)
     return Split(*(table.text for table in both))
 
@@ -211,28 +202,40 @@ def _about(
     own = utterances.take(utterances.source == CORPUS)
     rows = sources.corpus.rows[own.index[own.part == TRAIN]]
     removed = np.bincount(own.stage[own.part == REMOVED], minlength=about["stage_count"] + 1)
+
+    def counts_in(part: int) -> dict[str, int]:
+        return word_counts(utterances.text.take(utterances.part == part), sources.vocabulary)
+
     return about | {
         "notes": about["notes"] + context.notes,
         "corpus_digest": sources.digest(),
         "left_out": dict(about["left_out"] + context.left_out),
         "left_after": left_after,
+        "marks": sorted({*usual_marks(counts_in(TRAIN)), *usual_marks(counts_in(DOSE))}),
         "removed": removed.tolist(),  # at the place of each stage's number
         "trained_on": sorted({speech.transcripts[n].name for n in set(speech.transcript[rows])}),
         "roles_heard": sorted({speech.kinds[n].role for n in set(speech.kind[rows])}),
     }
 
 
+def usual_marks(counts: Mapping[str, int]) -> list[str]:
+    """The punctuation marks that a text really uses. A few stray commas do not count."""
+    least = sum(counts.values()) / 100_000
+    return [item for item, count in counts.items() if count >= least and not is_word(item)]
+
+
+def stored_parts(stage: Stage, mix_validation: Split | None) -> list[Sequences]:
+    splits = filter(None, [stage.train, stage.validation, stage.test, mix_validation])
+    dose = [stage.dose.sentences] if isinstance(stage, DosedStage) else []
+    return [split.sequences for split in splits] + dose
+
+
 def _digest(stages: list[Stage], mix_validation: Split | None) -> str:
     digest = hashlib.sha256()
     for stage in stages:
-        splits = filter(None, [stage.train, stage.validation, stage.test, mix_validation])
-        parts = [split.sequences for split in splits]
-        if isinstance(stage, DosedStage):
-            parts.append(stage.dose.sentences)
         digest.update(f"{stage.number} {stage.steps}".encode())
-        for part in parts:
+        for part in stored_parts(stage, mix_validation):
             digest.update(np.concatenate([part.lengths, part.flat()]).astype("<i4").tobytes())
-            digest.update(" ".join(filter(None, spellings_of(part))).encode())
     return digest.hexdigest()
 
 
@@ -249,22 +252,22 @@ def prepare(settings: DataConfig) -> Prepared:
 
 LEARNED = ("train", "stems")  # the values of data.tokenizer that are not a name or a path
 _POOR_FIT = 1.6  # tokens per item. BabyBERTa's tokenizer takes about 1.1 on speech in English.
-_MOST_RARE = 0.5  # of the tokens. On speech in English or French, a few in a hundred are <rare>.
 # These are the scripts of Thai, Lao, Burmese, Khmer, Japanese and Chinese.
 _WRITTEN_WITHOUT_SPACES = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
 
 
 def restore_tokenizer(source: str) -> Tokenizer:
     """From the text of a run's tokenizer.json."""
-    return StemTokenizer(source) if json.loads(source).get("kind") == "stems" else Tokenizer(source)
+    return upgrade("stems", source) if "kind" in json.loads(source) else Tokenizer(source)
 
 
 def open_tokenizer(name: str) -> Tokenizer:
-    """A run's stems, or any byte-level BPE, from a name, a file or a folder."""
+    """A run's own tokenizer, or any byte-level BPE, from a name, a file or a folder."""
     path = locate(name)
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        file = path / "tokenizer.json" if path.is_dir() else path
-        return StemTokenizer(file.read_text("utf-8-sig"))
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        source = (path / "tokenizer.json" if path.is_dir() else path).read_text("utf-8-sig")
+        if "kind" in json.loads(source) or cuts_endings(source):
+            return restore_tokenizer(source)
     files = find_files(path)
     for wanted in ("tokenizer.json", ".json"):
         files = [file for file in files if file.name.endswith(wanted)] or files
@@ -278,10 +281,11 @@ def open_tokenizer(name: str) -> Tokenizer:
     return load_tokenizer(source)
 
 
+@singledispatch  # See tokens.py.
 def with_new_words(tokenizer: Tokenizer, words: Sequence[str]) -> Tokenizer:
-    """Make each of the words one token. In a BPE, other words, even `wugs`, keep their pieces."""
-    if isinstance(tokenizer, StemTokenizer):
-        return tokenizer.with_new_words(words)
+    """Make each of the words one token. `wugs` then starts with `wug` only if endings are cut."""
+    if cuts_endings(tokenizer.json):
+        tokenizer = keeping_whole(tokenizer, words)
     source, size = json.loads(tokenizer.json), tokenizer.size
     vocabulary = source["model"]["vocab"]
     for word in words:
@@ -295,19 +299,39 @@ def with_new_words(tokenizer: Tokenizer, words: Sequence[str]) -> Tokenizer:
     return Tokenizer(json.dumps(source))
 
 
-def learn_tokenizer(context: Context, text: Sequences) -> Tokenizer:
-    settings, vocabulary = context.config.data, context.sources.vocabulary
-    heard = sum(np.bincount(block.flat(), minlength=len(vocabulary)) for block in in_blocks(text))
-    counts = {vocabulary[number]: int(np.take(heard, number)) for number in np.flatnonzero(heard)}
-    if settings.tokenizer == "stems":
-        return learn_stems(counts, settings.vocab_size)
+def learn_tokenizer(sources: Sources, settings: DataConfig) -> Tokenizer:
+    """Learn from all that the corpora offer for training, before a removal, a budget or a dose.
+
+    So the conditions of a comparison share one tokenizer, and a removed word keeps its token.
+    """
+    parts = []
+    for source in sources.selections:
+        own = SourcedUtterances.of(sources, source)
+        usable = (own.text.lengths >= settings.min_items) | settings.chunks
+        own = split_usable(own, usable, settings).take(usable)
+        parts.append(own.text.take(own.training))
+    counts = word_counts(join(parts), sources.vocabulary)
 
     def train() -> Arrays:
-        learned = train_tokenizer(context.texts(text), settings.vocab_size)
+        splitter = stem_splitter(counts) if settings.tokenizer == "stems" else WORDS
+        # BPE needs only the count of each piece, so each distinct word is split just once.
+        texts = (
+            f"{piece} " * count
+            for word, count in counts.items()
+            for piece, _ in splitter.pre_tokenize_str(word)
+        )
+        merged = train_tokenizer(texts, settings.vocab_size, splitter=WhitespaceSplit())
+        learned = load_tokenizer(merged.json, splitter)
         return {"json": np.frombuffer(learned.json.encode(), np.uint8)}
 
-    key = digest_of([], sorted(counts.items()), settings.vocab_size)
+    key = digest_of([], sorted(counts.items()), settings.tokenizer, settings.vocab_size)
     return Tokenizer(cached("tokenizer", key, train)["json"].tobytes().decode())
+
+
+def word_counts(text: Sequences, vocabulary: list[str]) -> dict[str, int]:
+    """How often each word and mark occurs in a text whose words are numbered."""
+    heard = sum(np.bincount(block.flat(), minlength=len(vocabulary)) for block in in_blocks(text))
+    return {vocabulary[number]: int(np.take(heard, number)) for number in np.flatnonzero(heard)}
 
 
 def require_spaces(chosen: Selection, name: str) -> None:
@@ -323,17 +347,9 @@ def require_spaces(chosen: Selection, name: str) -> None:
         )
 
 
-def judge_fit(context: Context, training: list[Sequences]) -> list[str]:
-    """Refuse a tokenizer that hides much of the text, and return notes on one that suits badly."""
+def judge_fit(context: Context) -> list[str]:
+    """Notes on a tokenizer that suits the text badly."""
     tokenizer, items = context.tokenizer, context.sources.items[CORPUS]
-    assert tokenizer
-    if isinstance(tokenizer, StemTokenizer):
-        rare = np.concatenate([text.flat() == tokenizer.rare for text in training]).mean()
-        if rare > _MOST_RARE:
-            raise UserError(
-                f"Stems do not suit this text: {rare:.0%} of its tokens would be <rare>. Use "
-                "--tokenizer train, which can spell any word, or raise data.vocab_size."
-            )
     sample = items.take(slice(None, None, 1 + len(items) // 500))
     by_item = context.tokenize(sample)
     fit = len(by_item.ids) / sample.lengths.sum()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from babylm.config import DataConfig
-from babylm.data.read_chat import clean_words
+from babylm.data.read_chat import AGE, clean_words, parse_age
 from babylm.data.records import (
     Record,
     first_language,
@@ -73,6 +73,8 @@ def _age(row: Record, file: File, line: int) -> float | str | None:
                 f"{where} the age is {age} and the text is {text}, as if {age};{text} had been "
                 "split in two. Give age_months as one number of months, such as 30."
             )
+    if AGE.fullmatch(age):  # CHAT's years;months.days
+        return parse_age(age)
     if re.fullmatch(r"[12],\d{3}", age):
         raise UserError(f"{where} age_months is {age!r}, which may be days. Give months, as 14.5.")
     return UNDATED if age.lower() == UNDATED else parse_number(age, f"{where} age_months")
@@ -91,6 +93,12 @@ def childes_db_transcripts(
     rows: dict[tuple[str, str], list[tuple[float, Utterance]]] = defaultdict(list)
     places: dict[str, str] = {}  # where each age is first written
     for line, row in read_records(file, COLUMNS):
+        if (
+            settings.corpus == "aochildes"
+            and "clinical" in optional(row, "collection_name").lower()
+        ):
+            left_out["from a clinical collection"] += 1  # AO-CHILDES drops these too.
+            continue
         where, age = f"{file.name}, line {line}:", row["target_child_age"].strip()
         places.setdefault(age, f"{where} target_child_age")
         order = _parse_count(row["utterance_order"], f"{where} utterance_order")

@@ -279,6 +279,7 @@ def read_texts(file: File, fix: str, column: str | None = None) -> list[tuple[st
         rows = read_records(file, [column])
         return [(without_a_star(cell_as_typed(row.pop(column))), row) for _, row in rows]
     lines = list(file.lines())
+    require_no_labels(file, lines, fix)
     if file.suffix == ".csv" and all("," in line for line in lines if line.strip()) and lines[1:]:
         raise UserError(f"{file.name} has columns, but none called `text` or `sentence`. {fix}")
     if file.suffix == ".csv":  # It has one column, in which a spreadsheet quotes some cells.
@@ -286,6 +287,15 @@ def read_texts(file: File, fix: str, column: str | None = None) -> list[tuple[st
         lines = list(map("\t".join, cells))
     require_bare(file, list(enumerate(lines, 1)), fix)
     return [(line, {}) for line in lines]
+
+
+def require_no_labels(file: File, lines: Iterable[str], fix: str) -> None:
+    filled = [line.strip() for line in lines if line.strip()]
+    if len(filled) > 1 and all(re.search(r'[,;\t] ?"?[01]"?$', line) for line in filled):
+        raise UserError(
+            f"{file.name} has no header, and its last column looks like labels of 0 and 1, which "
+            f"could mean either good or bad. {fix}"
+        )
 
 
 def require_bare(file: File, lines: Sequence[tuple[int, str]], fix: str) -> None:

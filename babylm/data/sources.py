@@ -142,7 +142,7 @@ class Context:
 
     sources: Sources
     config: Config
-    tokenizer: Tokenizer | None  # None: it is yet to be learned, from what the steps leave
+    tokenizer: Tokenizer
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     _tokens: Sequences | None = None
@@ -155,8 +155,8 @@ class Context:
         return text.total(np.array(list(map(is_word, self.sources.vocabulary)))[text.ids])
 
     def tokens(self, text: Sequences) -> np.ndarray:
-        """How many tokens each has. Until there is a tokenizer, each word or mark counts as one."""
-        return text.total(self.item_tokens().lengths[text.ids]) if self.tokenizer else text.lengths
+        """How many tokens each utterance has."""
+        return text.total(self.item_tokens().lengths[text.ids])
 
     def sizes(self, text: Sequences) -> np.ndarray:
         """In the unit of the budget."""
@@ -164,7 +164,6 @@ class Context:
 
     def item_tokens(self) -> Sequences:
         """Each distinct item is tokenized once."""
-        assert self.tokenizer
         if self._tokens is None or len(self._tokens) < len(self.sources.vocabulary):
             self._tokens = self.tokenizer.encode([f" {item}" for item in self.sources.vocabulary])
         return self._tokens

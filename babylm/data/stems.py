@@ -1,36 +1,28 @@
-"""A tokenizer of stems and endings, `dog -s` and `play -ing`, learned from the training text.
+"""`--tokenizer stems`: a byte-level BPE that cuts a few endings off before it merges anything.
 
-BPE makes `valley` and `valleys` two unrelated tokens, so a model must learn each noun's plural by
-itself. Here they share a stem, and every plural shares -s. Nothing below knows any language.
+Plain BPE makes `valley` and `valleys` two unrelated tokens, so a model must learn each noun's
+plural by itself. Here `valleys` is `valley s` and `antelopes` is `ant el ope s`, so every plural
+ends in the same token. The endings are learned from the text, and nothing below knows any language.
 
-Only the commonest stems are tokens. Any other is <rare>, and keeps its ending: `wugs` is <rare> -s.
-A model that predicts <rare> has not yet said which word it means, so every score adds the cost of
-spelling the stem out. Each letter, and then the stem's end, is a blind choice among the A letters
-of the training text, any other letter, and the end. That is ln(A + 2) nats each. A stem that was
-never heard therefore costs just as much as a rare one of its length that was.
+The cut is one regular expression in the tokenizer's pre-tokenizer, which is the step that divides
+a text into the pieces that BPE works on. So it is saved in tokenizer.json like everything else.
 """
 
 import json
-import math
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Iterable, Mapping
 
-import numpy as np
+from tokenizers import Regex, pre_tokenizers
 
-from babylm.data.normal_form import normal_form
-from babylm.data.sequences import Sequences
-from babylm.data.tokenizer import SPACE, SPECIAL, Tokenizer
-from babylm.messages import require_text
+from babylm.data.tokenizer import MIN_COUNT, Tokenizer
 
-RARE = "<rare>"
-ENDINGS = 6  # This many endings are learned.
-REGULAR_ENDINGS = 4  # The commonest few are cut even from a word whose stem was never heard.
-WHOLE_WORDS = 200  # The commonest words stay whole, so that `this` is not `thi -s`.
-FAMILIAR = 20  # A word that was heard this often is only cut if its stem is a known word.
+ENDINGS = 4  # This many endings are learned. In English they are -s, -'s, -ing and -ed.
 SHORTEST_STEM = 3  # letters
+WHOLE_WORDS = 200  # The commonest words stay whole, so that `this` is not `thi s`.
+FAMILIAR = 20  # A word that was heard this often is cut only if its stem is a word too.
+
+_WHOLE_LIST = "^ (?!(?:"  # The pattern starts with this, and then lists the words that stay whole.
 
 
 def find_endings(counts: Mapping[str, int]) -> list[str]:
@@ -44,155 +36,53 @@ def find_endings(counts: Mapping[str, int]) -> list[str]:
     return _commonest(words_made, ENDINGS)
 
 
-def split_word(
-    word: str, counts: Mapping[str, int], endings: Sequence[str], whole: Iterable[str]
-) -> tuple[str, str]:
-    """A word's stem and its ending, which is "" if it has none."""
-    if word in whole:
-        return word, ""
-    heard = counts.get(word, 0)
-    cuts = [
-        (word.removesuffix(ending), ending)
-        for ending in sorted(endings, key=len, reverse=True)
-        if word.endswith(ending) and len(word) - len(ending) >= SHORTEST_STEM
-    ]
-    for stem, ending in cuts:  # `dogs` is cut, since `dog` is a word that is not far rarer.
-        if counts.get(stem, 0) >= max(1, heard / FAMILIAR):
-            return stem, ending
-    for stem, ending in cuts:  # `wugs` is cut too, on a guess.
-        if heard < FAMILIAR and ending in endings[:REGULAR_ENDINGS]:
-            return stem, ending
-    return word, ""
-
-
-def learn_stems(counts: Mapping[str, int], vocab_size: int) -> "StemTokenizer":
-    """From how often each word and punctuation mark occurs in the training text."""
-    endings = find_endings(counts)
-    whole = set(_commonest(counts, WHOLE_WORDS))
-    stem_counts = Counter[str]()
-    for word, count in counts.items():
-        stem, _ = split_word(word, counts, endings, whole)
-        stem_counts[stem] += count
-    source = {
-        "kind": "stems",
-        "endings": endings,
-        "stems": _commonest(stem_counts, vocab_size),
-        "whole": sorted(whole),
-        "counts": dict(sorted(counts.items())),
-    }
-    return StemTokenizer(json.dumps(source, ensure_ascii=False))
+def find_whole_words(counts: Mapping[str, int], endings: list[str]) -> list[str]:
+    """The common words that only seem to have an ending, such as `this` and `glass`."""
+    commonest, whole = set(_commonest(counts, WHOLE_WORDS)), []
+    for word, heard in sorted(counts.items()):
+        stems = [word.removesuffix(ending) for ending in endings if word.endswith(ending)]
+        stems = [stem for stem in stems if len(stem) >= SHORTEST_STEM]
+        # `dogs` is cut, since `dog` is a word that is not far rarer. `glas` is no word at all.
+        has_a_stem = any(counts.get(stem, 0) >= heard / FAMILIAR for stem in stems)
+        stays_whole = word in commonest or (heard >= FAMILIAR and not has_a_stem)
+        if stems and stays_whole and heard >= MIN_COUNT:
+            whole.append(word)
+    return whole
 
 
 def _commonest(counts: Mapping[str, int], how_many: int) -> list[str]:
     return sorted(counts, key=lambda key: (-counts[key], key))[:how_many]
 
 
-@dataclass(frozen=True)
-class Spelled(Sequences):
-    """Sequences of stems and endings, which remember the letters of each stem that is <rare>."""
+def stem_splitter(counts: Mapping[str, int]) -> pre_tokenizers.PreTokenizer:
+    """A pre-tokenizer, from how often each word and punctuation mark occurs in the text."""
+    endings = find_endings(counts)
+    whole = find_whole_words(counts, endings)
+    # Unless the word is one of the whole ones, match its shortest start that leaves an ending.
+    stem = f"{_WHOLE_LIST}{_any(whole)})$).{{{SHORTEST_STEM},}}?(?=(?:{_any(endings)})$)"
+    return pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Metaspace(" ", prepend_scheme="always"),  # ` the`, ` dogs`
+            pre_tokenizers.Split(Regex(stem), "isolated"),  # ` the`, ` dog`, `s`
+            pre_tokenizers.ByteLevel(
+                add_prefix_space=False, use_regex=False
+            ),  # `Ġthe`, `Ġdog`, `s`
+        ]
+    )
 
-    spellings: np.ndarray  # for each entry of `ids`, those letters, or "" if it is not <rare>
+
+def _any(words: Iterable[str]) -> str:
+    return "|".join(map(re.escape, words))
 
 
-class StemTokenizer(Tokenizer):
-    """As in BPE, a token that starts a word has a SPACE before it in the vocabulary."""
+def cuts_endings(source: str) -> bool:
+    """Is this tokenizer.json one of these?"""
+    return _WHOLE_LIST in json.dumps(json.loads(source).get("pre_tokenizer"))
 
-    def __init__(self, source: str) -> None:
-        self.json = source
-        learned = json.loads(source)
-        self.endings: list[str] = learned["endings"]
-        self.counts: dict[str, int] = learned["counts"]
-        self.whole = set(learned["whole"])
-        self.letters: int = learned.get("letters") or len(set("".join(self.counts)))
-        self.letter_cost = math.log(self.letters + 2)
 
-        stems = [SPACE + stem for stem in (RARE, *learned["stems"])]
-        self.tokens = [*SPECIAL, *self.endings, *stems]
-        self.vocabulary = {token: index for index, token in enumerate(self.tokens)}
-        self.size = len(self.tokens)
-        self.mask, self.pad, self.unk, self.bos, self.eos = range(len(SPECIAL))
-        self.rare = self.vocabulary[SPACE + RARE]
-        self.ordinary = np.arange(len(SPECIAL), self.size)
-        self._words: dict[str, tuple[list[int], list[str]]] = {}
-
-    def encode(self, texts: Sequence[str]) -> Sequences:
-        for text in texts:
-            require_text(text)
-        return self.encode_normal(map(normal_form, texts))
-
-    def encode_normal(self, texts: Iterable[str]) -> Sequences:
-        ids: list[int] = []
-        spellings: list[str] = []
-        edges = [0]
-        for text in texts:
-            for word in filter(None, text.split(" ")):
-                if word not in self._words:
-                    self._words[word] = self._encode_word(word)
-                ids += self._words[word][0]
-                spellings += self._words[word][1]
-            edges.append(len(ids))
-        starts, ends = np.array(edges[:-1], int), np.array(edges[1:], int)
-        return Spelled(np.array(ids, np.int32), starts, ends, np.array(spellings, object))
-
-    def _encode_word(self, word: str) -> tuple[list[int], list[str]]:
-        """Its tokens, and the letters that each leaves unsaid."""
-        if word.startswith(RARE):  # This is what `decode` writes.
-            stem, ending = RARE, word.removeprefix(RARE)
-        else:
-            stem, ending = split_word(word, self.counts, self.endings, self.whole)
-            if not ending and SPACE + stem not in self.vocabulary:
-                # It has no token, so it is cut as an unheard word is, and costs no more than one.
-                stem, ending = split_word(word, {}, self.endings, ())
-        if SPACE + stem in self.vocabulary:
-            ids, spellings = [self.vocabulary[SPACE + stem]], [""]
-        else:
-            ids, spellings = [self.rare], [stem]
-        if ending in self.endings:
-            return [*ids, self.vocabulary[ending]], [*spellings, ""]
-        return ids, spellings
-
-    def decode(self, ids: Iterable[int]) -> str:
-        return "".join(self.tokens[token] for token in ids).replace(SPACE, " ").strip()
-
-    def texts(self, sequences: Sequences) -> list[str]:
-        """As `decode`, but with the letters of each <rare> stem, where those are known."""
-        tokens = np.array(self.tokens, object)[sequences.flat()]
-        if isinstance(sequences, Spelled):
-            stems = sequences.spellings[sequences.token_indices()]
-            tokens[stems != ""] = SPACE + stems[stems != ""]
-        spans = pairwise([0, *sequences.lengths.cumsum().tolist()])
-        return ["".join(tokens[start:end]).replace(SPACE, " ").strip() for start, end in spans]
-
-    @cached_property
-    def starts_item(self) -> np.ndarray:
-        return np.array([token.startswith(SPACE) for token in self.tokens])
-
-    def with_new_words(self, words: Sequence[str]) -> "StemTokenizer":
-        """Each of the words becomes a stem that is never cut, and can take any ending."""
-        learned = json.loads(self.json)
-        for word in words:
-            if word not in learned["stems"]:
-                learned["stems"].append(word)
-            learned["counts"].setdefault(word, 1)
-        learned["whole"] = sorted({*learned["whole"], *words})
-        return StemTokenizer(json.dumps(learned, ensure_ascii=False))
-
-    def covering(self, words: Iterable[str]) -> "StemTokenizer":
-        """With a token for the stem of each of the words, so that none of them is <rare>."""
-        tokenizer = self
-        for word in sorted(words, key=len):  # `wug` comes first, so that `wugs` is `wug -s`.
-            if stem := tokenizer._encode_word(word)[1][0]:
-                tokenizer = tokenizer.with_new_words([stem])
-        return tokenizer
-
-    def without_rare_words(self) -> "StemTokenizer":
-        """Forget the words that have no token. They include names, and checkpoints are shared."""
-        learned = json.loads(self.json)
-        stems = set(learned["stems"])
-        counts = {word: count for word, count in self.counts.items() if word in stems}
-        for word, count in self.counts.items():  # A few are cut as they are only for their count.
-            cut = split_word(word, self.counts, self.endings, self.whole)
-            if cut[0] in stems and cut != split_word(word, counts, self.endings, self.whole):
-                counts[word] = count
-        learned |= {"counts": counts, "whole": sorted(self.whole & stems), "letters": self.letters}
-        return StemTokenizer(json.dumps(learned, ensure_ascii=False))
+def keeping_whole(tokenizer: Tokenizer, words: Iterable[str]) -> Tokenizer:
+    """The same tokenizer, but with no ending ever cut from these words."""
+    source = json.loads(tokenizer.json)
+    pattern = source["pre_tokenizer"]["pretokenizers"][1]["pattern"]
+    pattern["Regex"] = pattern["Regex"].replace(_WHOLE_LIST, f"{_WHOLE_LIST}{_any(words)}|", 1)
+    return Tokenizer(json.dumps(source))

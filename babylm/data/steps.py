@@ -125,17 +125,17 @@ def budget(utterances: SourcedUtterances, context: Context) -> SourcedUtterances
     unit = "tokens" if settings.train_tokens else "words"
     sizes = context.sizes(utterances.text)
     available = int(sizes[utterances.training].sum())
-    if wanted > available and context.tokenizer:
+    if wanted > available:
         raise UserError(
             f"data.train_{unit} is {wanted:,}, but only {available:,} {unit} are left to train on. "
             f"Give a larger --corpus, or lower data.train_{unit}."
         )
-    kept = utterances.take(within_budget(utterances, sizes, min(wanted, available)))
+    kept = utterances.take(within_budget(utterances, sizes, wanted))
     if short := wanted - context.sizes(kept.text)[kept.training].sum():
         context.notes.append(f"No choice of utterances meets the budget, so it is {short} short.")
     had = np.bincount(utterances.stage, sizes * np.isin(utterances.part, (TRAIN, REMOVED)))
     left = np.bincount(utterances.stage, sizes * (utterances.part == TRAIN))
-    for stage in np.flatnonzero(left * had.sum() < had * min(wanted, available)):
+    for stage in np.flatnonzero(left * had.sum() < had * wanted):
         context.notes.append(
             f"Warning: stage {stage} has too little speech to make up for the removal, so other "
             "stages do. A lower budget would avoid that."

@@ -5,7 +5,6 @@ the two tokens that most often stand side by side. A common word ends up as one 
 word can still be spelled in pieces. The `tokenizers` library does the merging.
 """
 
-import json
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
@@ -21,6 +20,8 @@ from babylm.messages import UserError, require_text
 
 SPECIAL = ["<mask>", "<pad>", "<unk>", "<s>", "</s>"]  # in BabyBERTa's order
 SPACE = "Ġ"  # A space belongs to the token after it, and byte-level BPE writes it as this letter.
+MIN_COUNT = 5  # A merge needs this many uses, so a name that was heard once never becomes a token.
+WORDS = pre_tokenizers.ByteLevel(add_prefix_space=True)  # It splits a text into words, for BPE.
 
 
 class Tokenizer:
@@ -78,7 +79,7 @@ class Tokenizer:
         # Our tokenizers put a space before every item. That of a published model, which
         # `evaluate.py --model` loads, reads `dog.` as typed, so a mark may start an item without
         # one.
-        always_spaced = json.loads(self.json)["pre_tokenizer"].get("add_prefix_space")
+        always_spaced = self.bpe.encode("a", add_special_tokens=False).tokens[0].startswith(SPACE)
         starts = np.zeros(self.size, bool)
         for token, index in self.vocabulary.items():
             starts[index] = token[0] == SPACE or (not always_spaced and self._is_mark(index))
@@ -91,26 +92,32 @@ class Tokenizer:
         return text != "-" and not any(in_a_word)
 
 
-def train_tokenizer(texts: Iterable[str], vocab_size: int) -> Tokenizer:
+def train_tokenizer(
+    texts: Iterable[str],
+    vocab_size: int,
+    min_count: int = MIN_COUNT,
+    splitter: pre_tokenizers.PreTokenizer = WORDS,  # No token spans two of its pieces.
+) -> Tokenizer:
     """Learn a BPE with up to `vocab_size` tokens, from texts that are in the normal form."""
     bpe = tokenizers.Tokenizer(models.BPE(unk_token="<unk>"))
-    bpe.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
+    bpe.pre_tokenizer = splitter
     trainer = trainers.BpeTrainer(
         vocab_size=vocab_size,
+        min_frequency=min_count,
         special_tokens=SPECIAL,
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),  # With every byte, nothing is <unk>.
         show_progress=False,
     )
     bpe.train_from_iterator(texts, trainer)
-    return load_tokenizer(bpe.to_str())
+    return load_tokenizer(bpe.to_str(), splitter)
 
 
-def load_tokenizer(source: str) -> Tokenizer:
+def load_tokenizer(source: str, splitter: pre_tokenizers.PreTokenizer = WORDS) -> Tokenizer:
     """Load the content of a tokenizer.json, such as BabyBERTa's, and give it our normal form."""
     plain = Tokenizer(source)
     bpe = plain.bpe
     bpe.normalizer = NORMALIZER
-    bpe.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
+    bpe.pre_tokenizer = splitter
     bpe.decoder = decoders.ByteLevel()
     # We add <s> and </s> ourselves. This line is for other libraries that load the saved file.
     bpe.post_processor = processors.RobertaProcessing(("</s>", plain.eos), ("<s>", plain.bos))

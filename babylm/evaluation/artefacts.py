@@ -6,14 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from babylm.data.normal_form import inner_items, is_word
-from babylm.data.tokens import rare_token, spellings_of
 from babylm.evaluation.request import Request, Subject, stage_heard
 from babylm.messages import notice
 from babylm.runs.results import Result
 
 _FLAGS = {  # Each has the share of items from which it is worth a notice, and its meaning.
     "in_training": (0.05, "have a sentence that the model trained on, so it may only recall them"),
-    "rare_words": (0.05, "differ in a word that has no token, so its spelling's length decides"),
     "unequal_tokens": (0.2, "compare unequal numbers of tokens, which favours the shorter side"),
 }
 
@@ -27,15 +25,6 @@ def flags_of(
     if trained and (heard := request.heard_if_at_hand(trained)):
         was_heard = np.array(heard.has_heard(texts, stage_heard(trained)))
         flags["in_training"] = np.array([was_heard[item].any() for item in items])
-    if trained and rare_token(trained.tokenizer) is not None:
-        encoded = trained.tokenizer.encode(texts)
-        rare = [
-            sorted(filter(None, spellings_of(encoded.take(slice(n, n + 1)))))
-            for n in range(len(texts))
-        ]
-        flags["rare_words"] = np.array(
-            [any(rare[n] != rare[item[0]] for n in item) for item in items]
-        )
     return flags
 
 

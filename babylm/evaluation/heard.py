@@ -17,7 +17,7 @@ from babylm.data.sequences import Sequences
 from babylm.data.sources import CORPUS, Context, SourcedUtterances, Sources
 from babylm.data.stages import Split, Stage
 from babylm.data.steps import drop_by_length, transform
-from babylm.data.tokens import as_keys, items_of, join, rare_token, texts_of
+from babylm.data.tokens import as_keys, count_items, join, texts_of
 from babylm.messages import UserError, notice
 from babylm.runs.text import read_again
 from babylm.runs.trained import Trained
@@ -55,7 +55,6 @@ class Heard:
                 chunked = self.config.data.chunks
                 heard = own.train.utterances if chunked else text_heard(own, self.config)
                 same_tokens = np.array([key in keys for key in as_keys(heard)], bool)
-                # Texts with the same tokens may still differ, in their rare words.
                 found.update(texts_of(self.tokenizer, heard.take(same_tokens)))
         return [text in found for text in texts_of(self.tokenizer, asked)]
 
@@ -65,24 +64,9 @@ class Heard:
         for s in self.stages:
             if s.number <= stage:
                 if s.number not in self._counts:
-                    self._counts[s.number] = self._count(text_heard(s, self.config))
+                    self._counts[s.number] = count_items(self.tokenizer, text_heard(s, self.config))
                 total += self._counts[s.number]
         return total
-
-    def _count(self, text: Sequences) -> Counter[str]:
-        items = items_of(self.tokenizer, text)
-        # Most items are one token, and are counted by their ids without being decoded.
-        first = items.ids[items.starts]
-        simple = (items.lengths == 1) & (first != rare_token(self.tokenizer))
-        by_token = np.bincount(first[simple])
-        counts = Counter[str]()
-        for token in np.flatnonzero(by_token).tolist():
-            counts[self.tokenizer.decode([token])] += int(by_token[token])
-        counts.update(texts_of(self.tokenizer, items.take(first == rare_token(self.tokenizer))))
-        others = items.take(~simple & (first != rare_token(self.tokenizer)))
-        for key, count in Counter(as_keys(others)).items():
-            counts[self.tokenizer.decode(np.frombuffer(key, items.ids.dtype))] += count
-        return counts
 
 
 class HeldOut(NamedTuple):

@@ -15,6 +15,7 @@ from babylm.data.records import one_file
 from babylm.data.sequences import enclose
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.tokens import spell, word_id
+from babylm.evaluation.punctuation import punctuation_of
 from babylm.evaluation.request import NoOptions, Request
 from babylm.evaluation.scoring import predict
 from babylm.evaluation.statistics import silhouette
@@ -29,6 +30,7 @@ class AttentionOptions:
     text: str | None = None  # or one sentence a line in --data
     layer: int | None = None  # counted from 1; None: the mean of all
     head: int | None = None
+    as_typed: bool = False  # Keep marks that the model never heard.
 
 
 def attention(request: Request) -> Iterator[Result]:
@@ -42,9 +44,11 @@ def attention(request: Request) -> Iterator[Result]:
             "look the dogs are happy ." if is_demo else "where does the little dog want to go ?"
         )
         for text in filter(str.strip, request.texts(options.text, default)):
-            tokens, weights = attention_weights(trained, text)
+            [heard] = punctuation_of(trained, request, options.as_typed).inside([text])
+            tokens, weights = attention_weights(trained, heard)
             shown = weights[layers, heads].mean(axis=(0, 1))
             method = {"text": text, "layer": options.layer, "head": options.head}
+            method |= {"options": "as_typed=True"} if options.as_typed else {}
             result = Result("attention", trained.stage, method)
             result.arrays = {"tokens": np.array(tokens), "weights": weights, "shown": shown}
             entropy = -(shown * np.log(shown.clip(1e-30))).sum(axis=1).mean()

@@ -6,15 +6,17 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from babylm.data.sequences import Sequences
-from babylm.data.tokens import spelling_costs
+from babylm.data.sequences import Sequences, enclose
+from babylm.data.tokens import extra_nats
 from babylm.evaluation.scoring import (
     QUESTIONS,
     TokenSurprisals,
     predict,
     text_surprisals,
     token_surprisals,
+    tokens_at_once,
 )
+from babylm.evaluation.words import boundary_costs, charge_word_ends, word_ends
 from babylm.messages import UserError, progress, suggest
 from babylm.runs.trained import Trained
 
@@ -39,15 +41,28 @@ class TokenLearner(Learner, Protocol):
     def token_surprisals(self, texts: Sequences) -> Sequence[TokenSurprisals | None]:
         """None for a text that is too long."""
 
+    def end_costs(self, texts: Sequences) -> list[np.ndarray] | None:
+        """For each text, what `charge_word_ends` takes. None if it sees where words end."""
+
     def next_logits(self, prefixes: np.ndarray) -> np.ndarray: ...
+
+
+def word_surprisals(learner: TokenLearner, texts: Sequences) -> list[TokenSurprisals | None]:
+    """A value for each token, whose sum over any word is that word's surprisal. See words.py."""
+    scored = list(learner.token_surprisals(texts))
+    fitting = np.flatnonzero([found is not None for found in scored])
+    for row, costs in zip(fitting, learner.end_costs(texts.take(fitting)) or [], strict=False):
+        if found := scored[row]:
+            scored[row] = found._replace(nats=charge_word_ends(found.nats, costs))
+    return scored
 
 
 @dataclass(frozen=True)
 class Scorer:
     """One of our models with one scoring, as a learner.
 
-    scoring.py computes the surprisals. This class leaves out texts that are too long, takes a large
-    test in blocks, and adds the cost of spelling out any <rare> stems.
+    scoring.py computes the surprisals. This class leaves out texts that are too long, and takes a
+    large test in blocks.
     """
 
     trained: Trained
@@ -63,8 +78,8 @@ class Scorer:
         for rows in self._blocks(encoded):
             block = encoded.take(rows)
             owner = np.repeat(np.arange(len(block)), block.lengths)
-            spelling = np.bincount(owner, spelling_costs(tokenizer, block), len(block))
-            nats = _finite(text_surprisals(model, tokenizer, block, self.scoring)) + spelling
+            extra = np.bincount(owner, extra_nats(tokenizer, block), len(block))
+            nats = _finite(text_surprisals(model, tokenizer, block, self.scoring)) + extra
             for row, value in zip(rows, nats.tolist(), strict=True):
                 results[row] = value
         return results
@@ -81,9 +96,28 @@ class Scorer:
                     ids = np.append(texts[row], tokenizer.eos)
                     prefixes = (ids[:place].tobytes() for place in places)
                     nats = np.array(list(map(first_value.setdefault, prefixes, nats)))
-                spelling = np.pad(spelling_costs(tokenizer, texts.take(slice(row, row + 1))), 1)
-                results[row] = TokenSurprisals(places, _finite(nats) + spelling[places])
+                extra = np.pad(extra_nats(tokenizer, texts.take(slice(row, row + 1))), 1)
+                results[row] = TokenSurprisals(places, _finite(nats) + extra[places])
         return results
+
+    def end_costs(self, texts: Sequences) -> list[np.ndarray] | None:
+        if self.scoring != "causal":
+            return None
+        model, tokenizer = self.trained.model, self.trained.tokenizer
+        ends = [word_ends(np.append(ids, tokenizer.eos), tokenizer) for ids in texts]
+        costs = [np.zeros(len(own)) for own in ends]
+        first_value: dict[bytes, float] = {}  # Again, texts that begin alike must tie exactly.
+        for length in np.unique(texts.lengths).tolist():
+            same_length = np.flatnonzero(texts.lengths == length)
+            count = 1 + len(same_length) * length // tokens_at_once(model)
+            for rows in filter(len, np.array_split(same_length, count)):
+                ids, lengths = enclose(texts.take(rows), tokenizer)
+                asked = [(n, at) for n, row in enumerate(rows) for at in np.flatnonzero(ends[row])]
+                keep = np.array([n * lengths[0] + at for n, at in asked], int)
+                found = boundary_costs(predict(model, ids, lengths, keep, causal=True), tokenizer)
+                for (n, at), cost in zip(asked, found.tolist(), strict=True):
+                    costs[rows[n]][at] = first_value.setdefault(texts[rows[n]][:at].tobytes(), cost)
+        return costs
 
     def _blocks(self, texts: Sequences) -> Iterable[np.ndarray]:
         """The rows that fit in the model, by length, in blocks whose questions fit in memory."""

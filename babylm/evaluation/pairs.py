@@ -1,6 +1,5 @@
 """Minimal pairs: is the grammatical sentence the less surprising? Zorro, BLiMP, or your own."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,13 +9,14 @@ import numpy as np
 
 from babylm.data import synthetic
 from babylm.data.downloads import locate
-from babylm.data.normal_form import ends_in_a_mark, inner_items, normal_form, words_in
+from babylm.data.normal_form import inner_items, normal_form, words_in
 from babylm.data.records import cell_of, column_name, without_a_star
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.tokens import word_id
 from babylm.data.transforms import transform_items
 from babylm.evaluation.artefacts import add_flag, flags_of, warn_of_unheard_words
 from babylm.evaluation.learner import Learner, checked_surprisals
+from babylm.evaluation.punctuation import AS_TYPED, Punctuation, punctuation_of
 from babylm.evaluation.read_pairs import COLUMNS, Pair, Suite, read_suite
 from babylm.evaluation.request import Request, Subject, own_path, stage_heard
 from babylm.evaluation.scoring import credit
@@ -34,7 +34,7 @@ MERGED = {"s-selection": "argument_structure"}  # categories, as in BLiMP's pape
 class Options:
     by: str | None = None  # columns of the file, to break accuracy down by
     first: Literal["bad", "good"] | None = None  # of two bare lines; None: bad, as in Zorro
-    as_typed: bool = False  # Do not give sentences the training text's ending and transform.
+    as_typed: bool = False  # Do not give sentences the training text's punctuation and transform.
     good: str | None = None  # the table's own names for its two columns of sentences
     bad: str | None = None
 
@@ -99,21 +99,18 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
     method: Row = {"limit": request.limit, "data": data}
     method |= {"options": changes} if (changes := request.changed(Options())) else {}
     for subject in request.subjects(task):
-        marks = None if options.as_typed else final_marks_of(subject.trained, request)
-        transform = None if options.as_typed else subject.transform
-        texts, changed = shown_texts(suite, marks, transform)
+        punctuation = punctuation_of(subject.trained, request, options.as_typed)
+        texts = shown_texts(suite, punctuation, None if options.as_typed else subject.transform)
 
         result = Result(task, subject.stage, subject.method | method)
         result.items = score_suite(subject.learner, suite, texts)
         _add_accuracies(result, suite)
 
         # The rest describes the test, and is computed from the items.
-        _add_counts(result, suite, changed)
-        if changed and request.is_last(subject):
-            notice(
-                f"Sentences whose final mark was {'added' if marks else 'removed'}, to end as the "
-                f"training text did: {changed:,}. To score them as typed, use --set as_typed=true."
-            )
+        typed = shown_texts(suite)
+        _add_counts(result, suite, *punctuation.count_changes(typed))
+        if request.is_last(subject):
+            punctuation.announce(typed)
         if not request.brief:
             _add_artefacts(result, request, subject, suite, texts)
         for subset, members in groups.items():
@@ -156,9 +153,12 @@ def _add_accuracies(result: Result, suite: Suite) -> None:
     for subset, names in (groups | {"all": list(scored)}).items():
         accuracy = float(np.mean([np.mean(scored[name]) for name in names]))
         result.add(subset, "accuracy", accuracy, sum(len(scored[name]) for name in names))
+    items = [item for item in result.items if item["correct"] is not None]
+    margins = [item["surprisal_bad"] - item["surprisal_good"] for item in items]
+    result.add("all", "margin_nats", float(np.mean(margins)), len(margins))
 
 
-def _add_counts(result: Result, suite: Suite, marks_changed: int) -> None:
+def _add_counts(result: Result, suite: Suite, marks_dropped: int, ends_changed: int) -> None:
     flags = [item["flag"] for item in result.items]
     result.add("all", "ties", flags.count("tie") + flags.count("identical"), len(flags))
     for flag in ("identical", "too_long"):
@@ -167,7 +167,8 @@ def _add_counts(result: Result, suite: Suite, marks_changed: int) -> None:
         notice(f"Pairs over the model's limit, and not scored: {flags.count('too_long')}.")
     scored = len(credits_by(result.items, "paradigm"))
     result.add("all", "paradigms", scored, PARADIGMS.get(result.task, len(suite)))
-    result.add("all", "final_marks_changed", marks_changed, 2 * len(flags))
+    result.add("all", "final_marks_changed", ends_changed, 2 * len(flags))
+    result.add("all", "marks_dropped", marks_dropped, 2 * len(flags))
 
 
 def _add_artefacts(
@@ -177,7 +178,7 @@ def _add_artefacts(
     if trained := subject.trained:
         result.add("all", "coverage", *coverage(trained.tokenizer, suite))
         if heard := request.heard_if_at_hand(trained):
-            _add_heard(result, heard.word_counts(stage_heard(trained)))
+            _add_heard(result, texts, heard.word_counts(stage_heard(trained)))
     if own_path(request.data) or request.rows is not None:
         warn_of_unheard_words(request, subject, texts)
     flags = flags_of(request, subject, texts, [2] * len(result.items))
@@ -191,34 +192,24 @@ def _add_artefacts(
             item[name] = int(value)
 
 
-def final_marks_of(trained: Trained | None, request: Request) -> bool | None:
-    """If a checkpoint does not say how its text ended, the text does. Without either, marks."""
-    if trained is None or trained.origin is None or trained.origin.speech:
-        return expects_marks(trained)
-    heard = request.heard_if_at_hand(trained)
-    return expects_marks(trained, heard.about["final_marks"] if heard else 1)
-
-
 def shown_texts(
-    suite: Suite, marks: bool | None = None, transform: str | None = None
-) -> tuple[list[str], int]:
-    """Each good sentence and then its bad one, as they are scored, and the marks changed."""
+    suite: Suite, punctuation: Punctuation = AS_TYPED, transform: str | None = None
+) -> list[str]:
+    """Each good sentence and then its bad one, as they are scored."""
     texts: list[str] = []
-    changed = 0
     for pair in (pair for found in suite.values() for pair in found):
         number = len(texts)
         for typed, twin in ((pair.good, pair.bad), (pair.bad, pair.good)):
-            text = as_heard(typed, twin, marks)
-            changed += text != typed
+            text = punctuation.apply(typed, twin)
             if transform:  # Both get the same random numbers, so that the pair stays minimal.
                 rng = generator("transform", number)
                 text = " ".join(transform_items(transform, normal_form(text).split(), rng))
             texts.append(text)
-    return texts, changed
+    return texts
 
 
 _OURS = """paradigm pair sentence_good sentence_bad surprisal_good surprisal_bad correct flag
-    rarest_word rarest_word_count in_training rare_words unequal_tokens""".split()  # noqa: SIM905
+    rarest_word rarest_word_count in_training unequal_tokens""".split()  # noqa: SIM905
 
 
 def _item_column(name: str) -> str:
@@ -232,10 +223,10 @@ def coverage(tokenizer: Tokenizer, suite: Suite) -> tuple[float, int]:
     return whole / len(words) if words else np.nan, len(words)
 
 
-def _add_heard(result: Result, counts: Counter[str]) -> None:
+def _add_heard(result: Result, texts: list[str], counts: Counter[str]) -> None:
     """A model cannot be blamed for a pair with a word or a mark that it never heard."""
-    for item in result.items:
-        words = inner_items(item["sentence_good"]) + inner_items(item["sentence_bad"])
+    for item, good, bad in zip(result.items, texts[::2], texts[1::2], strict=True):
+        words = inner_items(good) + inner_items(bad)
         rarest = min(words, key=counts.__getitem__, default="")
         item.update(rarest_word=rarest, rarest_word_count=counts[rarest])
     scored = [item for item in result.items if item["correct"] is not None]
@@ -252,31 +243,6 @@ def credits_by(items: list[Row], column: str) -> dict[str, list[float]]:
             value = item.get(column)
             scored["" if value is None else str(value).strip()].append(item["correct"])
     return scored
-
-
-# A test's sentences should end as the model's training text did.
-#
-# If every utterance that it heard ended in a mark, `the big truck` is a shock at `</s>`, and the
-# shock can outweigh the grammar. A published model, or a student's learner, gets the text as it is.
-
-_MOSTLY = 0.8  # of the training utterances; between this and its opposite, a model knows both
-
-
-def expects_marks(trained: Trained | None, share: float | None = None) -> bool | None:
-    """None: either way, or not known."""
-    if share is None and trained and trained.origin:
-        share = trained.origin.speech.get("final_marks")
-    return None if share is None or 1 - _MOSTLY < share < _MOSTLY else share >= _MOSTLY
-
-
-def as_heard(text: str, twin: str, marks: bool | None) -> str:
-    """With or without a final mark. One that is added is the twin's, or else a full stop."""
-    if marks is None or ends_in_a_mark(text) == marks:
-        return text
-    if not marks:
-        return normal_form(text).rstrip(".?! ") or text
-    twins = re.search(r"[.?!]+$", normal_form(twin))
-    return f"{text.rstrip()} {twins[0] if twins else '.'}"
 
 
 # `--set by=a,b`: a score for each value of each column, and for each combination of values.

@@ -18,7 +18,7 @@ from babylm.data.doses import DosedStage
 from babylm.data.masking import MASKING_RULES
 from babylm.data.sequences import IGNORE, Sequences
 from babylm.data.stages import Split, Stage
-from babylm.data.tokens import as_keys, join, spelling_costs, words_per_sequence
+from babylm.data.tokens import as_keys, extra_nats, join, words_per_sequence
 from babylm.evaluation.learner import Scorer, TokenLearner
 from babylm.evaluation.request import Request
 from babylm.evaluation.scoring import Question, TokenSurprisals, ask
@@ -72,9 +72,9 @@ def held_out_losses(
         places = np.flatnonzero(labels != IGNORE)
         questions.append(Question(ids.tolist(), places.tolist(), labels[places].tolist()))
     nats = np.array([sum(answers) for answers in ask(trained.model, questions[:-1])], float)
-    for row, question in enumerate(questions[:-1]):  # To predict <rare> is not to predict the word.
-        spelling = np.pad(spelling_costs(tokenizer, texts.take(slice(row, row + 1))), 1)
-        nats[row] += spelling[list(question.places)].sum()
+    for row, question in enumerate(questions[:-1]):
+        extra = np.pad(extra_nats(tokenizer, texts.take(slice(row, row + 1))), 1)
+        nats[row] += extra[list(question.places)].sum()
     return HeldOutLosses(nats, np.array([len(question.places) for question in questions[:-1]]))
 
 

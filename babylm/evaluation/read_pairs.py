@@ -74,6 +74,8 @@ def _table_pairs(file: File, columns: list[str]) -> list[Pair]:
 def _line_pairs(file: File, first: str | None) -> tuple[list[Pair], bool]:
     """The pairs, and whether labels said which line is the good one."""
     lines = {n: line.strip() for n, line in enumerate(file.lines(), 1) if line.strip(" \t,;")}
+    fix = "Write them as good and bad, or give a table with sentence_good and sentence_bad."
+    records.require_no_labels(file, lines.values(), fix)
     if lines and _HEADER.fullmatch(header := lines[min(lines)]):
         if "label" not in header.lower():
             raise UserError(f"{file.name} starts with {header!r}, which is no sentence. {_FIX}")

@@ -5,6 +5,7 @@ A task is a function from a Request to Results. tasks.py lists the tasks.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from babylm.config import DataConfig
 from babylm.data import records
 from babylm.data.corpus import read_speech
 from babylm.data.downloads import TERMS, data_home, locate
+from babylm.data.read_text import SPEAKER
 from babylm.data.records import read_texts, show_first, text_column
 from babylm.data.select import select_any_age
 from babylm.evaluation.heard import Heard, HeldOut, all_ages, from_corpus
@@ -181,10 +183,18 @@ def stage_heard(trained: Trained) -> int:
     return trained.origin.stage
 
 
+def _is_a_corpus(path: Path) -> bool:
+    """By its name, or for a text file, by CHAT's speakers at the start of its lines."""
+    if path.suffix.lower() == ".txt":
+        lines = list(islice(filter(str.strip, File.at(path).lines()), 50))
+        return sum(bool(SPEAKER.match(line.strip())) for line in lines) > len(lines) / 3
+    return path.suffix.lower() in (".cha", ".zip", ".train", ".dev", ".test")
+
+
 def _read_texts(name: str, column: str | None) -> list[tuple[str, records.Record]]:
     """A text file's lines, a table's texts with its other columns, or a corpus's utterances."""
     path = locate(name)
-    if path.is_file() and path.suffix.lower() not in (".cha", ".zip", ".train", ".dev", ".test"):
+    if path.is_file() and not _is_a_corpus(path):
         file = File.at(path)
         if column or text_column(file) or not records.has_columns(file, ["gloss"]):
             fix = "Give it a header with `text`, or for `score`, name a column: --set column=NAME."

@@ -12,8 +12,8 @@ from babylm.data.sequences import Sequences, enclose
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.tokens import items_of, spell, texts_of
 from babylm.evaluation.artefacts import warn_of_unheard_words
-from babylm.evaluation.learner import Scorer, TokenLearner
-from babylm.evaluation.pairs import as_heard, expects_marks, final_marks_of
+from babylm.evaluation.learner import TokenLearner, word_surprisals
+from babylm.evaluation.punctuation import AS_TYPED, Punctuation, punctuation_of
 from babylm.evaluation.request import Request, rows_given
 from babylm.evaluation.scoring import TokenSurprisals, predict
 from babylm.messages import UserError, notice
@@ -21,11 +21,13 @@ from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 
 MASK = "<mask>"
+_STAND_IN = "zzmaskzz"
 
 
 @dataclass(frozen=True)
 class ScoreOptions:
     text: str | None = None  # or one text a line in --data
+    as_typed: bool = False  # Do not give it the punctuation of the model's training text.
 
 
 @dataclass(frozen=True)
@@ -48,30 +50,31 @@ def score(request: Request) -> Iterator[Result]:
         assert subject.trained and isinstance(subject.learner, TokenLearner)
         if subject.transform and request.is_last(subject):
             notice(f"The texts are scored as typed, without the transform {subject.transform}.")
-        marks = final_marks_of(subject.trained, request)
-        scored = _by_word(subject.learner, subject.trained, texts, marks)
-        warn_of_unheard_words(request, subject, texts)
+        punctuation = punctuation_of(subject.trained, request, options.as_typed)
+        scored = score_texts(subject.learner, texts, punctuation)
+        warn_of_unheard_words(request, subject, list(map(punctuation.apply, texts)))
         rows = []
         for row, (_, columns) in zip(scored, given, strict=True):
-            for own in (
-                _word_rows(row, subject.trained.tokenizer) if options.per == "word" else [row]
-            ):
+            by_word = options.per == "word"
+            for own in _word_rows(row, subject.trained, punctuation) if by_word else [row]:
                 ours = own | {"stage": subject.stage} | subject.method
                 rows.append({f"user_{k}" if k in ours else k: v for k, v in columns.items()} | ours)
         yield Result("score", subject.stage, rows=rows)
 
 
-def _word_rows(row: Row, tokenizer: Tokenizer) -> list[Row]:
+def _word_rows(row: Row, trained: Trained, punctuation: Punctuation) -> list[Row]:
     """`position` counts what lies between spaces as typed, so a comma has that of its word.
 
-    <s> is 0, and </s> comes after the last. A text that was not scored keeps one empty row.
+    <s> is 0, and what follows the last of them, such as </s>, has the next number. A text that was
+    not scored keeps one empty row.
     """
-    typed = row["text"].split() if row["words"] else []
-    prefixes = tokenizer.encode([" ".join(typed[: n + 1]) for n in range(len(typed))])
+    tokenizer, typed = trained.tokenizer, row["text"].split() if row["words"] else []
+    starts = (" ".join(typed[: n + 1]) for n in range(len(typed)))
+    prefixes = tokenizer.encode(list(map(punctuation.without_unheard, starts)))
     sizes = [len(items_of(tokenizer, prefixes.take(slice(n, n + 1)))) for n in range(len(typed))]
-    ends = np.minimum.accumulate([*sizes[::-1], 0])[
-        ::-1
-    ]  # Half of `l' ami` has more than the whole.
+    # A prefix can have more items than a longer one: `l'` has two, and `l' ami` has one.
+    scored = sum(word["word"] not in ("<s>", "</s>") for word in row["words"])
+    ends = np.minimum.accumulate([*sizes[::-1], 0])[::-1].clip(max=scored)
     words = row["words"] or [{"word": None, "surprisal": None}]
     first = 0 if words[0]["word"] == "<s>" else 1
     return [
@@ -84,36 +87,28 @@ def fill(request: Request) -> Iterator[Result]:
     options = request.options(FillOptions())
     texts = list(filter(str.strip, request.texts(options.text)))
     for trained in request.models():
-        rows = [row for text in texts for row in fill_masks(trained, text, options.top)]
+        punctuation = punctuation_of(trained, request, options.as_typed)
+        rows = [
+            row for text in texts for row in fill_masks(trained, text, options.top, punctuation)
+        ]
         yield Result("fill", trained.stage, rows=[row | {"stage": trained.stage} for row in rows])
 
 
-def score_texts(trained: Trained, texts: Sequence[str], scoring: str = "pll") -> list[Row]:
-    """A row for each text. One that is over the model's limit has a surprisal of None."""
-    return _by_word(Scorer(trained, scoring), trained, texts, expects_marks(trained))
-
-
-def _by_word(
-    learner: TokenLearner,
-    trained: Trained,
-    texts: Sequence[str],
-    marks: bool | None,
+def score_texts(
+    learner: TokenLearner, texts: Sequence[str], punctuation: Punctuation = AS_TYPED
 ) -> list[Row]:
+    """A row for each text. One that is over the model's limit has a surprisal of None."""
+    trained, rows = learner.trained, []
     tokenizer = trained.tokenizer
-    rows = []
-    encoded = tokenizer.encode(texts)
-    if odd := sum(bool(text.strip()) and as_heard(text, "", marks) != text for text in texts):
-        notice(
-            f"Texts {'without' if marks else 'with'} a final mark, unlike the training "
-            f"text: {odd:,}. They are scored as typed, which raises their surprisal."
-        )
+    punctuation.announce(texts)
+    encoded = tokenizer.encode(list(map(punctuation.apply, texts)))
     heard_singly = trained.origin and not trained.config.data.chunks
     if heard_singly and any(re.search(r"\w [.?!] \w", normal_form(text)) for text in texts):
         notice(
             "A text has several sentences. This model was trained on one utterance at a time, and "
             "never heard two together, so all but the first will surprise it. Score each alone."
         )
-    for index, placed in enumerate(learner.token_surprisals(encoded)):
+    for index, placed in enumerate(word_surprisals(learner, encoded)):
         row: Row = {"text": texts[index], "surprisal": None, "tokens": 0, "words": []}
         if placed is not None:
             row["surprisal"] = float(placed.nats.sum(dtype=np.float64))
@@ -126,7 +121,7 @@ def _by_word(
 
 
 def _words(tokenizer: Tokenizer, text: Sequences, placed: TokenSurprisals) -> list[Row]:
-    """Each word's surprisal is that of its tokens. Some scorings have one for <s> or </s> too."""
+    """Sum the values of each word's tokens. Some scorings have one for <s> or </s> too."""
     items = items_of(tokenizer, text)
     names = ["<s>", *texts_of(tokenizer, items), "</s>"]
     word_of_place = np.repeat(np.arange(len(names)), [1, *items.lengths, 1])[placed.places]
@@ -157,7 +152,9 @@ def encode_with_masks(trained: Trained, text: str) -> list[int]:
     return ids
 
 
-def fill_masks(trained: Trained, text: str, top: int = 5) -> list[Row]:
+def fill_masks(
+    trained: Trained, text: str, top: int = 5, punctuation: Punctuation = AS_TYPED
+) -> list[Row]:
     """The likeliest tokens for each <mask> in the text."""
     trained.require_masks("fill")
     if MASK not in text:
@@ -165,7 +162,10 @@ def fill_masks(trained: Trained, text: str, top: int = 5) -> list[Row]:
     if top < 1:
         raise UserError(f"top is {top}. Ask for 1 or more.")
     model, tokenizer = trained.model, trained.tokenizer
-    sequence = Sequences.from_lists([encode_with_masks(trained, text)])
+    as_words = text.replace(MASK, _STAND_IN)  # The rule would take < and > for marks.
+    punctuation.announce([as_words])
+    shown = punctuation.apply(as_words).replace(_STAND_IN, MASK)
+    sequence = Sequences.from_lists([encode_with_masks(trained, shown)])
     trained.require_fit(len(sequence[0]))
     ids, lengths = enclose(sequence, tokenizer)
     logits = predict(model, ids, lengths, np.flatnonzero(ids == tokenizer.mask))

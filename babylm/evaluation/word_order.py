@@ -15,7 +15,7 @@ from babylm.data.normal_form import count_words
 from babylm.data.sequences import Sequences, enclose
 from babylm.data.swaps import CORRUPTIONS
 from babylm.data.tokens import texts_of
-from babylm.evaluation.learner import checked_surprisals
+from babylm.evaluation.learner import Learner, checked_surprisals
 from babylm.evaluation.request import Request
 from babylm.evaluation.scoring import credit, evaluating
 from babylm.messages import UserError, notice, suggest
@@ -56,14 +56,14 @@ def word_order(request: Request) -> Iterator[Result]:
         for length, (validation, test) in benchmark.items():
             subset = f"{length} words"
             items = [{"subset": subset, "original": good, "swapped": bad} for good, bad in test]
-            measures = {}
+            measures: dict[str, tuple[np.ndarray, np.ndarray | float]] = {}
             if has_head and options.method != "surprisal":
                 measures["head"] = head_log_odds(trained, _flat(test)).reshape(-1, 2), 0.0
             if options.method != "head":
-                fitting = checked_surprisals(subject.learner, _flat(validation)).reshape(-1, 2)
                 values = checked_surprisals(subject.learner, _flat(test)).reshape(-1, 2)
-                measures["surprisal"] = values, fit_threshold(*fitting.T)
-                result.add(subset, "threshold", measures["surprisal"][1], len(validation))
+                thresholds = _thresholds(subject.learner, validation, values)
+                measures["surprisal"] = values, thresholds[:, None]
+                result.add(subset, "threshold", thresholds.mean(), len(validation or test))
             for name, (values, threshold) in measures.items():
                 right = (values > threshold) == [False, True]
                 result.add(subset, f"{name}_accuracy", right.mean(), right.size)
@@ -83,6 +83,11 @@ def build_benchmark(
     held_out = request.held_out(trained, request.data, options.format)
     validation = _by_length(trained, held_out.validation.utterances)
     test = _by_length(trained, held_out.test.utterances)
+    if held_out.validation is held_out.test:  # It is the user's corpus, which is all tested.
+        validation = {}
+    for length, texts in validation.items():  # Speech repeats itself, so the two may overlap.
+        judged = set(test.get(length, []))
+        validation[length] = [text for text in texts if text not in judged]
 
     def swapped(texts: list[str], length: int, split: str) -> TextPairs:
         rng = generator(request.seed, length, split)
@@ -96,13 +101,25 @@ def build_benchmark(
     for length in options.lengths:
         fit = swapped(validation.get(length, []), length, "validation")[: request.limit]
         scored = swapped(test.get(length, []), length, "test")[: request.limit]
-        if fit and scored:
+        if len(scored) > (0 if fit else 1):
             benchmark[length] = fit, scored
         else:
             notice(f"Skipping {length} words: too few held-out sentences have that length.")
     if not benchmark:
         raise UserError("No length has enough held-out sentences. Try others: --set lengths=4,5.")
     return benchmark, sum(map(len, test.values()))
+
+
+def _thresholds(learner: Learner, validation: TextPairs, values: np.ndarray) -> np.ndarray:
+    """One for each test pair, which is never fitted to that pair itself.
+
+    Without validation pairs, each half of the test gets the threshold that fits the other half.
+    """
+    if validation:
+        fitting = checked_surprisals(learner, _flat(validation)).reshape(-1, 2)
+        return np.full(len(values), fit_threshold(*fitting.T))
+    of_the_other_half = [fit_threshold(*values[1::2].T), fit_threshold(*values[::2].T)]
+    return np.resize(of_the_other_half, len(values))
 
 
 def fit_threshold(original: np.ndarray, swapped: np.ndarray) -> float:

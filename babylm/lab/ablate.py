@@ -23,18 +23,18 @@ from babylm.data import records, synthetic
 from babylm.data.downloads import locate
 from babylm.data.sequences import enclose
 from babylm.data.tokens import join
-from babylm.evaluation.artefacts import warn_of_unheard_words
 from babylm.evaluation.pairs import built_in_suite, require_english, suite_of_rows
 from babylm.evaluation.perplexity import validation_sample
+from babylm.evaluation.punctuation import punctuation_of
 from babylm.evaluation.read_pairs import COLUMNS, read_suite
 from babylm.evaluation.request import Request, Subject
 from babylm.evaluation.scoring import evaluating
 from babylm.files import File, find_files
 from babylm.lab.designs.balanced import BALANCED, balanced_design
-from babylm.lab.designs.contrasts import Options, Trial, make_trials, score_trials
+from babylm.lab.designs.contrasts import Options, Trial, make_trials, score_trials, warn_about_items
 from babylm.lab.designs.items import Design, Item, items_of_rows, read_design
 from babylm.lab.layers import every_token
-from babylm.messages import UserError, progress, suggest
+from babylm.messages import UserError, notice, progress, suggest
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 
@@ -44,11 +44,12 @@ _SAMPLE = 50  # The mean is over this many held-out utterances of each age.
 
 def ablate(request: Request) -> Iterator[Result]:
     trials, method = read_trials(request)
+    as_typed = request.options(ItemOptions()).as_typed
     request.models()  # This refuses a baseline.
     for subject in request.subjects():
         trained = subject.trained or request.load(None)
         means, whole = mean_outputs(trained, request), _effects(trials, subject, request)
-        warn_about_items(request, subject, trials)
+        warn_about_items(request, subject, trials, punctuation_of(trained, request, as_typed))
         result = Result("ablate", subject.stage, subject.method | method)
         result.add("all", "effect", fmean(whole), len(whole))
         for layer, head in progress(all_heads(trained), "heads"):
@@ -56,11 +57,14 @@ def ablate(request: Request) -> Iterator[Result]:
                 lost = whole - _effects(trials, subject, request)
             result.add(f"head-{layer}.{head}", "effect_lost", fmean(lost), len(lost))
         result.add("all", "effect_lost", max(row["value"] for row in result.rows[1:]), len(whole))
+        if request.is_last(subject):
+            notice("Under `all`, effect_lost is that of the one head that loses the most.")
         yield result
 
 
 def _effects(trials: list[Trial], subject: Subject, request: Request) -> np.ndarray:
-    score_trials(trials, subject, replace(request, brief=True), Options())
+    options = Options(as_typed=request.options(ItemOptions()).as_typed)
+    score_trials(trials, subject, replace(request, brief=True), options)
     if not any(trial.scored for trial in trials):
         raise UserError("Every item is longer than the model's limit. Give shorter sentences.")
     return np.array([trial.effect for trial in trials if trial.scored])
@@ -127,15 +131,16 @@ def without_heads(trained: Trained, heads: Sequence[Head], means: Tensor) -> Ite
 @dataclass(frozen=True)
 class ItemOptions:
     part: str | None = None  # one of the test's parts, such as subject_near; None: all of them
-    predict: str | None = None  # as for `contrasts`
+    predict: str | None = None  # These two are as for `contrasts`.
+    as_typed: bool = False
     first: Literal["bad", "good"] | None = None  # These three are as for `pairs`.
     good: str | None = None
     bad: str | None = None
 
 
-def read_trials(request: Request) -> tuple[list[Trial], Row]:
+def read_trials(request: Request, kind: ItemOptions = ItemOptions()) -> tuple[list[Trial], Row]:
     """The items with their predictions, and what the results should say of them."""
-    options = request.options(ItemOptions())
+    options = request.options(kind)
     design = _design(request, options)
     if options.part and options.part not in design:
         raise UserError(f"The test has no part {options.part!r}. {suggest(options.part, design)}")
@@ -144,13 +149,7 @@ def read_trials(request: Request) -> tuple[list[Trial], Row]:
     if not found[0].predictions:
         raise UserError("An effect needs a prediction. Give a column `predict`, or --set predict=.")
     method = {"limit": request.limit, "data": request.data_name() or BALANCED}
-    return found, method | {"options": request.changed(ItemOptions())}
-
-
-def warn_about_items(request: Request, subject: Subject, found: list[Trial]) -> None:
-    texts = [" ".join(regions) for trial in found for regions in trial.item.regions.values()]
-    if not request.brief:
-        warn_of_unheard_words(request, subject, texts)
+    return found, method | {"options": request.changed(kind)}
 
 
 def _design(request: Request, options: ItemOptions) -> Design:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +17,11 @@ import numpy as np
 from babylm.data.downloads import locate
 from babylm.data.sequences import Sequences, enclose
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.tokens import rare_token
+from babylm.data.tokens import can_spell
+from babylm.evaluation.learner import Scorer, word_surprisals
 from babylm.evaluation.pairs import require_english
 from babylm.evaluation.request import Request
-from babylm.evaluation.scoring import Question, ask, masked_question
+from babylm.evaluation.scoring import ask, masked_question
 from babylm.evaluation.statistics import bootstrap, partial_r, spearman
 from babylm.lab.wordbank import CLASSES, Word, first_crossing, read_concreteness, read_words
 from babylm.messages import UserError, notice, progress
@@ -59,7 +61,7 @@ def acquisition(request: Request) -> Iterator[Result]:
     curves = {}  # step -> each word's mean surprisal
     for path in progress(paths, "checkpoints"):
         trained = Trained.from_checkpoint(Checkpoint.load(path), last.device, edited)
-        curves[trained.step or 0] = word_surprisals(trained, list(uses.values()))
+        curves[trained.step or 0] = mean_surprisals(trained, list(uses.values()))
     steps = sorted(curves)
     table = np.array([curves[step] for step in steps]).T  # [words, steps]
 
@@ -191,17 +193,15 @@ class WordFinder:
 
     def find(self, forms: Iterable[str]) -> np.ndarray:
         """[uses, 2]: where each starts, and its tokens. `dog`, but not `dog|gy`."""
-        found = []
-        for form in forms:
+        found = [np.zeros((0, 2), int)]
+        for form in (form for form in forms if can_spell(self.tokenizer, form)):
             found.append(self._match(self.tokenizer.encode_normal([form])[0], 0))
             if re.match("[aeiouhàâéèêîôœ]", form):  # French writes l'oiseau as one item
                 found.append(self._match(self.tokenizer.encode_normal([f"l'{form}"])[0][1:], 1))
         return np.concatenate(found)
 
     def _match(self, tokens: np.ndarray, skipped: int) -> np.ndarray:
-        if (
-            not len(tokens) or rare_token(self.tokenizer) in tokens
-        ):  # One rare stem is like any other.
+        if not len(tokens):
             return np.zeros((0, 2), int)
         at = self.order[self.edges[tokens[0]] : self.edges[tokens[0] + 1]]
         for offset, token in enumerate(tokens[1:], 1):
@@ -217,20 +217,33 @@ class WordFinder:
         )
 
 
-def word_surprisals(trained: Trained, words: list[Uses]) -> list[float]:
-    """Each word's mean over its uses. Its tokens are predicted from left to right, and summed."""
+def mean_surprisals(trained: Trained, words: list[Uses]) -> list[float]:
+    """Each word's mean over its uses."""
+    uses = [
+        (own.utterances[use].tolist(), int(start), int(start + size))
+        for own in words
+        for use, (start, size) in enumerate(zip(own.places, own.sizes, strict=True))
+    ]
+    values = iter((_given_the_start if trained.causal else _given_both_sides)(trained, uses))
+    return [fmean(next(values) for _ in own.places) for own in words]
+
+
+_Use = tuple[list[int], int, int]  # an utterance's ids, and where the word starts and ends in them
+
+
+def _given_the_start(trained: Trained, uses: list[_Use]) -> list[float]:
+    cut_short = Sequences.from_lists(ids[:end] for ids, _, end in uses)
+    scored = zip(word_surprisals(Scorer(trained, "causal"), cut_short), uses, strict=True)
+    return [float(found.nats[start:end].sum()) for found, (_, start, end) in scored if found]
+
+
+def _given_both_sides(trained: Trained, uses: list[_Use]) -> list[float]:
+    """A masked model predicts the word's tokens from left to right."""
     tokenizer = trained.tokenizer
-    questions, word_of_question = [], []
-    for word, uses in enumerate(words):
-        for use, (start, size) in enumerate(zip(uses.places, uses.sizes, strict=True)):
-            ids = [tokenizer.bos, *uses.utterances[use].tolist(), tokenizer.eos]
-            end = 1 + start + size
-            for place in range(1 + start, end):
-                if trained.causal:
-                    questions.append(Question(ids[:place], [place - 1], [ids[place]], causal=True))
-                else:
-                    questions.append(masked_question(ids, place, end, tokenizer))
-                word_of_question.append(word)
-    values = [answers[0] for answers in ask(trained.model, questions)]
-    totals = np.bincount(np.array(word_of_question, int), values, len(words))
-    return (totals / [len(uses.places) for uses in words]).tolist()
+    questions = [
+        masked_question([tokenizer.bos, *ids, tokenizer.eos], 1 + place, 1 + end, tokenizer)
+        for ids, start, end in uses
+        for place in range(start, end)
+    ]
+    answers = iter(ask(trained.model, questions))
+    return [sum(next(answers)[0] for _ in range(start, end)) for _, start, end in uses]

@@ -82,7 +82,7 @@ def _add_preferences(
         f"errors:{kind}": pairs for kind, pairs in evidence.errors.items()
     } | evidence.irregular
     sample = {name: pairs[:limit] for name, pairs in suite.items() if pairs}
-    result.items = score_suite(learner, sample, shown_texts(sample)[0]) if sample else []
+    result.items = score_suite(learner, sample, shown_texts(sample)) if sample else []
     scored = credits_by(result.items, "paradigm")
     grammar = [name for kind in OF_GRAMMAR if (name := f"errors:{kind}") in scored]
     overall = {

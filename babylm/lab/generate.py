@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from babylm.data.tokens import texts_of
 from babylm.evaluation.learner import TokenLearner
+from babylm.evaluation.punctuation import punctuation_of
 from babylm.evaluation.request import Request
 from babylm.messages import UserError
 from babylm.runs.results import Result
@@ -22,6 +22,7 @@ class Options:
     text: str = ""  # how each utterance begins
     count: int = 10
     temperature: float = 1.0  # lower is safer; 0 always takes the likeliest token
+    as_typed: bool = False  # Keep marks in `text` that the model never heard.
 
 
 def generate(request: Request) -> Iterator[Result]:
@@ -32,7 +33,8 @@ def generate(request: Request) -> Iterator[Result]:
         request.load(request.stages[0]).require_next_tokens("generate")
     for subject in replace(request, scoring="causal").subjects():
         assert isinstance(subject.learner, TokenLearner)
-        texts = sample_utterances(subject.learner, options, request.seed)
+        [text] = punctuation_of(subject.trained, request, options.as_typed).inside([options.text])
+        texts = sample_utterances(subject.learner, replace(options, text=text), request.seed)
         named = {"baseline": request.baseline} if request.baseline else {}
         rows = [{"stage": subject.stage, "text": text} | named for text in texts]
         yield Result("generate", subject.stage, rows=rows)
@@ -44,8 +46,7 @@ def sample_utterances(learner: TokenLearner, options: Options, seed: int) -> lis
         raise UserError(f"count must be {_MOST:,} at most, and temperature 0 or more.")
     trained = learner.trained
     tokenizer, rng = trained.tokenizer, generator(seed, "generate")
-    prompt = tokenizer.encode([options.text])
-    start = [tokenizer.bos, *prompt[0]]
+    start = [tokenizer.bos, *tokenizer.encode([options.text])[0]]
     trained.require_fit(len(start) - 1)
     allowed = np.append(tokenizer.ordinary, tokenizer.eos)
     texts = []
@@ -58,6 +59,4 @@ def sample_utterances(learner: TokenLearner, options: Options, seed: int) -> lis
             for utterance, token in zip(going, allowed[drawn], strict=True):
                 utterance.append(token)
         texts += [tokenizer.decode(t for t in s[1:] if t != tokenizer.eos) for s in said]
-    # A rare word of the prompt is shown as it was typed, and not as <rare>.
-    as_tokens, as_typed = tokenizer.decode(prompt[0]), texts_of(tokenizer, prompt)[0]
-    return [text.replace(as_tokens, as_typed, 1) for text in texts]
+    return texts

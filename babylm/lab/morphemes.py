@@ -36,7 +36,7 @@ def morphemes(request: Request) -> Iterator[Result]:
     method = {"limit": request.limit, "seed": request.seed, "options": request.changed(Options())}
     for subject in request.subjects():
         result = Result("morphemes", subject.stage, subject.method | method)
-        result.items = score_suite(subject.learner, suite, shown_texts(suite)[0])
+        result.items = score_suite(subject.learner, suite, shown_texts(suite))
         scored = credits_by(result.items, "paradigm")
         for name, right in scored.items():
             result.add(name, "accuracy", float(np.mean(right)), len(right))
@@ -53,7 +53,7 @@ def morphemes(request: Request) -> Iterator[Result]:
 
 
 def morpheme_pairs(heard: Heard, seed: int = 0) -> Suite:
-    """The good sentence is held out, and nowhere in training. The bad one has as many tokens.
+    """The good sentence is held out, and nowhere in training.
 
     Every word of both is in the run's training text, at some age.
     """
@@ -66,10 +66,7 @@ def morpheme_pairs(heard: Heard, seed: int = 0) -> Suite:
     texts = [texts[index] for index in generator(seed, "morphemes").permutation(len(texts))]
 
     def is_fair(good: str, bad: str) -> bool:
-        lengths = tokenizer.encode_normal([good, bad]).lengths
-        return (
-            good != bad and lengths[0] == lengths[1] and all(counts[w] for w in words_in(good, bad))
-        )
+        return good != bad and all(counts[word] for word in words_in(good, bad))
 
     return {
         name: [Pair(t, bad) for t in texts if (bad := morpheme.spoiled(t)) and is_fair(t, bad)]

@@ -15,10 +15,11 @@ import numpy as np
 
 from babylm.data.sequences import Sequences, enclose, positions
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.tokens import spelling_costs
+from babylm.data.tokens import extra_nats
 from babylm.evaluation.heard import Heard
 from babylm.evaluation.request import BASELINES, stage_heard
 from babylm.evaluation.scoring import TokenSurprisals
+from babylm.evaluation.words import boundaries, word_ends
 from babylm.runs.trained import Trained
 
 _DISCOUNT = 0.75
@@ -87,9 +88,25 @@ class NGram:
     def token_surprisals(self, texts: Sequences) -> list[TokenSurprisals]:
         values = -np.log(self._probabilities(self._grams(texts)))
         is_end = positions(texts.lengths + 1) == np.repeat(texts.lengths, texts.lengths + 1)
-        values[~is_end] += spelling_costs(self.tokenizer, texts)
+        values[~is_end] += extra_nats(self.tokenizer, texts)
         by_text = np.split(values, (texts.lengths + 1).cumsum())[:-1]
         return [TokenSurprisals(1 + np.arange(len(nats)), nats) for nats in by_text]
+
+    def end_costs(self, texts: Sequences) -> list[np.ndarray]:
+        """The formula, summed over every token before which a word ends."""
+        is_boundary, asked = boundaries(self.tokenizer), self._grams(texts)
+        p = np.full(len(asked), is_boundary.mean())
+        for n, (grams, counts, contexts, totals, kinds) in enumerate(reversed(self._tables), 1):
+            context = asked % self._base**n // self._base
+            discounted = (counts - _DISCOUNT) * is_boundary[grams % self._base]
+            kept = np.bincount(np.searchsorted(contexts, grams // self._base), discounted)
+            total = _look_up(contexts, totals, context)
+            spared = _DISCOUNT * _look_up(contexts, kinds, context)
+            interpolated = (_look_up(contexts, kept, context) + spared * p) / total.clip(min=1)
+            p = np.where(total > 0, interpolated, p)
+        cuts = (texts.lengths + 1).cumsum()
+        by_text = zip(np.split(asked % self._base, cuts), np.split(-np.log(p), cuts), strict=True)
+        return [costs * word_ends(tokens, self.tokenizer) for tokens, costs in by_text][:-1]
 
     def next_logits(self, prefixes: np.ndarray) -> np.ndarray:
         return np.log([self.distribution(prefix[1:].tolist()) for prefix in prefixes])

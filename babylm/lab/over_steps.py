@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -20,9 +20,17 @@ from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
+from babylm.settings import override
 
 SUFFIX = "-steps"
 SUMMARIES = ("acquired_at", "acquired")
+
+
+@dataclass(frozen=True)
+class Options:
+    threshold: float | None = (
+        None  # the accuracy that counts as acquired; None: halfway from chance
+    )
 
 
 def by_steps(task: str) -> str:
@@ -45,7 +53,13 @@ def _at_every_step(name: str, request: Request) -> Iterator[Result]:
         raise UserError("An n-gram takes no steps. Drop --baseline, or --snapshots.")
     if any(module._forward_pre_hooks for module in last.model.modules()):
         raise UserError("The snapshots would not be ablated as this model is. Load each yourself.")
+    settings = dict(request.settings)
+    own = override(Options(), {key: settings.pop(key) for key in settings.keys() & {"threshold"}})
+    if own.threshold is not None and not 0 < own.threshold <= 1:
+        raise UserError(f"threshold is {own.threshold}. Give an accuracy up to 1, such as 0.7.")
+    request = replace(request, settings=settings)
     result = Result(name + SUFFIX, last.stage)
+    chances: dict[str, float] = {}  # of the parts whose chance is not the task's usual one
     curves: dict[str, list[Row]] = defaultdict(list)
     for trained in _models(request.run, last):
         once = replace(request, load=Request.of(trained).load, stages=[trained.stage])
@@ -59,28 +73,32 @@ def _at_every_step(name: str, request: Request) -> Iterator[Result]:
         for row in rows:
             if row["metric"] == "accuracy" and row["value"] is not None:
                 curves[row["subset"]].append(row)
+            elif row["metric"] == "chance":
+                chances[row["subset"]] = row["value"]
 
     if task.chance is not None:
-        for curve in curves.values():
-            step = acquired_at(curve, task.chance)
-            # `n` is how many steps were watched, which is all that is known of a part never
-            # acquired.
+        for part, curve in curves.items():
+            step = acquired_at(curve, own.threshold or (chances.get(part, task.chance) + 1) / 2)
+            # `n` is the number of steps that were watched.
             summary = curve[-1] | {"task": result.task, "stage": last.stage, "n": last.step or 0}
             result.rows.append(summary | {"metric": "acquired_at", "value": step})
             result.rows.append(summary | {"metric": "acquired", "value": int(step is not None)})
     yield result
 
 
-def acquired_at(curve: Sequence[Row], chance: float) -> int | None:
-    """The step from which the accuracy stays at least halfway from chance to its final value.
+def acquired_at(curve: Sequence[Row], threshold: float) -> int | None:
+    """The step from which the accuracy stays at the threshold or above it.
 
-    It is None unless the final value lies beyond what guessing gives one time in twenty.
+    The threshold is the same for every run, or one that learned little would reach its own early.
+    What the untrained model has already is not acquired. So the curve must start below it, and
+    gain more than a second sample of the items would give one time in twenty.
     """
-    final, items = curve[-1]["value"], curve[-1]["n"]
-    if final <= chance + 1.645 * math.sqrt(chance * (1 - chance) / items):
+    first, final, items = curve[0]["value"], curve[-1]["value"], curve[-1]["n"]
+    by_luck = 1.645 * math.sqrt((first * (1 - first) + final * (1 - final)) / items)
+    if not first < threshold <= final or final - first <= by_luck:
         return None
-    below = [place for place, row in enumerate(curve) if row["value"] < (chance + final) / 2]
-    return int(curve[max(below, default=-1) + 1]["step"])
+    below = [place for place, row in enumerate(curve) if row["value"] < threshold]
+    return int(curve[below[-1] + 1]["step"])
 
 
 def _models(run: Run | None, last: Trained) -> Iterator[Trained]:

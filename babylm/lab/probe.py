@@ -1,29 +1,37 @@
 """Probing: can a label be read from a word's vector, at each layer? (Alain and Bengio 2016)
 
 A probe is a linear classifier. It can tell any two words apart, even in an untrained model, and so
-could learn each word's label by heart. It is therefore tested only on words that it never saw. Its
-control has the same task with a random label for each word (Hewitt and Liang 2019).
+could learn each word's label by heart. It is therefore tested only on words that it never saw. The
+row `control` is a permutation baseline: the same task, with a random label for each word.
+
+Every label counts equally, in the fit and in the accuracy. Otherwise a probe could score 90% on a
+label that one word in ten has, just by never guessing it.
 
 A label that can be read is not shown to be used. For that, see ablate.py and patch.py.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
 from babylm.data import records
 from babylm.data.downloads import locate
+from babylm.data.normal_form import is_word, words_in
 from babylm.data.records import one_file, show_first
 from babylm.data.tokens import items_of
 from babylm.evaluation.artefacts import warn_of_unheard_words
 from babylm.evaluation.learner import Scorer, default_scoring
 from babylm.evaluation.pairs import require_english
-from babylm.evaluation.request import NoOptions, Request, Subject
+from babylm.evaluation.punctuation import punctuation_of
+from babylm.evaluation.request import Request, Subject
 from babylm.lab.designs.regions import word_across_regions
 from babylm.lab.layers import hidden
-from babylm.messages import UserError
+from babylm.messages import UserError, notice
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
 from babylm.seeds import generator
@@ -31,22 +39,43 @@ from babylm.seeds import generator
 COLUMNS = ["sentence", "label"]
 FOLDS = 5  # The words are dealt into this many groups, and each is tested in turn.
 CONTROLS = 10  # The control is the mean over this many draws of its labels.
+_ENGLISH_ENDING = re.compile(
+    r"(?<=...)(?:ing|e[dr]|est|'s|[seiy])$|(?<=..(.))\1$"
+)  # or a doubled letter
+
+
+@dataclass(frozen=True)
+class Options:
+    as_typed: bool = False  # Keep marks that the model never heard.
+
+
+class Example(NamedTuple):
+    sentence: str  # with a | after the word to read
+    label: str
+    group: str  # Rows of one group are held out together. If it is empty, the word is the group.
 
 
 def probe(request: Request) -> Iterator[Result]:
-    request.options(NoOptions())
-    sentences, names = zip(*_first_words(_read_rows(request), request.limit), strict=True)
+    options = request.options(Options())
+    sentences, names, groups = zip(*_first_words(_read_rows(request), request.limit), strict=True)
     kinds, labels = np.unique([name.casefold() for name in names], return_inverse=True)
     method = {
         "limit": request.limit,
         "seed": request.seed,
         "data": request.data_name() or "animacy",
+        "options": request.changed(Options()),
     }
     for trained in request.models():
-        vectors, words = _vectors_and_words(trained, sentences)
+        punctuation = punctuation_of(trained, request, options.as_typed)
+        shown = ["|".join(map(punctuation.without_unheard, s.split("|"))) for s in sentences]
+        vectors, read = _vectors_and_words(trained, shown)
+        named = [group or stem for group, stem in zip(groups, stems_of(read), strict=True)]
+        words = np.unique(named, return_inverse=True)[1]
         if not request.brief:
             subject = Subject(Scorer(trained, default_scoring(trained)), trained.stage, {}, trained)
-            warn_of_unheard_words(request, subject, [text.replace("|", " ") for text in sentences])
+            warn_of_unheard_words(
+                request, subject, punctuation.inside([text.replace("|", " ") for text in sentences])
+            )
         words_with = {name: len(set(words[labels == n])) for n, name in enumerate(kinds)}
         if len(kinds) < 2 or min(words_with.values()) < 2:
             raise UserError(
@@ -64,11 +93,17 @@ def probe(request: Request) -> Iterator[Result]:
                 "control": fmean(
                     accuracy_on_new_words(own, other, words, rng) for other in controls
                 ),
-                "majority": np.bincount(labels).max() / len(labels),
+                "majority": 1 / len(kinds),  # This is what always guessing one label gets.
             }
             for metric, value in scores.items():
                 result.add(f"layer-{layer}", metric, float(value), len(labels))
-        result.add_means(lambda metric: True)
+        for metric in scores:
+            by_layer = [row["value"] for row in result.rows if row["metric"] == metric]
+            result.add("all", metric, fmean(by_layer), len(labels))
+        if trained.stage == request.stages[-1]:
+            notice(
+                f"There are {words.max() + 1} groups of words. `all` is the mean over the layers."
+            )
         yield result
 
 
@@ -79,57 +114,69 @@ def accuracy_on_new_words(
     label_of_word = labels[np.unique(words, return_index=True)[1]]
     dealt = np.lexsort((rng.random(len(label_of_word)), label_of_word))  # Each gets every label.
     fold = (dealt.argsort() % FOLDS)[words]
-    right = 0
+    right = np.zeros(len(labels), bool)
     for tested in (fold == number for number in np.unique(fold)):
         guesses = fit_and_guess(vectors[~tested], labels[~tested], vectors[tested])
-        right += int((guesses == labels[tested]).sum())
-    return right / len(labels)
+        right[tested] = guesses == labels[tested]
+    return fmean(right[labels == label].mean() for label in np.unique(labels))
 
 
 def fit_and_guess(known: np.ndarray, labels: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Ridge regression from the standardised features to a column of 0 and 1 for each label."""
-    mean, spread = known.mean(axis=0), known.std(axis=0) + 1e-6
+    weight = 1 / np.bincount(labels)[labels]  # The rows of each label weigh as much in all.
+    weight = weight[:, None] / weight.sum()
+    mean = (weight * known).sum(axis=0)
+    spread = np.sqrt((weight * (known - mean) ** 2).sum(axis=0)) + 1e-6
     x, y = (known - mean) / spread, np.eye(labels.max() + 1)[labels]
-    penalty = len(x) * np.eye(x.shape[1])  # It is strong, since there are few words to learn from.
-    weights = np.linalg.solve(x.T @ x + penalty, x.T @ (y - y.mean(axis=0)))
-    return np.argmax((new - mean) / spread @ weights + y.mean(axis=0), axis=1)
+    penalty = np.eye(x.shape[1])  # It is strong, since there are few words to learn from.
+    prior = (weight * y).sum(axis=0)
+    slopes = np.linalg.solve(x.T @ (weight * x) + penalty, x.T @ (weight * (y - prior)))
+    return np.argmax((new - mean) / spread @ slopes + prior, axis=1)
 
 
-def _vectors_and_words(
-    trained: Trained, sentences: tuple[str, ...]
-) -> tuple[np.ndarray, np.ndarray]:
-    """[layers + 1, sentences, width], and a number for each word. `dog` and `dogs` are one word."""
+def _vectors_and_words(trained: Trained, sentences: list[str]) -> tuple[np.ndarray, list[str]]:
+    """[layers + 1, sentences, width] for the last word before each bar, and those words."""
     seen = hidden(trained, [" ".join(sentence.split("|")) for sentence in sentences])
-    starts = trained.tokenizer.encode(
-        [sentence.partition("|")[0].strip() for sentence in sentences]
-    )
-    places = [
-        len(items_of(trained.tokenizer, starts.take(slice(n, n + 1)))) - 1
-        for n in range(len(starts))
-    ]
-    words = [own.words[place] for own, place in zip(seen, places, strict=True)]
-    shortest_first = sorted(set(words), key=len)
-    stems = [next((s for s in shortest_first if _is_a_form(word, s)), word) for word in words]
+    starts = trained.tokenizer.encode([text.partition("|")[0].strip() for text in sentences])
+    places = []
+    for number, own in enumerate(seen):
+        before_the_bar = len(items_of(trained.tokenizer, starts.take(slice(number, number + 1))))
+        places.append(max(n for n in range(before_the_bar) if is_word(own.words[n])))
     vectors = np.stack([own.vectors[:, place] for own, place in zip(seen, places, strict=True)], 1)
-    return vectors.astype(np.float64), np.unique(stems, return_inverse=True)[1]
+    return vectors.astype(np.float64), [s.words[n] for s, n in zip(seen, places, strict=True)]
 
 
-def _is_a_form(word: str, stem: str) -> bool:
-    return word.startswith(stem) and len(stem) >= 3 and len(word) - len(stem) <= 2
+def stems_of(words: list[str]) -> list[str]:
+    """A rough stem for each, which `dog` and `dogs` share, and so do `bake` and `baking`."""
+    shortest_first, stems = sorted(set(words), key=len), []
+    for word in words:
+        # In any language, a word and another with a letter or two more are taken to be forms.
+        forms = (
+            s for s in shortest_first if word.startswith(s) and len(s) >= max(3, len(word) - 2)
+        )
+        stem = next(forms, word)
+        while (shorter := _ENGLISH_ENDING.sub("", stem, count=1)) != stem:
+            stem = shorter
+        stems.append(stem)
+    return stems
 
 
-def _first_words(rows: list[tuple[str, str]], limit: int | None) -> list[tuple[str, str]]:
+def _first_words(rows: list[Example], limit: int | None) -> list[Example]:
     """--limit counts each label's words, and keeps all their rows."""
     words: dict[str, dict[str, int]] = defaultdict(dict)
     kept = []
-    for sentence, label in rows:
-        word, own = sentence.partition("|")[0].split()[-1].lower(), words[label]
+    for row in rows:
+        word, own = _word_of(row), words[row.label]
         if own.setdefault(word, len(own)) < (limit or len(rows)):
-            kept.append((sentence, label))
+            kept.append(row)
     return kept
 
 
-def _read_rows(request: Request) -> list[tuple[str, str]]:
+def _word_of(row: Example) -> str:
+    return words_in(row.sentence.partition("|")[0])[-1]
+
+
+def _read_rows(request: Request) -> list[Example]:
     if request.rows is not None:
         rows = list(request.rows)
     elif request.data:
@@ -140,16 +187,25 @@ def _read_rows(request: Request) -> list[tuple[str, str]]:
             request.load(request.stages[0]), "The default probe", "Give yours as --data."
         )
         rows = animacy_rows()
-    found = [(records.cell_of(row, "sentence"), records.cell_of(row, "label")) for row in rows]
-    for number, (sentence, label) in enumerate(found or [("", "")], 1):
+    found = [
+        Example(
+            records.cell_of(row, "sentence"),
+            records.cell_of(row, "label"),
+            records.optional(row, "group"),
+        )
+        if isinstance(row, dict)
+        else Example("", "", "")
+        for row in rows
+    ]
+    for number, (sentence, label, _) in enumerate(found or [Example("", "", "")], 1):
         start, bar, _ = sentence.partition("|")
-        if not (start.strip() and bar and label) or word_across_regions(sentence.split("|")):
+        if not (words_in(start) and bar and label) or word_across_regions(sentence.split("|")):
             raise UserError(
                 f"Row {number} needs a `label`, and a `sentence` with a | after the word to read, "
                 "as in `look at the dog | over there`."
             )
     if request.data:
-        word = found[0][0].partition("|")[0].split()[-1]
+        word = _word_of(found[0])
         show_first(locate(request.data), f"the word {word!r}, with the label {found[0][1]!r}")
     return found
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from babylm.evaluation.learner import Scorer
-from babylm.evaluation.pairs import as_heard, final_marks_of
+from babylm.evaluation.punctuation import punctuation_of
 from babylm.evaluation.request import Request
 from babylm.evaluation.tasks import Outcome, run_task, task_named
 from babylm.evaluation.texts import score_texts
@@ -58,13 +58,11 @@ def _save_wrong_pairs(result: Result, request: Request, folder: Path) -> None:
         wrong[item["paradigm"]].append((item["sentence_good"], item["sentence_bad"]))
     pairs = [pair for found in list(wrong.values())[:_PARADIGMS] for pair in found[:_EACH]]
     trained = request.load(result.stage)
-    marks = (
-        None if "as_typed" in result.method.get("options", "") else final_marks_of(trained, request)
-    )
+    punctuation = punctuation_of(trained, request, "as_typed" in result.method.get("options", ""))
     shown = {
-        text: as_heard(text, twin, marks) for pair in pairs for text, twin in (pair, pair[::-1])
+        text: punctuation.apply(text, twin) for pair in pairs for text, twin in (pair, pair[::-1])
     }
-    scored = score_texts(trained, list(shown.values()), result.method["scoring"])
+    scored = score_texts(Scorer(trained, result.method["scoring"]), list(shown.values()))
     rows = [
         {"sentence": text} | word
         for text, row in zip(shown, scored, strict=True)

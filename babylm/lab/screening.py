@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import shutil
 import time
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -19,22 +21,28 @@ import torch
 from babylm.checks import require_effect
 from babylm.config import Config
 from babylm.data.doses import words_heard
-from babylm.evaluation.request import Request
+from babylm.data.prepare import Text
+from babylm.evaluation.request import Request, content_digest
 from babylm.evaluation.tasks import run_task
 from babylm.files import require_ours, write_text
-from babylm.formats import upgrade
+from babylm.formats import migrate, upgrade
 from babylm.hardware import Hardware, choose_device, choose_precision
 from babylm.lab import tasks  # noqa: F401 (it adds the lab's tasks to TASKS)
 from babylm.lab.corpus_tools import search_by_age
+from babylm.lab.designs.balanced import BALANCED
+from babylm.lab.studies.unchanged import differences, record_of
+from babylm.lab.studies.workers import default_jobs
 from babylm.messages import UserError, duration, import_extra, notice, quietly
 from babylm.recipes import get_recipe
-from babylm.runs.folder import Run
+from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.folder import Run, locked
 from babylm.runs.results import Row
+from babylm.runs.trained import Trained
 from babylm.seeds import generator
-from babylm.settings import flatten, override
+from babylm.settings import override
 from babylm.tables import csv_text, table, to_csv
 from babylm.training.start import begin, new_config, start_new
-from babylm.training.trainer import train_stages
+from babylm.training.trainer import stop_at_once, train_stages
 
 # A screening design (Plackett and Burman 1946), folded over, and its analysis.
 #
@@ -100,7 +108,8 @@ def screen(
     added: Mapping[str, Sequence[str]] | None = None,  # kinds that a run hears by adding them
     settings: Mapping[str, Any] | None = None,
     limit: int | None = None,
-    jobs: int = 1,  # With more than one, call this under `if __name__ == "__main__":`.
+    jobs: int
+    | None = 1,  # None: what fits. Unless it is 1, call this under `if __name__ == "__main__":`.
 ) -> list[Row]:
     """Each kind's effect on each test, in nats. It prints the answer, and goes on after a stop."""
     import_extra("scipy.stats", "stats")
@@ -109,18 +118,14 @@ def screen(
     require_effect(changes, get_recipe(recipe), config)
     if config.data.remove or config.data.remove_matched or config.data.add:
         raise UserError("Each run removes and adds its own kinds. Give yours as one of them.")
-    if not config.data.train_words:
+    if not (words := config.data.train_words):
         raise UserError("All the runs must hear as many words. Give --words, or data.train_words.")
     names = [*kinds, *(f"placebo-{n}" for n in range(1, PLACEBOS + 1)), *(added or {})]
     design = make_design(len(names))
-    each = _SECONDS[0] + _SECONDS[1] * config.data.train_words
-    notice(
-        f"There are {len(design)} runs, which take roughly {duration(each * len(design) / jobs)}."
-    )
 
     with quietly():
         everything = search_by_age(config, ".")["utterances"]
-        _, text = start_new(config)
+        untrained, text = start_new(config)
     removed = {}
     for name, kind in kinds.items():
         found = search_by_age(config, kind)["utterances"] if isinstance(kind, str) else kind
@@ -133,33 +138,66 @@ def screen(
         config = override(config, {"data.add_stage": largest.number})
     own = {name: list(sentences) for name, sentences in (added or {}).items()}
     plan = Screen(Path(folder).expanduser(), config, removed, own, tests, limit)
-    plan = _require_the_same(plan, text.digest)
+    record = _record_of(plan, untrained, text)
+    jobs = jobs or default_jobs()
+    seconds = (_SECONDS[0] + _SECONDS[1] * words) * len(design) / jobs
+    notice(f"There are {len(design)} runs, which take roughly {duration(seconds)}.")
 
     heard = [{name for name, sign in zip(names, row, strict=True) if sign > 0} for row in design]
-    runs = list(_run_all(plan, heard, jobs))
+    with locked(plan.folder), stop_at_once():
+        _require_the_same(plan.folder, record)
+        for leftover in plan.folder.glob(".run-*"):  # from a run that was killed
+            shutil.rmtree(leftover)
+        runs = list(_run_all(plan, heard, jobs))
+    rows = [
+        {"seed": seed, "test": test, "effect": value} | {n: int(n in heard[seed]) for n in names}
+        for seed, run in enumerate(runs)
+        for test, value in run.items()
+    ]
+    write_text(plan.folder / "results.csv", to_csv(rows))
     scores = np.array([[run[test] for test in runs[0]] for run in runs])
     return _answer(plan, names, list(runs[0]), find_effects(design, scores), scores.mean(axis=0))
 
 
-def _require_the_same(plan: Screen, text_digest: str) -> Screen:
-    """Refuse a folder that holds another screening. Returns the plan that its runs follow."""
+def _record_of(plan: Screen, untrained: Checkpoint, text: Text) -> dict[str, Any]:
+    """A study's record, with the kinds and the tests.
+
+    The runs' weights are not kept, so they could not be scored again after an edit to the scoring.
+    The record therefore also has the untrained model's scores, on a few items.
+    """
+    files = (str(test["data"]) for test in plan.tests.values() if _names_a_file(test))
     kinds = {name: sorted(found) for name, found in plan.removed.items()}
+    asked = repr([kinds, plan.added, plan.tests, plan.limit, content_digest(files)])
+    trained = Trained.from_checkpoint(replace(untrained, finished=True), torch.device("cpu"))
+    with quietly():
+        scores = _test(replace(plan, limit=min(4, plan.limit or 4)), Request.of(trained))
+    record = record_of(untrained, text)
+    record["asked"] = hashlib.sha256(asked.encode()).hexdigest()
+    record["fingerprint"]["scores"] = [1.0, *scores.values()]  # The 1 sets the scale of rounding.
+    return record
 
-    def digest(settings: object) -> str:
-        asked = repr([text_digest, settings, kinds, plan.added, plan.tests, plan.limit])
-        return hashlib.sha256(asked.encode()).hexdigest()
 
-    path, settings = plan.folder / "plan.sha256", sorted(flatten(plan.config).items())
-    if not path.exists():
-        for name in ("effects.csv", "effects.png"):
-            require_ours(plan.folder / name)
-        write_text(path, digest(settings))
-    if path.read_text() == digest(settings):
-        return plan
-    stored_as, config = upgrade("screening", plan.config)
-    if path.read_text() != digest(stored_as):
-        raise UserError(f"{plan.folder} has other kinds, tests or settings. Give a new --folder.")
-    return replace(plan, config=config)
+def _names_a_file(test: Mapping[str, Any]) -> bool:
+    return isinstance(test.get("data"), str | Path) and test["data"] != BALANCED
+
+
+def _require_the_same(folder: Path, record: dict[str, Any]) -> None:
+    """Refuse a folder whose runs had other settings, text, tests or code."""
+    path = folder / "screening.json"
+    if (folder / "plan.sha256").exists():
+        upgrade("screening", folder)
+    if not (path.exists() and any(folder.glob("runs/*.json"))):
+        for name in ("effects.csv", "effects.png", "results.csv"):
+            if not path.exists():
+                require_ours(folder / name)
+        write_text(path, json.dumps({"format_version": 1} | record, indent=1))
+    before = migrate("screening", json.loads(path.read_bytes()), path, 1)
+    found = ["it has other kinds or tests"] * (before["asked"] != record["asked"])
+    if found := found or differences(before, record):
+        raise UserError(
+            f"{folder} holds another screening: {'; '.join(found[:4])}. Undo that, or give a new "
+            "--folder."
+        )
 
 
 def _run_all(plan: Screen, heard: list[set[str]], jobs: int) -> Iterator[dict[str, float]]:
@@ -182,9 +220,13 @@ def _run(plan: Screen, seed: int, heard: set[str]) -> dict[str, float]:
     """Each test's effect in one run. Only those are kept, and not its weights."""
     saved = plan.folder / "runs" / f"seed-{seed}.json"
     if not saved.exists():
-        with TemporaryDirectory(dir=plan.folder, prefix=".run-") as place, quietly():
+        with (
+            stop_at_once(),
+            TemporaryDirectory(dir=plan.folder, prefix=".run-") as place,
+            quietly(),
+        ):
             run = _train(plan, seed, heard, Path(place))
-            scores = dict(_test(plan, run))
+            scores = _test(plan, Request.of_run(run, run.stages()[-1:], choose_device()))
         write_text(saved, json.dumps({"heard": sorted(heard), "effects": scores}, indent=1))
     return dict(json.loads(saved.read_bytes())["effects"])
 
@@ -205,9 +247,9 @@ def _train(plan: Screen, seed: int, heard: set[str], place: Path) -> Run:
     return run
 
 
-def _test(plan: Screen, run: Run) -> Iterator[tuple[str, float]]:
+def _test(plan: Screen, request: Request) -> dict[str, float]:
     """A test that has several parts gives a score for each."""
-    request = Request.of_run(run, run.stages()[-1:], choose_device())
+    found = []
     for name, test in plan.tests.items():
         options = dict(test)
         task, data = options.pop("task"), options.pop("data", None)
@@ -222,7 +264,9 @@ def _test(plan: Screen, run: Run) -> Iterator[tuple[str, float]]:
         ]
         if not rows:
             raise UserError(f"The test {name} gives no `effect`. Use contrasts, with a prediction.")
-        yield from ((row["subset"] if len(rows) > 1 else name, row["value"]) for row in rows)
+        found += [(name, row["subset"] if len(rows) > 1 else name, row["value"]) for row in rows]
+    uses = Counter(part for _, part, _ in found)  # Two tests may have parts of one name.
+    return {part if uses[part] == 1 else f"{name}: {part}": value for name, part, value in found}
 
 
 def _answer(

@@ -84,7 +84,8 @@ def _draw(
 ) -> None:
     for group, rows in found:
         draw_by_stage(axes, group, by_stage(rows, subset, "accuracy"), cubic=fit)
-    draw_baselines(axes, baselines, subset)
+    stated = by_stage(found[0][1], subset, "chance")  # A prediction with `and` has a lower one.
+    draw_baselines(axes, baselines, subset, next((r[0]["value"] for r in stated.values()), 0.5))
     if compare and (value := published.babyberta(task, subset, scoring)):
         axes.axhline(
             value,
@@ -134,10 +135,10 @@ def baselines_for(task: str, found: Found) -> tuple[Baselines, str]:
     return [(f"{n} of {g.label}" if several else n, g, rows) for n, g, rows in lines.values()], said
 
 
-def draw_baselines(axes: Axes, baselines: Baselines, subset: str, metric: str = "accuracy") -> None:
-    axes.axhline(50, color="#bbbbbb", linewidth=0.8, label="chance", zorder=0)
+def draw_baselines(axes: Axes, baselines: Baselines, subset: str, chance: float = 0.5) -> None:
+    axes.axhline(100 * chance, color="#bbbbbb", linewidth=0.8, label="chance", zorder=0)
     for label, group, rows in baselines:
-        if points := by_stage([r for r in rows if r["value"] is not None], subset, metric):
+        if points := by_stage([r for r in rows if r["value"] is not None], subset, "accuracy"):
             line, marker = _LOOKS[rows[0]["baseline"]]
             colour = look(group.index)["color"] if " of " in label else GREY
             x, y = (

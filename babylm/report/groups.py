@@ -124,18 +124,12 @@ def place_stages(groups: Sequence[Group], x: str = "auto") -> None:
         edges = group.config.data.age_edges
         if by_age or not all(by_stage for runs in words for by_stage in runs):
             group.axis, group.places = "child's age (years)", dict(enumerate(edges))
-            group.places[0] = max(edges[0], first_age(group.runs[0]))
+            group.places[0] = 0  # The untrained model has heard nothing, whatever the first age.
             continue
         group.axis = "words heard (millions)"
         for stage in range(len(edges)):
             totals = [sum(n for s, n in by_stage.items() if s <= stage) for by_stage in runs]
             group.places[stage] = float(np.mean(totals or [0])) / 1e6
-
-
-def first_age(run: Run) -> float:
-    """When the recordings begin, to the half year below. The untrained model is drawn there."""
-    months = [min(span) for span in run.meta().get("months", {}).values()]
-    return min(months, default=0) // 6 / 2
 
 
 def words_by_stage(run: Run) -> dict[int, int]:

@@ -96,10 +96,14 @@ def step_charts(tasks: Sequence[str], groups: Sequence[Group]) -> Iterator[Chart
             parts.sort(key=lambda part: part != "all")
             if parts[0] == "all" and len(parts) == 2:
                 parts.pop()  # The mean of one part is that part.
-            panels = [(p.replace("_", " "), partial(_draw, found, p, metric)) for p in parts]
+            titles = ["overall" if part == "all" else part.replace("_", " ") for part in parts]
+            panels = [
+                (t, partial(_draw, found, p, metric)) for t, p in zip(titles, parts, strict=True)
+            ]
             caption = caption_start(method, found) + (
                 "Each line is one run. A dot marks acquired_at: from there on, the score stays at "
-                "least halfway from chance to its final value. A line without one never does."
+                "or above the threshold. A line without one never acquires it. The numbers along "
+                "the top mark the ends of the first run's stages, by the child's age if any."
             )
             title = f"{task.removesuffix('-steps')}, step by step"
             yield Chart(task, title, caption, panels[:MOST_PANELS], shape=0.8)
@@ -130,9 +134,22 @@ def _draw(found: Found, part: str, metric: str, axes: Axes) -> None:
             axes.plot(words / 1e6, values, color=style["color"], linewidth=0.9, label=group.label)
             at = steps == acquired.get(run)
             axes.plot(words[at] / 1e6, values[at], ms=4, ls="", label="_acquired_at", **style)
+    _mark_stages(found[0][0], axes)
     axes.set(xlabel="words heard (millions)", ylabel=f"{metric} (%)" if scale == 100 else metric)
     if scale == 100:
         axes.set_ylim(-4, 104)
+
+
+def _mark_stages(group: Group, axes: Axes) -> None:
+    meta, heard, labelled_at = group.runs[0].meta(), 0.0, -np.inf
+    words, end = meta.get("words_heard", {}), axes.dataLim.x1
+    places, names = list[float](), list[str]()
+    for stage, count in words.items() if len(words) > 1 else ():
+        heard += count * meta.get("passes", {}).get(stage, 1) / 1e6
+        if labelled_at + end / 12 < heard <= 1.01 * end:  # Labels that would overlap are left out.
+            name = group.places[int(stage)] if "age" in group.axis else int(stage)
+            places, names, labelled_at = [*places, heard], [*names, f"{name:g}"], heard
+    axes.secondary_xaxis("top").set_xticks(places, names, fontsize=6)
 
 
 def sample_tables(groups: Sequence[Group]) -> Iterator[Chart]:

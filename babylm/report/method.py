@@ -4,7 +4,7 @@ from pathlib import Path
 
 from babylm.data import synthetic
 from babylm.data.manipulations import describe_manipulations
-from babylm.report.groups import PAIR_TASKS, Group, first_age, words_by_stage
+from babylm.report.groups import PAIR_TASKS, Group, words_by_stage
 from babylm.runs.folder import Run
 from babylm.runs.results import Row
 
@@ -102,7 +102,8 @@ def _ages_heard(group: Group, last_stage: int) -> str:
     meta, edges = group.runs[0].meta(), group.config.data.age_edges
     spans = [span for n, span in meta.get("months", {}).items() if int(n) <= last_stage]
     first = min((row["stage"] for row in meta.get("corpus", [])), default=1)
-    youngest = max(edges[first - 1], first_age(group.runs[0]))
+    recorded_from = min(map(min, spans), default=0) // 6 / 2  # in years, to the half year below
+    youngest = max(edges[first - 1], recorded_from)
     text = f"{youngest:g} to {edges[last_stage]:g} years"
     if spans:
         text += f" (recorded at {min(map(min, spans)):.0f} to {max(map(max, spans)):.0f} months)"

@@ -173,7 +173,9 @@ def curve(
             mean: Row = {"series": series, "x": x, "y": float(values.mean()), "name": "mean"}
             if len(own) > 1:
                 margin = t_margin(len(own)) * float(values.std(ddof=1))
-                mean |= {"low": mean["y"] - margin, "high": mean["y"] + margin}
+                ends = np.array([mean["y"] - margin, mean["y"] + margin])
+                ends = ends.clip(0, 100) if measure.scale == 100 else ends  # as a share must be
+                mean |= {"low": float(ends[0]), "high": float(ends[1])}
             points.append(mean)
     caption = (
         "A small point is a seed. A line joins the means, and the whiskers are their 95% t "
@@ -197,8 +199,6 @@ def _draw_curve(measure: Measure, along: str, xs: list[Any], points: Rows, axes:
         dots.set_transform(axes.transData + aside)
         means = [point for point in own if point["name"] == "mean"]
         y, low, high = (np.array([p.get(k, p["y"]) for p in means]) for k in ("y", "low", "high"))
-        if measure.scale == 100:  # A share cannot lie outside 0 to 100.
-            low, high = low.clip(0), high.clip(max=100)
         style = look(index, markersize=4.5, linewidth=1.3, elinewidth=0.8, capsize=2)
         spans = np.abs([y - low, high - y])
         axes.errorbar([place[p["x"]] for p in means], y, spans, label=series or None, **style)

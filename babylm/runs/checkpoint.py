@@ -9,20 +9,17 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from babylm.config import Config
 from babylm.data.prepare import restore_tokenizer
-from babylm.data.sequences import Sequences, enclose
 from babylm.data.tokenizer import Tokenizer
-from babylm.evaluation.scoring import evaluating
 from babylm.files import ZIP_ERRORS, atomic_write
 from babylm.formats import RUN_FORMAT, migrate
 from babylm.messages import UserError
-from babylm.model.batch import make_batch
 from babylm.model.registry import build_model
+from babylm.runs.fingerprint import reference_logits, same_logits, token_ids
 from babylm.settings import PATHS, PATTERNS, flatten, override
 
 Weights = dict[str, Tensor]
@@ -34,7 +31,7 @@ class Damaged(UserError):
 
 
 class Edited(UserError):
-    """Today's code is not the model that some weights were trained as."""
+    """Today's code is not the code that trained some weights."""
 
 
 @dataclass
@@ -56,12 +53,12 @@ class Checkpoint:
     speech: dict[str, Any] = field(default_factory=dict)  # its corpus's language and final_marks
     edited: bool = False  # Was the run ever resumed with --edited?
     earlier: dict[str, Any] = field(default_factory=dict)  # what only babylm/upgrade/ reads
+    first_steps: dict[str, list[float]] | None = None  # With the next two, its fingerprint.
 
-    # These three are set by `load`.
-    answers: Tensor | None = field(default=None, init=False)  # see reference_logits
-    name: str | None = field(
-        default=None, init=False
-    )  # of its weights in results, if not the usual
+    # These four are set by `load`.
+    token_ids: list[int] | None = field(default=None, init=False)
+    answers: Tensor | None = field(default=None, init=False)  # from reference_logits
+    name: str | None = field(default=None, init=False)  # of its weights in results, if unusual
     folder: Path | None = field(default=None, init=False)  # where its run's text may be
 
     @property
@@ -83,12 +80,30 @@ class Checkpoint:
             ) from None
         return model
 
+    def what_has_changed(self, model: nn.Module) -> str | None:
+        """Which code would now score it differently. `model` has its tested weights."""
+        if self.token_ids not in (None, token_ids(self.tokenizer)):
+            return "tokenizer's"
+        if self.answers is None:
+            return None
+        now = reference_logits(model, self.config, self.tokenizer)
+        return None if same_logits(now, self.answers) else "model's"
+
+    def refusal(self, code: str) -> Edited:
+        return Edited(
+            f"The {code} code has changed since {self.folder} was trained, and now gives other "
+            "answers from the same input. Undo the edit, or unpack the run's code.zip and work "
+            "from there, or train a new run. To go on with the edited code, add --edited (in "
+            "Python, edited=True), which marks its results."
+        )
+
     def save(self, path: Path, keep_as: Path | None = None) -> None:
         content = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.init}
         content["config"] = config_to_json(without_paths(self.config))
         content["tokenizer"] = self.tokenizer.json
         tested = self.model_with(self.tested_weights)
         content["answers"] = reference_logits(tested, self.config, self.tokenizer)
+        content["token_ids"] = token_ids(self.tokenizer)
         buffer = io.BytesIO()  # torch.save would hide the OSError of a full disk.
         torch.save({"format_version": RUN_FORMAT, **content}, buffer)
         with atomic_write(path, keep_as) as stream:
@@ -97,11 +112,11 @@ class Checkpoint:
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
         content = migrate("checkpoint", _read(path), path)
-        answers, name = content.pop("answers"), content.pop("name", None)
+        stored = {key: content.pop(key, None) for key in ("token_ids", "answers", "name")}
         content["config"] = _with_paths(config_from_json(content["config"], path), path)
         content["tokenizer"] = restore_tokenizer(content["tokenizer"])
         checkpoint = cls(**content)
-        checkpoint.answers, checkpoint.name, checkpoint.folder = answers, name, path.parent
+        vars(checkpoint).update(stored, folder=path.parent)
         return checkpoint
 
 
@@ -161,37 +176,3 @@ def config_from_json(text: str, path: Path) -> Config:
             "back in config.py, or unpack the run's code.zip and work from there."
         )
     return override(Config(), values)
-
-
-# Is today's code still the model that some weights were trained as?
-#
-# A checkpoint stores its model's answers on a few made-up sequences, and loading it computes them
-# again. An edit that changes what the model computes changes them. A tidy-up does not.
-
-TOLERANCE = 1e-4  # of the largest answer. Two processors differ by about a hundredth of this.
-
-
-def reference_logits(model: nn.Module, config: Config, tokenizer: Tokenizer) -> Tensor:
-    """Some logits at every place of a short and a long sequence, in float32 on the CPU."""
-    sizes = [min(size, config.model.max_length) for size in (5, 126)]
-    made_up = [(7919 * np.arange(1, size + 1)) % tokenizer.size for size in sizes]
-    ids, lengths = enclose(Sequences.from_lists(made_up), tokenizer)
-    ids[1] = tokenizer.mask
-    everywhere, cpu = np.arange(len(ids)), torch.device("cpu")
-    share = config.next_token.share
-    directions = [False] if share == 0 else [True] if share == 1 else [False, True]
-
-    answers = []
-    with evaluating(model):
-        for causal in directions:
-            logits = model(make_batch(ids, lengths, everywhere, cpu, causal))  # [K, V]
-            answers.append(logits[:, :: max(1, tokenizer.size // 8)])
-        if config.word_order.enabled:
-            starts = lengths.cumsum() - lengths
-            answers.append(model.order_logits(make_batch(ids, lengths, starts, cpu)))  # type: ignore[operator]
-    return torch.cat([part.flatten() for part in answers])
-
-
-def same_logits(now: Tensor, stored: Tensor, tolerance: float = TOLERANCE) -> bool:
-    largest = float(stored.abs().max())
-    return now.shape == stored.shape and not ((now - stored).abs() > tolerance * largest).any()

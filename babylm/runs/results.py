@@ -94,6 +94,7 @@ def is_share(metric: str) -> bool:
         "share",
         "control",
         "acquired",
+        "chance",
     )
     return metric.endswith((*ends, "in_training", "rare_words", "unequal_tokens"))
 

@@ -20,7 +20,6 @@ from torch import Tensor
 
 from babylm.config import Config, MaskingConfig, ModelConfig
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.tokens import rare_token
 from babylm.evaluation.scoring import evaluating
 from babylm.files import File, atomic_write, write_text
 from babylm.formats import RUN_FORMAT, migrate
@@ -75,9 +74,9 @@ def export_roberta(trained: Trained, folder: Path) -> None:
     config, tokenizer = trained.config.model, trained.tokenizer
     model = trained.transformer("RoBERTa's format")
     trained.require_masks("RoBERTa's format")
-    if rare_token(tokenizer) is not None:
+    if type(tokenizer) is not Tokenizer:
         raise UserError(
-            "RoBERTa's format cannot hold the stems tokenizer. Share the stage-N.pt file instead."
+            "RoBERTa's format needs a BPE tokenizer. Share the stage-N.pt file instead."
         )
     if odd := [f"model.{k}={vars(config)[k]}" for k, v in NEEDS.items() if vars(config)[k] != v]:
         raise UserError(

@@ -5,6 +5,7 @@ moved, changed or gone, and after a reader has been corrected.
 """
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,20 @@ from typing import Any
 import numpy as np
 
 from babylm.config import Config
+from babylm.data import synthetic
 from babylm.data.doses import Dose, DosedStage
-from babylm.data.prepare import Text, make_text
+from babylm.data.downloads import place_of
+from babylm.data.prepare import LEARNED, Text, make_text
 from babylm.data.sequences import Sequences
 from babylm.data.stages import Split, Stage
-from babylm.data.stems import Spelled
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.tokens import end_to_end, rare_token, spellings_of
-from babylm.files import ZIP_ERRORS, atomic_write
+from babylm.data.tokens import from_arrays, to_arrays
+from babylm.files import ZIP_ERRORS, atomic_write, digest_of, find_files
 from babylm.formats import upgrade
 from babylm.messages import UserError
 from babylm.runs.folder import Run
 from babylm.runs.trained import Origin
+from babylm.settings import PATHS, PATTERNS, flatten
 
 _SPLITS = ("train", "validation", "test")
 _INDEX_FORMAT = 2
@@ -34,11 +37,8 @@ def save_text(text: Text, path: Path, config: Config) -> None:
     arrays: dict[str, Any] = {}
 
     def put(name: str, sequences: Sequences) -> None:
-        arrays[f"{name}/ids"] = sequences.flat().astype(np.min_scalar_type(text.tokenizer.size))
-        arrays[f"{name}/lengths"] = sequences.lengths
-        if isinstance(sequences, Spelled):  # These are the letters of each <rare> token, in turn.
-            rare = spellings_of(sequences)[sequences.flat() == rare_token(text.tokenizer)]
-            arrays[f"{name}/rare"] = _as_array(rare.tolist())
+        for key, array in to_arrays(text.tokenizer, sequences).items():
+            arrays[f"{name}/{key}"] = array
 
     def put_split(name: str, split: Split) -> None:
         put(name, split.sequences)
@@ -57,13 +57,10 @@ def save_text(text: Text, path: Path, config: Config) -> None:
     if text.mix_validation:
         put_split(f"{text.stages[0].number}/mix_validation", text.mix_validation)
     index = {"digest": text.digest, "stages": stages, "about": text.about}
-    arrays["index"] = _as_array({"format_version": _INDEX_FORMAT} | index)
+    content = json.dumps({"format_version": _INDEX_FORMAT} | index)
+    arrays["index"] = np.frombuffer(content.encode(), np.uint8)
     with atomic_write(path) as stream:
         np.savez_compressed(stream, **arrays)
-
-
-def _as_array(content: Any) -> np.ndarray:
-    return np.frombuffer(json.dumps(content).encode(), np.uint8)
 
 
 def load_text(path: Path, config: Config, tokenizer: Tokenizer) -> Text:
@@ -71,11 +68,8 @@ def load_text(path: Path, config: Config, tokenizer: Tokenizer) -> Text:
         arrays = dict(np.load(stream))
 
     def get(name: str) -> Sequences:
-        ids, spellings = arrays[f"{name}/ids"].astype(np.int32), None
-        if f"{name}/rare" in arrays:
-            spellings = np.full(len(ids), "", object)
-            spellings[ids == rare_token(tokenizer)] = json.loads(arrays[f"{name}/rare"].tobytes())
-        return end_to_end(ids, arrays[f"{name}/lengths"].cumsum(), spellings)
+        own = {key.removeprefix(f"{name}/"): array for key, array in arrays.items()}
+        return from_arrays(tokenizer, own)
 
     def get_split(name: str) -> Split:
         sequences = get(name)
@@ -127,3 +121,31 @@ def read_again(origin: Origin, tokenizer: Tokenizer) -> Text:
             "that it had, or train a new run."
         )
     return text
+
+
+def input_names(config: Config) -> dict[str, str]:
+    """The files that a run's text and starting weights come from, by setting."""
+    values = flatten(config)
+    names = {key: values[key] for key in PATHS if values[key] not in (None, "", synthetic.NAME)}
+    names |= {key: values[key][1:] for key in PATTERNS if str(values[key]).startswith("@")}
+    if config.init_from or config.data.tokenizer in LEARNED:
+        del names["data.tokenizer"]
+    return names
+
+
+def input_digests(config: Config) -> dict[str, str]:
+    """A digest of each of those that is at hand. Nothing is downloaded."""
+    digests = {}
+    for key, name in input_names(config).items():
+        path = place_of(name)
+        if key == "data.tokenizer" and (path / "tokenizer.json").is_file():
+            path = path / "tokenizer.json"  # The rest of a run's folder goes on changing.
+        with suppress(UserError):
+            digests[key] = digest_of(find_files(path, skipped=[]))[:16]
+    return digests
+
+
+def changed_inputs(config: Config, stored: Mapping[str, str]) -> dict[str, str]:
+    """The names of the files that are at hand, and are not as they were, by setting."""
+    now, names = input_digests(config), input_names(config)
+    return {key: names[key] for key in now if stored.get(key, now[key]) != now[key]}

@@ -13,7 +13,7 @@ from babylm.data.tokenizer import Tokenizer
 from babylm.hardware import device_of
 from babylm.messages import UserError
 from babylm.model.transformer import Model
-from babylm.runs.checkpoint import Checkpoint, Edited, Weights, reference_logits, same_logits
+from babylm.runs.checkpoint import Checkpoint, Weights
 
 
 @dataclass(frozen=True)
@@ -49,19 +49,12 @@ class Trained:
     def from_checkpoint(
         cls, saved: Checkpoint, device: torch.device, edited: bool = False
     ) -> "Trained":
-        """It is refused if the model no longer gives its stored answers, unless `edited`."""
+        """It is refused if today's code does not give its fingerprint, unless `edited`."""
         model = saved.model_with(saved.tested_weights).eval()
-        differs = saved.answers is not None and not same_logits(
-            reference_logits(model, saved.config, saved.tokenizer), saved.answers
-        )
-        if differs and not edited:
-            raise Edited(
-                f"The model's code has changed since {saved.folder} was trained, and now gives "
-                "other answers from the same weights. Undo the edit, or unpack the run's code.zip "
-                "and work from there, or train a new run. To go on with the edited model, add "
-                "--edited (in Python, edited=True), which marks its results."
-            )
-        origin = Origin.of(saved, edited=differs)
+        changed = saved.what_has_changed(model)
+        if changed and not edited:
+            raise saved.refusal(changed)
+        origin = Origin.of(saved, edited=bool(changed))
         model = model.to(device)
         return cls(model, saved.tokenizer, saved.config, saved.stage, saved.step, origin=origin)
 
@@ -79,6 +72,10 @@ class Trained:
     @property
     def max_length(self) -> int:
         return self.config.model.max_length
+
+    @property
+    def is_untrained(self) -> bool:
+        return self.step == 0 and not self.config.init_from
 
     @property
     def causal(self) -> bool:

@@ -7,6 +7,7 @@ not change what the model hears. Only the first process reads files and writes t
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from babylm.data.sequences import IGNORE, Examples
 from babylm.messages import UserError, quietly
 
 Value = TypeVar("Value")
+_is_alone = ContextVar("is_alone", default=False)
 
 
 @contextmanager
@@ -37,8 +39,19 @@ def process_group(device: torch.device) -> Iterator[None]:
         dist.destroy_process_group()
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """Inside this, a process takes its steps as if there were no others."""
+    token = _is_alone.set(True)
+    try:
+        yield
+    finally:
+        _is_alone.reset(token)
+
+
 def processes() -> int:
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+    in_a_group = dist.is_available() and dist.is_initialized() and not _is_alone.get()
+    return dist.get_world_size() if in_a_group else 1
 
 
 def rank() -> int:

@@ -5,7 +5,7 @@ A new run reads its corpus and gets new weights. A resumed run finds both in its
 
 import platform
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,18 +25,18 @@ from babylm.data.prepare import LEARNED, Text, make_text
 from babylm.data.speech import check_pattern
 from babylm.data.stages import ORDERS
 from babylm.data.swaps import CORRUPTIONS
-from babylm.data.tokens import rare_token
 from babylm.data.transforms import TRANSFORMS
 from babylm.hardware import Hardware
 from babylm.messages import UserError, notice, suggest
 from babylm.model.registry import build_model, require_known_kind
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import RUNS, Run
-from babylm.runs.text import find_text, read_again, save_text
-from babylm.runs.trained import Origin, Trained
+from babylm.runs.text import changed_inputs, find_text, input_digests, read_again, save_text
+from babylm.runs.trained import Origin
 from babylm.settings import PATHS, PATTERNS, flatten, override
 from babylm.source import source_digest, write_archive
 from babylm.training import distributed
+from babylm.training.first_steps import first_steps, same_steps
 from babylm.training.registry import added_objectives
 
 # A resume may change these. The first say where the files are, and the text is compared instead.
@@ -72,11 +72,29 @@ def new_config(recipe: Config, changes: Mapping[str, Any]) -> Config:
     return check(override(recipe, changes))
 
 
-def start_new(config: Config) -> tuple[Checkpoint, Text]:
+def start_new(config: Config, edited: bool = False) -> tuple[Checkpoint, Text]:
     _require_usable(config)
     source = Checkpoint.load(Path(config.init_from)) if config.init_from else None
+    is_edited = bool(source and (_is_edited(source, edited) or source.edited))
     text = make_text(config, source.tokenizer if source else None)
-    return first_checkpoint(config, text, source), text
+    return replace(first_checkpoint(config, text, source), edited=is_edited), text
+
+
+def _is_edited(saved: Checkpoint, allowed: bool) -> bool:
+    """Has the code changed since it was trained? That is refused, unless it is `allowed`."""
+    changed = saved.what_has_changed(saved.model_with(saved.tested_weights).eval())
+    if saved.first_steps and not changed:
+        is_the_same = same_steps(first_steps(saved.config, saved.tokenizer), saved.first_steps)
+        changed = None if is_the_same else "training"
+    if changed and not allowed:
+        raise saved.refusal(changed)
+    return bool(changed)
+
+
+def _about_speech(text: Text) -> dict[str, Any]:
+    return {
+        key: text.about[key] for key in text.about.keys() & {"language", "final_marks", "marks"}
+    }
 
 
 def first_checkpoint(config: Config, text: Text, source: Checkpoint | None = None) -> Checkpoint:
@@ -93,8 +111,7 @@ def first_checkpoint(config: Config, text: Text, source: Checkpoint | None = Non
         for name, tensor in source.tested_weights.items():
             if name in weights and tensor.shape == weights[name].shape:  # Order heads may differ.
                 weights[name] = tensor
-    speech = {key: text.about[key] for key in ("language", "final_marks")}
-    return Checkpoint(config, text.tokenizer, text.digest, weights, speech=speech)
+    return Checkpoint(config, text.tokenizer, text.digest, weights, speech=_about_speech(text))
 
 
 def start_again(
@@ -110,21 +127,31 @@ def start_again(
     if saved is None:
         if steps := max((row.get("step", 0) for row in run.metrics()), default=0):
             raise _refusal(run, f"it had taken {steps:,} steps, but all its .pt files are gone")
-        return start_new(config)  # It stopped before its first save.
+        return start_new(config, edited)  # It stopped before its first save.
 
     _require_usable(config)
-    trained = Trained.from_checkpoint(saved, torch.device("cpu"), edited)  # It checks the answers.
-    assert trained.origin
-    origin = replace(Origin.of(saved), config=config)
-    names_other_files = any(key in PLACES for key in changed)
-    text = (read_again if names_other_files else find_text)(origin, saved.tokenizer)
-
+    text = _text_to_resume_on(run, saved, config, named=changes.keys())
     added = added_objectives(config, text.stages[0], text.tokenizer)
     if set(added) != set(config.training.objectives):
         were, are = (", ".join(names) or "none" for names in (config.training.objectives, added))
         raise _refusal(run, f"its added objectives were {were}, and in this code are {are}")
-    speech = {key: text.about[key] for key in ("language", "final_marks")}
-    return replace(saved, config=config, speech=speech, edited=trained.origin.edited), text
+    state = replace(saved, config=config, speech=_about_speech(text))
+    if _is_edited(saved, edited):  # `begin` then takes the fingerprint of the edited code.
+        state.edited, state.first_steps = True, None
+    return state, text
+
+
+def _text_to_resume_on(run: Run, saved: Checkpoint, config: Config, named: Set[str]) -> Text:
+    """The text that the run kept. Any file that the command names must still give that text."""
+    origin, stored = replace(Origin.of(saved), config=config), run.meta().get("inputs", {})
+    changed, before, now = changed_inputs(config, stored), flatten(saved.config), flatten(config)
+    in_doubt = changed.keys() | (input_digests(config).keys() - stored.keys())
+    if any(before[key] != now[key] for key in PLACES) or (named & in_doubt) - {"init_from"}:
+        return read_again(origin, saved.tokenizer)
+    text = find_text(origin, saved.tokenizer)
+    for name in changed.values():
+        notice(f"{name} has changed since the run began. It goes on with the text that it kept.")
+    return text
 
 
 def _require_usable(config: Config) -> None:
@@ -180,6 +207,7 @@ def require_new(run: Run) -> None:
 def begin(run: Run, state: Checkpoint, text: Text, hardware: Hardware, command: list[str]) -> None:
     """Record the launch in meta.json. The run keeps its text and its code from here on."""
     config, is_new = state.config, not state.has_finished(0)
+    state.first_steps = state.first_steps or first_steps(config, state.tokenizer)
     launches = run.meta().get("launches", []) if run.exists() else []
     if launches and launches[-1]["hardware"] != str(hardware):
         notice(f"This run last trained on {launches[-1]['hardware']}, and now uses {hardware}.")
@@ -197,12 +225,10 @@ def begin(run: Run, state: Checkpoint, text: Text, hardware: Hardware, command: 
     }
     meta = {
         "data_digest": text.about["corpus_digest"],
+        "inputs": input_digests(config) if is_new else run.meta().get("inputs", {}),
         "corpus": text.about["audit"],
         "parameters": sum(tensor.numel() for tensor in state.weights.values()),
-        "vocabulary": {
-            "size": text.tokenizer.size,
-            "stems": rare_token(text.tokenizer) is not None,
-        },
+        "vocabulary": {"size": text.tokenizer.size, "stems": config.data.tokenizer == "stems"},
         "months": text.about["months"],
         "left_out": text.about["left_out"],
         "words_heard": {s.number: words_heard(s, config, text.tokenizer) for s in text.stages},
@@ -214,6 +240,8 @@ def begin(run: Run, state: Checkpoint, text: Text, hardware: Hardware, command: 
     run.begin(state, meta)
     if is_new or not (run.path / "text.npz").exists():
         save_text(text, run.path / "text.npz", config)
-    archive = run.path / (f"code-edited-{len(launches) + 1}.zip" if state.edited else "code.zip")
+    archive = run.path / (
+        f"code-edited-{len(launches) + 1}.zip" if state.edited and not is_new else "code.zip"
+    )
     if is_new or not archive.exists():
         write_archive(archive)

@@ -16,7 +16,7 @@ from babylm.runs.folder import Run
 from babylm.tables import table
 from babylm.training.optimizer import schedule_of
 
-_FEW_STEPS = 20
+_FEW_STEPS, _ENOUGH_STEPS = 20, 1000  # The laptop recipes were made for 2,000 or more.
 
 
 def print_reading(config: Config, text: Text) -> None:
@@ -46,13 +46,17 @@ def print_reading(config: Config, text: Text) -> None:
                 "too few utterances as long as the added sentences for them to replace."
             )
     steps = sum(stage.steps for stage in text.stages)
-    if steps < _FEW_STEPS:
+    training = config.training
+    if steps < _FEW_STEPS or (is_one_pass and not training.steps and steps < _ENOUGH_STEPS):
+        key = "batch_tokens" if training.batch_tokens else "batch_size"
+        passes = training.passes * (10 if steps < _FEW_STEPS else 2)
         heard, read = about["left_after"]["transform"], about["left_after"]["select"]
+        more = " --set data.min_items=1 --set data.distinct=false" if 2 * heard < read else ""
         notice(
             f"Warning: the whole run is only {steps} step{'s' * (steps > 1)}, on {heard:,} of the "
-            f"corpus's {read:,} utterances, which will teach it little. For a small corpus, use "
-            "--set data.min_items=1 --set data.distinct=false --set training.batch_tokens=256 "
-            "--set training.passes=10."
+            f"corpus's {read:,} utterances, which is too few to learn much. For a small corpus, "
+            f"add --set training.{key}={max(1, vars(training)[key] // 4)} "
+            f"--set training.passes={passes}{more}."
         )
 
 
@@ -105,14 +109,19 @@ def print_scores(run: Run, end: Checkpoint, text: Text) -> None:
             [
                 row["stage"],
                 *(f"{row[name]:.1%}" if name in row else None for name in ("grammar", "trigram")),
-                *(value and f"{value:,.1f}" for value in row["perplexity"].values()),
+                *(value and f"{value:,.1f}" for value in _on_new_text(row).values()),
             ]
             for row in validations
         ]
         test = next((row["grammar_test"] for row in validations if "grammar" in row), "not scored")
-        print(f"Grammar ({test}) beside a trigram's, and perplexity on held-out text, by stage:")
+        print(f"Grammar ({test}) beside a trigram's, and perplexity on new text, by stage:")
         print(table(["stage", "grammar", "trigram", *ages], rows))
     if not end.has_finished(text.stages[-1].number):
         where = "after" if end.finished else "in"
         print(f"\nSaved {where} stage {end.stage}, at step {end.step:,}. To go on:")
         print(f'  python train.py --resume --run-dir "{run.path}"')
+
+
+def _on_new_text(row: dict[str, Any]) -> dict[str, float | None]:
+    """Speech repeats itself, so much held-out text is in training too. This leaves that out."""
+    return dict(row.get("perplexity_new") or row["perplexity"])

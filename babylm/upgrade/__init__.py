@@ -2,7 +2,7 @@
 
     format              releases                     file
     run folder 1        ebaf2a7, a54fb56, e873dd3    runs.py
-    run folder 2        a698c47                      runs.py, with masking.py
+    run folder 2        a698c47                      runs.py, with masking.py and stems.py
     reading rules 1-3   ebaf2a7, a54fb56, e873dd3    text.py, with reading.py
     study folders 1-3   a54fb56, e873dd3, a698c47    studies.py
 
@@ -22,11 +22,13 @@ _CONVERTERS = {
     "settings": "runs.settings",
     "checkpoint": "runs.checkpoint",
     "export": "runs.export",
+    "stems": "stems.StemTokenizer",
     "text": "text.old_text",
     "text index": "text.old_index",
     "study": "studies.plan",
     "cell": "studies.cell_settings",
     "screening": "studies.screening",
+    "same first steps": "studies.same_first_steps",
     "start": "studies.start",
 }
 

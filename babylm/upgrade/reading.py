@@ -25,7 +25,6 @@ from babylm.data.read_tables import COLUMNS, final_mark, table_transcripts
 from babylm.data.read_text import SPEAKER, age_in_name, lines_transcripts
 from babylm.data.records import optional, parse_number, read_records
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.tokens import rare_token
 from babylm.data.transcript import (
     NO_WORDS,
     ROLE,
@@ -37,6 +36,7 @@ from babylm.data.transcript import (
 )
 from babylm.files import File
 from babylm.messages import UserError
+from babylm.upgrade.stems import StemTokenizer
 
 MAX_UTTERANCE = 20_000  # characters; far above any real main tier
 BULLET = re.compile("\x15[^\x15]*\x15")  # a time in the recording
@@ -185,7 +185,7 @@ def old_normal_form(rules: int) -> Callable[[str], str]:
 
 def with_old_normalizer(tokenizer: Tokenizer, rules: int) -> Tokenizer:
     """For a new run of an old study, which must get the tokenizer that its other runs got."""
-    if rare_token(tokenizer) is not None:
+    if isinstance(tokenizer, StemTokenizer):
         return tokenizer
     inner = tokenizers.Tokenizer.from_str(tokenizer.json)
     inner.normalizer = _normalizer(max(rules, 2))

@@ -18,10 +18,9 @@ RETIRED: tuple[str, ...] = (
     "training.min_steps",
     "training.average",
 )
-# This was never a setting. With training.batch_tokens, a curriculum's stages had as many batches in
-# an epoch as their own text filled, though their steps were those of age order.
-OWN_EPOCHS = "own_epochs"
-RETIRED += (OWN_EPOCHS,)
+# This was never a setting. In Checkpoint.earlier, it says that text.py must make the run's text.
+FORMAT_2 = {"run_format": 2}
+RETIRED += tuple(FORMAT_2)
 _AVERAGE_STEPS = 48  # This takes the place of an average whose window grew with the run.
 
 # Results named their weights by a digest that took in each of these that had another value.
@@ -94,16 +93,7 @@ def checkpoint(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
 
 def _from_format_2(content: Mapping[str, Any]) -> dict[str, Any]:
     """Its settings name their own format, and so are converted when they are read."""
-    return {
-        **content,
-        "earlier": content["earlier"] or own_epochs(flatten(json.loads(content["config"]))),
-    }
-
-
-def own_epochs(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The entry for Checkpoint.earlier, if these dotted settings need it."""
-    differs = values["data.order"] != "age" and values.get("training.batch_tokens")
-    return {OWN_EPOCHS: 1} if differs else {}
+    return {**content, "earlier": content["earlier"] or FORMAT_2}
 
 
 def _weights_name(content: Mapping[str, Any], values: Mapping[str, Any]) -> str:

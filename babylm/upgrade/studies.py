@@ -1,9 +1,9 @@
 """Study folders 1 to 3. The new cells of such a study are made as its old ones were."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import make_dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +14,25 @@ from babylm.config import Config
 from babylm.data import synthetic
 from babylm.data.prepare import Text
 from babylm.evaluation.tasks import flags_digest
+from babylm.hardware import Hardware
 from babylm.lab.studies.cell import run_of, settings_as_json
 from babylm.lab.studies.gather import request_of, saved_rows
 from babylm.lab.studies.plan import Cell, Plan
+from babylm.messages import notice
 from babylm.model.transformer import TokenTable
 from babylm.recipes import RECIPES, get_recipe
 from babylm.runs.checkpoint import Checkpoint
+from babylm.runs.fingerprint import reference_logits
 from babylm.runs.results import Row, method_of, read_rows, save_rows, with_request
 from babylm.seeds import derive_seed
-from babylm.settings import flatten, override
+from babylm.settings import override
+from babylm.training.first_steps import same_steps
+from babylm.training.loop import train_step
+from babylm.training.optimizer import Optimizer, learning_rate_factor
+from babylm.training.registry import make_objectives
 from babylm.training.start import first_checkpoint
 from babylm.upgrade.masking import RULE
-from babylm.upgrade.runs import as_it_trained, own_epochs, without_retired
+from babylm.upgrade.runs import FORMAT_2, as_it_trained, without_retired
 from babylm.upgrade.text import old_text
 
 
@@ -34,8 +41,7 @@ def plan(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
     new = dict(content) if content["format_version"] == 3 else _as_format_3(content, path)
     new["recipes"] = {name: as_it_trained(recipe) for name, recipe in new["recipes"].items()}
     new["checked"] = {name: _record(record) for name, record in new["checked"].items()}
-    for record in new["checked"].values():
-        new["earlier"] = new["earlier"] or own_epochs(record["settings"])
+    new["earlier"] = new["earlier"] or FORMAT_2
     for settings in (new["settings"], *new["conditions"].values()):
         if settings.get("masking.rule") == "tokens":
             settings["masking.rule"] = RULE
@@ -178,39 +184,34 @@ def start(config: Config, retired: Mapping[str, Any]) -> tuple[Checkpoint, Text]
     return state, text
 
 
-_FIELDS_OF_A698C47 = {
-    "data": """corpus format tokenizer vocab_size order age_edges age_unit exclude_roles
-        as_spoken min_items distinct train_fractions test_fraction chunks train_tokens
-        include roles language remove remove_matched new_words train_words match_in
-        add add_count add_stage mix mix_share transform""",
-    "model": """layers width heads feed_forward max_tokens dropout init_std norm_epsilon norm
-        positions activation endings attention neighbours head_layer kind""",
-    "masking": """rate random unchanged rule""",
-    "word_order": """enabled layer head_width weight corruption swap_rate batch_size chunk_share
-        short_tokens""",
-    "training": """batch_size accumulate passes optimizer learning_rate warmup restart
-        weight_decay clip precision validation_limit quick_pairs snapshots
-        snapshot_every log_every save_every objectives decay negatives order_head_rate
-        average_steps batch_tokens steps zorro_scoring""",
-    "next_token": """share""",
-}
-
-
-def screening(config: Config) -> tuple[Any, Config]:
-    """A screening of a698c47 stored a digest of its Config's repr.
-
-    Returns an object with that repr, and the settings with which its remaining runs must train.
-    """
-
-    def as_it_was(part: Any, names: Iterable[str], **changes: Any) -> Any:
-        values = {name: getattr(part, name) for name in names} | changes
-        return make_dataclass(type(part).__name__, values)(**values)
-
-    scoring = "pll" if config.recipe == "quick" else None  # Of the recipes, only it named one.
-    changes: dict[str, Any] = {"training": {"zorro_scoring": scoring}}
-    sections = {
-        name: as_it_was(getattr(config, name), fields.split(), **changes.get(name, {}))
-        for name, fields in _FIELDS_OF_A698C47.items()
+def same_first_steps(record: Mapping[str, Any], untrained: Checkpoint, text: Text) -> bool:
+    """A record of study folder 3 has no fingerprint, but the first steps on its own text."""
+    if "first_steps" not in record:
+        return True
+    config, training = untrained.config, untrained.config.training
+    at_peak = override(config, {"training.warmup": 0, "training.decay": False})
+    model, stage = untrained.model_with(untrained.weights).train(), text.stages[0]
+    objectives = make_objectives(config, stage, text.tokenizer)
+    optimizer = Optimizer(model, training, Hardware(torch.device("cpu")))
+    losses = [train_step(model, objectives, optimizer, at_peak, stage, step) for step in range(3)]
+    answers = reference_logits(model, config, text.tokenizer)
+    steps = [(s, step) for s in text.stages for step in (0, s.steps - 1)]
+    now = {
+        "losses": torch.cat(losses).tolist(),
+        "answers": answers[:: 1 + len(answers) // 24].tolist(),
+        "rates": [learning_rate_factor(stage, step, training) for stage, step in steps],
     }
-    then = flatten(config) | {"training.adam_epsilon": 1e-8, "masking.validation_rule": RULE}
-    return as_it_was(config, vars(config), **sections), override(config, as_it_trained(then))
+    return same_steps(now, record["first_steps"])
+
+
+def screening(folder: Path) -> None:
+    """Move a screening of a698c47 aside, whole. Its scores cannot be mixed with today's.
+
+    It kept no weights to score again, and its removals took away the tokens of the removed words.
+    """
+    aside = folder / "set-aside"
+    aside.mkdir(exist_ok=True)
+    for name in ("runs", "effects.csv", "effects.png", "plan.sha256"):  # The last marks the format.
+        if (folder / name).exists():
+            (folder / name).rename(aside / name)
+    notice(f"An earlier release's screening is now in {aside}. Its runs are trained again.")

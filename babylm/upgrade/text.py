@@ -22,35 +22,35 @@ from babylm.data.manipulations import as_removal, displace
 from babylm.data.prepare import (
     LEARNED,
     Text,
-    learn_tokenizer,
     make_stages,
-    make_text,
     new_words,
     open_tokenizer,
+    stored_parts,
     with_new_words,
     with_steps,
+    word_counts,
 )
 from babylm.data.select import select_any_age
 from babylm.data.sequences import Sequences, count_batches
 from babylm.data.sources import ADDED, CORPUS, MIX, Context, SourcedUtterances, Sources
 from babylm.data.speech import Speech, SpeechBuilder
 from babylm.data.stages import Stage
-from babylm.data.tokenizer import Tokenizer
+from babylm.data.tokenizer import Tokenizer, train_tokenizer
 from babylm.data.tokens import join, words_per_sequence
 from babylm.files import File
+from babylm.settings import override
 from babylm.upgrade import reading
+from babylm.upgrade.stems import StemTokenizer, learn_stems, spellings_of
 
 
 class OldContext(Context):
     def item_tokens(self) -> Sequences:
         """The items are in an old normal form, which stems must not put in today's."""
-        assert self.tokenizer
         if self._tokens is None or len(self._tokens) < len(self.sources.vocabulary):
             self._tokens = self.tokenizer.encode_normal(self.sources.vocabulary)
         return self._tokens
 
     def words(self, text: Sequences) -> np.ndarray:
-        assert self.tokenizer
         return text.total(words_per_sequence(self.tokenizer, self.item_tokens())[text.ids])
 
 
@@ -59,7 +59,8 @@ def old_text(config: Config, retired: Mapping[str, Any], tokenizer: Tokenizer | 
     if "data.reading_rules" in retired:
         text = _by_old_rules(config, retired, tokenizer)
     else:
-        text = make_text(config, tokenizer)
+        text = _in_format_2(config, tokenizer)
+    # A curriculum's stages had as many batches in an epoch as their own text filled.
     counts = (
         count_batches(stage.train.sequences.lengths, config.training) for stage in text.stages
     )
@@ -78,6 +79,62 @@ def old_index(index: dict[str, Any], arrays: Mapping[str, Any], config: Config) 
     return index | {"stages": [stage | {"run_steps": before} for stage in stages]}
 
 
+def _in_format_2(config: Config, tokenizer: Tokenizer | None) -> Text:
+    """A tokenizer was learned from what the steps left, so each condition had its own."""
+    sources, removal = Sources(config.data, lambda asked: read_speech(_whole(asked))), None
+    if without := as_removal(config):
+        theirs = tokenizer if config.init_from or config.data.tokenizer not in LEARNED else None
+        removal = make_stages(Context(sources, without, theirs or _learned_last(sources, without)))
+    context = Context(sources, config, tokenizer or _learned_last(sources, config))
+    text, digest = make_stages(context, steps_from=removal), hashlib.sha256()
+    for stage in text.stages:
+        digest.update(f"{stage.number} {stage.steps}".encode())
+        for part in stored_parts(stage, text.mix_validation):
+            digest.update(np.concatenate([part.lengths, part.flat()]).astype("<i4").tobytes())
+            digest.update(" ".join(filter(None, spellings_of(part))).encode())
+    return replace(text, digest=digest.hexdigest())
+
+
+class _BeforeATokenizer(Context):
+    """Each word or mark counted as one token."""
+
+    def __init__(self, sources: Sources, config: Config) -> None:
+        super().__init__(sources, config, train_tokenizer([], 0))
+
+    def tokens(self, text: Sequences) -> np.ndarray:
+        return text.lengths
+
+
+def _learned_last(sources: Sources, config: Config) -> Tokenizer:
+    def budget(utterances: SourcedUtterances, context: Context) -> SourcedUtterances:
+        if wanted := config.data.train_tokens:  # There are fewer items than tokens.
+            most = min(wanted, int(utterances.text.lengths[utterances.training].sum()))
+            context = _BeforeATokenizer(sources, override(config, {"data.train_tokens": most}))
+        return steps.budget(utterances, context)
+
+    settings = config.data
+    if settings.tokenizer in LEARNED:
+        context = _BeforeATokenizer(sources, config)
+        left, _ = steps.follow_steps(context, steps.STEPS | {"budget": budget})
+        tokenizer = _learn(context, left.text.take(left.training))
+        added = left.text.take(left.source == ADDED).flat()
+    else:
+        tokenizer = open_tokenizer(settings.tokenizer)
+        added = sources.items[ADDED].ids if settings.add else np.zeros(0, int)
+    if settings.new_words:
+        tokenizer = with_new_words(tokenizer, new_words(settings))
+    if isinstance(tokenizer, StemTokenizer):  # The words of a dose got tokens too.
+        return tokenizer.covering({sources.vocabulary[n] for n in added}).without_rare_words()
+    return tokenizer
+
+
+def _learn(context: Context, text: Sequences) -> Tokenizer:
+    settings = context.config.data
+    if settings.tokenizer == "stems":
+        return learn_stems(word_counts(text, context.sources.vocabulary), settings.vocab_size)
+    return train_tokenizer(context.texts(text), settings.vocab_size, min_count=0)
+
+
 def _by_old_rules(config: Config, retired: Mapping[str, Any], tokenizer: Tokenizer | None) -> Text:
     rules = int(retired["data.reading_rules"])
     # The readers of rules 1 leave out the excluded speakers themselves, and name no roles.
@@ -94,7 +151,7 @@ def _by_old_rules(config: Config, retired: Mapping[str, Any], tokenizer: Tokeniz
         texts = filter(None, map(reading.old_normal_form(rules), _added_lines(settings.add)))
         sources.items[ADDED] = Sequences.from_lists(map(sources.number, t.split()) for t in texts)
     if tokenizer is None:
-        tokenizer = old_tokenizer(OldContext(sources, config, None))
+        tokenizer = old_tokenizer(_BeforeATokenizer(sources, config))
         tokenizer = (
             with_new_words(tokenizer, new_words(settings)) if settings.new_words else tokenizer
         )
@@ -112,8 +169,15 @@ def _by_old_rules(config: Config, retired: Mapping[str, Any], tokenizer: Tokeniz
     return replace(text, stages=stages, about=text.about | {"corpus_digest": digest}, digest=digest)
 
 
-def old_speech(settings: DataConfig, rules: int) -> Speech:
+def _whole(settings: DataConfig) -> DataConfig:
+    """`aochildes` had its clinical transcripts, as its files do when they are given by path."""
+    is_named = settings.corpus == "aochildes"
     settings = pinned(settings)
+    return replace(settings, corpus=str(locate("aochildes").resolve())) if is_named else settings
+
+
+def old_speech(settings: DataConfig, rules: int) -> Speech:
+    settings = _whole(settings)
     if settings.corpus == synthetic.NAME:
         return read_speech(settings)
     files, notes, left_out = find_corpus(settings)
@@ -194,7 +258,7 @@ def old_tokenizer(context: Context) -> Tokenizer:
             own = steps.split(own, context)
             own = own.take((own.text.lengths >= settings.min_items) | settings.chunks)
         texts.append(own.text.take(own.training))
-    return learn_tokenizer(context, join(texts))
+    return _learn(context, join(texts))
 
 
 def old_steps(rules: int, train_tokens: int | None, thin_under: int) -> steps.Steps:

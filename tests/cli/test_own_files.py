@@ -56,7 +56,7 @@ def test_a_refusal_names_the_cause(evaluate, task, data, cause):
         ),
         ("score", "word-per-row.tsv", ["column=word", "per=word"], "single word"),
         ("contrasts", "stimulus-column.csv", [], "match: 'the dogs are happy .'"),
-        ("contrasts", "unheard-comma.csv", [], "such as: `,`"),
+        ("contrasts", "unheard-comma.csv", [], "1 lost marks that it never heard"),
     ],
 )
 def test_what_was_assumed_or_skipped_is_said(evaluate, task, data, options, said):
@@ -67,7 +67,7 @@ def test_a_pair_with_a_mark_that_was_never_heard_is_not_heard(gpt):
     rows = [
         {"sentence_good": f"we see{mark} it .", "sentence_bad": "we it see ."} for mark in ("", ",")
     ]
-    plain, comma = lab.load(gpt).evaluate("pairs", rows, items=True)
+    plain, comma = lab.load(gpt).evaluate("pairs", rows, items=True, as_typed=True)
     assert (comma["rarest_word"], comma["rarest_word_count"]) == (",", 0) and plain[
         "rarest_word"
     ] != ","
@@ -89,7 +89,7 @@ def test_syntaxgyms_star_is_the_sum_of_the_regions(evaluate):
 
 
 def test_a_word_has_the_position_that_the_user_counts(evaluate):
-    rows = evaluate("score", "word-positions.csv", "--set", "per=word").json()
+    rows = evaluate("score", "word-positions.csv", "--set=per=word", "--set=as_typed=true").json()
     assert [row["word"] for row in rows if row["position"] == 5] == ["the", "the"]
     assert [row["word"] for row in rows if row["position"] == 4] == ["ran", ",", "ran"]
     assert [row["position"] for row in rows if row["word"] == "</s>"] == [9, 9]
@@ -205,3 +205,49 @@ def test_a_csv_of_one_column_loses_its_quotes_and_refuses_a_broken_cell(tmp_path
     ]
     with pytest.raises(lab.UserError, match="line break"):
         read_texts(File.at(write(tmp_path / "b.csv", header + '"the dog is\nbig ."\n')), "")
+
+
+@pytest.mark.parametrize(
+    ("task", "content", "cause"),
+    [
+        ("pairs", "the dog is big .,1\nthe dog are big .,0\n", "looks like labels"),
+        ("score", "the dog is big .;1\nthe dog are big .;0\n", "looks like labels"),
+        ("contrasts", "item_number,condition_name,region_number,content\n1,a,1,the\n", "with |"),
+    ],
+)
+def test_a_refusal_names_the_layout(babylm, gpt, tmp_path, task, content, cause):
+    data = write(tmp_path / "mine.csv", content)
+    assert cause in babylm("evaluate", task, "--run-dir", gpt, "--data", data, status=2).err
+
+
+def test_a_corpus_with_speakers_is_scored_as_one_under_any_name(gpt):
+    rows = lab.load(gpt).evaluate("score", CASES / "childes.train.txt")
+    assert [row["text"] for row in rows] == ["where is the red ball ?", "it is under the sofa ."]
+
+
+def test_markers_in_a_corpus_are_counted(babylm):
+    assert "3 lines have a marker" in babylm("data", "inspect", CASES / "end-markers.txt").err
+
+
+def test_an_age_may_be_in_years_and_months(babylm, tmp_path):
+    table = write(tmp_path / "ages.csv", "age_months,text\n2;03,a dog .\n1;11.29,a cat .\n")
+    assert babylm("data", "inspect", table, "--text").out == "2\ta cat .\n3\ta dog .\n"
+
+
+def test_aochildes_has_no_clinical_transcripts(babylm, tmp_path):
+    header = (
+        "gloss,type,speaker_role,target_child_age,transcript_id,utterance_order,collection_name"
+    )
+    rows = [
+        "a dog,declarative,Mother,400,1,1,Eng-NA",
+        "a cat,declarative,Mother,400,2,1,Clinical-MOR",
+    ]
+    file = write(tmp_path / "data-home/aochildes/own.csv", "\n".join([header, *rows]))
+    assert babylm("data", "inspect", "aochildes", "--text").out == "2\ta dog .\n"
+    assert "a cat" in babylm("data", "inspect", file, "--text").out
+
+
+def test_one_pair_prints_its_margin_and_no_artefact_that_it_lacks(babylm, gpt, tmp_path):
+    data = write(tmp_path / "one.csv", "sentence_good,sentence_bad\nthe dogs are .,the dogs is .\n")
+    printed = babylm("evaluate", "pairs", "--model", gpt / "stage-1.pt", "--data", data).out
+    assert "margin_nats" in printed and "too_long" not in printed and "in_training" not in printed

@@ -128,4 +128,7 @@ def test_a_run_scores_only_its_quick_pairs_and_stops_in_the_middle_of_them(
 
 def test_a_run_of_a_step_or_two_says_so(babylm, corpus):
     said = babylm("train", "--recipe=lab", "--corpus", corpus, "--dry-run").err
-    assert "is only 3 steps, on " in said and "data.min_items=1" in said
+    assert (
+        "is only 3 steps, on " in said
+        and "--set training.batch_tokens=512 --set training.passes=10" in said
+    )

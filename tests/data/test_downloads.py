@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import tarfile
 import threading
 import urllib.error
 import zipfile
@@ -161,3 +162,54 @@ def test_a_failure_to_connect_is_tried_again(server, monkeypatch):
 
     monkeypatch.setattr(downloads, "_read", flaky)
     assert any(locate("zorro").iterdir()) and not failures
+
+
+@pytest.fixture
+def archive(server, monkeypatch):
+    """Two pinned files on GitHub, and a function that serves their commit's archive."""
+    address = "https://raw.githubusercontent.com/someone/tests/abc123/"
+    blob = "gitblob:" + hashlib.sha1(b"blob %d\0" % len(BODY) + BODY).hexdigest()
+    listed = [
+        Download("a.txt", address + "x/a.txt", blob),
+        Download("b.txt", address + "b%20c", blob),
+    ]
+    monkeypatch.setattr(downloads, "downloads_of", lambda name: listed)
+    monkeypatch.setattr(downloads, "ARCHIVE", f"http://127.0.0.1:{server.server_port}/{{}}/{{}}")
+
+    def serve(files):
+        with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as tar:
+            for name, content in files.items():
+                member = tarfile.TarInfo(f"tests-abc123/{name}")
+                member.size = len(content)
+                tar.addfile(member, io.BytesIO(content))
+        server.body = packed.getvalue()
+
+    return serve
+
+
+def test_many_files_of_one_commit_take_one_request(server, archive):
+    archive({"x/a.txt": BODY, "b c": BODY, "README": b"other", "../outside": b"other"})
+    server.faults = ["cut"]
+    assert {p.name: p.read_bytes() for p in fetch("zorro").iterdir()} == {
+        "a.txt": BODY,
+        "b.txt": BODY,
+    }
+    assert server.asked == ["/someone/tests/abc123"] * 2
+
+
+@pytest.mark.parametrize("files", [{"x/a.txt": BODY}, {"x/a.txt": BODY, "b c": BODY.upper()}])
+def test_an_archive_that_lacks_a_pinned_file_is_refused(archive, files):
+    archive(files)
+    with pytest.raises(UserError, match="checksum is wrong"):
+        fetch("zorro")
+
+
+@pytest.mark.parametrize("name", ["aochildes", "zorro", "blimp", "books", "syntaxgym"])
+def test_each_large_data_set_asks_for_its_archive_alone(name, monkeypatch):
+    asked = []
+    monkeypatch.setattr(downloads, "RETRY_WAITS", ())
+    monkeypatch.setattr(downloads, "_read", lambda download: asked.append(download.url) or b"")
+    with pytest.raises(UserError):
+        fetch(name)
+    owner, repository, commit = downloads_of(name)[0].url.split("/")[3:6]
+    assert asked == [f"https://codeload.github.com/{owner}/{repository}/tar.gz/{commit}"]

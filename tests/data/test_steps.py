@@ -5,13 +5,12 @@ import re
 from collections import Counter
 
 import pytest
-from helpers import tiny_config, write
+from helpers import ROOT, tiny_config, write
 
 from babylm.data.doses import times_heard, words_heard
 from babylm.data.normal_form import count_words
 from babylm.data.prepare import make_text
-from babylm.data.tokens import rare_token, texts_of, word_id
-from babylm.data.transforms import TRANSFORMS
+from babylm.data.tokens import texts_of, word_id
 from babylm.messages import UserError
 
 NOUNS = [f"{a}{b}{c}" for a in "bdfgklmn" for b in "aeiou" for c in ("p", "ck", "sh")]
@@ -73,8 +72,6 @@ def test_any_combination_of_the_steps(files, seed):
     assert sum(times for said, times in heard.items() if "wug" in said) == (data.add_count or 0)
     if data.train_words:
         assert sum(count_words(said) * times for said, times in heard.items()) == data.train_words
-    if data.add:
-        assert rare_token(text.tokenizer) not in text.stages[-1].dose.sentences.flat()
 
 
 @pytest.mark.parametrize("tokenizer", ["stems", "train"])
@@ -96,29 +93,38 @@ def test_what_is_removed_is_made_up_from_the_same_age(files, tmp_path):
     assert words({"data.remove": "zap"}) == pytest.approx(words({}), abs=10)
 
 
-def test_the_tokenizer_is_learned_from_what_is_heard(files, monkeypatch):
-    monkeypatch.setitem(TRANSFORMS, "letters", lambda words, rng: list("".join(words)))
-    stems = files | {"data.tokenizer": "stems"}
-    spelled = make_text(tiny_config(stems | {"data.transform": "letters"})).tokenizer
-    assert word_id(spelled, "g") and word_id(spelled, "dog") is None
-    assert word_id(make_text(tiny_config(stems | {"data.remove": "dog"})).tokenizer, "dog") is None
+@pytest.mark.parametrize("kind", ["stems", "train"])
+def test_the_conditions_of_a_comparison_share_a_tokenizer(files, kind):
+    def tokenizer(changes):
+        return make_text(tiny_config(files | {"data.tokenizer": kind} | changes)).tokenizer
+
+    plain = tokenizer({})
+    assert word_id(plain, "dog")
+    for changes in (
+        {"data.remove": "dog"},
+        {"data.remove_matched": "dog"},
+        {"data.train_words": 600},
+        {"data.add": "added.txt", "data.add_count": 50},
+        {"data.transform": "reverse"},
+        {"data.distinct": True, "seed": 1},
+    ):
+        assert tokenizer(changes).json == plain.json
+    assert tokenizer({"data.mix": "second.txt"}).json != plain.json
 
 
-def test_all_doses_share_a_tokenizer(files):
-    changes = files | {"data.tokenizer": "stems", "data.add": "added.txt"}
-    none, some = (make_text(tiny_config(changes | {"data.add_count": n})).tokenizer for n in (0, 5))
-    assert none.json == some.json and none.rare not in none.encode(["wug wugs zibs"]).ids
-
-
-def test_an_added_word_that_an_earlier_runs_tokenizer_lacks_is_refused(files):
-    first = make_text(tiny_config(files | {"data.tokenizer": "stems"})).tokenizer
+def test_a_new_word_that_an_earlier_runs_tokenizer_lacks_is_refused(files):
+    first = make_text(tiny_config(files)).tokenizer
     with pytest.raises(UserError, match="no token for 'blick'"):
-        make_text(tiny_config(files | {"data.add": "added.txt", "init_from": "first.pt"}), first)
+        make_text(tiny_config(files | {"data.new_words": "blick", "init_from": "a.pt"}), first)
 
 
-def test_stems_that_would_hide_most_of_the_text_are_refused(files):
-    with pytest.raises(UserError, match=r"\d\d% of its tokens would be <rare>.*--tokenizer train"):
-        make_text(tiny_config(files | {"data.tokenizer": "stems", "data.vocab_size": 5}))
+def test_a_dose_that_an_earlier_releases_stems_cannot_spell_is_refused(files):
+    changes = files | {
+        "data.add": "added.txt",
+        "data.tokenizer": ROOT / "tests/upgrade/stored/lab-run",
+    }
+    with pytest.raises(UserError, match="cannot spell .*data.new_words"):
+        make_text(tiny_config(changes))
 
 
 def test_a_second_corpus_gives_the_same_speakers(tmp_path):

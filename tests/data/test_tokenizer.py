@@ -54,14 +54,14 @@ def test_a_files_padding_and_truncation_do_not_leak(tokenizer):
 
 
 def test_a_common_word_is_one_token_and_a_new_one_is_spelled_in_pieces():
-    tokenizer = train_tokenizer(["the dog is big ."] * 3, vocab_size=300)
+    tokenizer = train_tokenizer(["the dog is big ."] * 5, vocab_size=300)
     tokens = ids(tokenizer, "The dogs.")
     assert [tokenizer.decode([token]) for token in tokens] == ["the", "dog", "s", "."]
     assert tokenizer.starts_item[tokens].tolist() == [True, True, False, True]
 
 
 def test_the_vocabulary_has_the_special_tokens_every_byte_and_as_many_merges_as_fit():
-    tokenizer = train_tokenizer(["the dog is big ."], vocab_size=5 + 256 + 3)
+    tokenizer = train_tokenizer(["the dog is big ."] * 5, vocab_size=5 + 256 + 3)
     assert tokenizer.size == 264 and len(tokenizer.ordinary) == 259
     special = [tokenizer.mask, tokenizer.pad, tokenizer.unk, tokenizer.bos, tokenizer.eos]
     assert tokenizer.decode(special) == "<mask><pad><unk><s></s>"

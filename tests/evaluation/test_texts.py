@@ -6,6 +6,7 @@ from helpers import CASES, tiny_model
 
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.tokens import word_id
+from babylm.evaluation.learner import Scorer
 from babylm.evaluation.texts import encode_with_masks, fill_masks, score_texts
 
 
@@ -20,7 +21,7 @@ def test_fill_and_score_agree(tokenizer):
     trained = tiny_model(tokenizer)
     trained.model.word_head.bias.data[word_id(tokenizer, "dog")] = 9
     [guess] = fill_masks(trained, "the <mask> is big .", top=1)
-    [row] = score_texts(trained, ["the dog is big ."])
+    [row] = score_texts(Scorer(trained, "pll"), ["the dog is big ."])
     assert guess["word"] == row["words"][1]["word"] == "dog"
     assert -math.log(guess["probability"]) == pytest.approx(row["words"][1]["surprisal"], abs=1e-5)
 
@@ -29,7 +30,9 @@ def test_words_do_not_split_inside_a_character(tokenizer):
     source = json.loads(tokenizer.json) | {"normalizer": None, "decoder": None}
     source["pre_tokenizer"]["add_prefix_space"] = False  # as roberta-base's
     trained = tiny_model(theirs := Tokenizer(json.dumps(source)))
-    [row] = score_texts(trained, [(CASES / "non-ascii-words.txt").read_text("utf-8").strip()])
+    [row] = score_texts(
+        Scorer(trained, "pll"), [(CASES / "non-ascii-words.txt").read_text("utf-8").strip()]
+    )
     assert [word["word"] for word in row["words"]] == ["Çocuk", "ağaca", "çıktı", "."]
     trained.model.word_head.bias.data[theirs.encode(["Ç"])[0][0]] = 99
     assert fill_masks(trained, "a <mask>", top=1)[0]["word"] == "<0xC3>"

@@ -2,14 +2,8 @@ import numpy as np
 import pytest
 from helpers import CASES, SAMPLES, tiny_model, values_of, write
 
-from babylm.evaluation.learner import Scorer
-from babylm.lab.acquisition import (
-    Uses,
-    WordFinder,
-    correlate,
-    model_age,
-    word_surprisals,
-)
+from babylm.evaluation.learner import Scorer, word_surprisals
+from babylm.lab.acquisition import Uses, WordFinder, correlate, mean_surprisals, model_age
 from babylm.lab.wordbank import read_wordbank, read_words
 from babylm.runs.results import Result
 from babylm.tables import read_csv
@@ -32,7 +26,7 @@ def test_a_words_surprisal_is_its_masked_one(tokenizer):
     trained, texts = tiny_model(tokenizer), tokenizer.encode(["the dog is big", "dog ."])
     first, second = (own.nats for own in Scorer(trained, "pll").token_surprisals(texts))
     expected = (first[1] + second[0]) / 2
-    assert word_surprisals(
+    assert mean_surprisals(
         trained, [Uses(texts, np.array([1, 0]), np.ones(2, int))]
     ) == pytest.approx([expected], abs=1e-5)
 
@@ -64,8 +58,8 @@ def test_a_word_of_several_tokens_is_found_whole_and_summed(tokenizer, share, sc
     trained = tiny_model(tokenizer, {"next_token.share": share})
     texts = tokenizer.encode(["the oiseau is big", "oiseaux", "oiseau"])
     finder, size = WordFinder(texts, tokenizer), len(texts[2])
-    first, _, last = (own.nats for own in Scorer(trained, scoring).token_surprisals(texts))
-    [found] = word_surprisals(trained, [finder.uses(finder.find(["oiseau"]))])
+    first, _, last = (own.nats for own in word_surprisals(Scorer(trained, scoring), texts))
+    [found] = mean_surprisals(trained, [finder.uses(finder.find(["oiseau"]))])
     assert size > 1 and found == pytest.approx(
         (first[1 : 1 + size].sum() + last[:size].sum()) / 2, abs=1e-4
     )

@@ -3,7 +3,15 @@ import math
 import numpy as np
 import pytest
 
-from babylm.lab.findings import ABOVE_ZERO, BELOW_ZERO, Finding, interval
+from babylm.lab.findings import (
+    ABOVE_ZERO,
+    BELOW_ZERO,
+    Finding,
+    Scores,
+    findings_table,
+    interval,
+    mean_and_interval,
+)
 
 stats = pytest.importorskip("scipy.stats")
 
@@ -22,10 +30,37 @@ def test_the_interval_is_scipys():
         (ABOVE_ZERO, [1, 4, 7], "cannot tell"),
         ((-2, 2), [-0.1, 0, 0.1], "yes"),
         ((-2, 2), [-3, 0, 3], "cannot tell"),  # To find no difference is not to find them the same.
-        ((-2, 2), [0, 0, 0], "cannot tell"),
+        ((-2, 2), [0, 0, 0], "cannot tell: all seeds score alike"),
         (ABOVE_ZERO, [1], "yes, in one seed"),
         (ABOVE_ZERO, [math.nan], "not measured"),
     ],
 )
 def test_a_finding_agrees_only_if_the_whole_interval_does(between, ours, verdict):
     assert Finding("", "", between, np.array(ours, float)).agrees() == verdict
+
+
+@pytest.mark.parametrize(
+    ("between", "baselines", "verdict", "best"),
+    [
+        ((80, math.inf), {"untrained": [70, 99], "trigram": [60]}, "uninformative", "untrained"),
+        ((80, math.inf), {"untrained": [50, 51], "trigram": [79]}, "yes", "trigram"),
+        (ABOVE_ZERO, {"untrained": [0], "trigram": [4]}, "uninformative", "trigram"),
+        (ABOVE_ZERO, {"untrained": [-1, 2], "trigram": [math.nan]}, "yes", "untrained"),
+    ],
+)
+def test_a_finding_that_needs_no_learning_is_not_counted(between, baselines, verdict, best):
+    others = {name: np.array(values, float) for name, values in baselines.items()}
+    found = Finding("", "", between, np.array([90.0, 91, 92]), baselines=others)
+    assert (found.agrees(), found.best_baseline()[0]) == (verdict, best)
+    counted = int(verdict == "yes")
+    assert f"Of the {counted} that count, {counted} agree" in findings_table([found])
+
+
+def test_the_untrained_model_has_its_first_score_at_every_stage():
+    row = {"condition": "a", "task": "t", "subset": "all", "metric": "accuracy", "seed": 0}
+    scores = Scores(row | {"stage": stage, "value": 0.5 + stage / 4} for stage in (0, 1))
+    assert (scores.of("a", "t", 1), scores.untrained().of("a", "t", 1)) == (75, 50)
+
+
+def test_two_seeds_give_no_impossible_accuracy():
+    assert mean_and_interval(np.array([56.6, 90.0])) == "73.3 [0.0, 100.0]"

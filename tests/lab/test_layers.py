@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from helpers import SAMPLES, batch_of, tiny_flags, tiny_model, values_of
+from helpers import SAMPLES, batch_of, stems_tokenizer, tiny_flags, tiny_model, values_of
 
 import babylm as lab
 from babylm.cli.api import LanguageModel
-from babylm.data.stems import learn_stems
 from babylm.lab.designs.balanced import TEMPLATES, WORDS, crossed
-from babylm.lab.probe import accuracy_on_new_words
+from babylm.lab.patch import why_no_share
+from babylm.lab.probe import accuracy_on_new_words, stems_of
 from babylm.model.registry import build_model
 from babylm.runs.trained import Trained
 
@@ -25,10 +25,7 @@ KINDS = {
 
 @pytest.fixture(params=KINDS)
 def model(request):
-    words = " ".join(row["sentence"] for row in ROWS).replace("|", "").split()
-    stems = learn_stems(
-        dict.fromkeys([*words, "dog", "dogs"], 9) | {f"{n}x": 99 for n in range(200)}, 300
-    )
+    stems = stems_tokenizer([*(row["sentence"].replace("|", "") for row in ROWS), "the dogs"])
     config = tiny_model(stems, KINDS[request.param]).config
     return LanguageModel(**vars(Trained(build_model(config, stems).eval(), stems, config)))
 
@@ -51,6 +48,13 @@ def test_the_layers_are_the_models_own(tokenizer):
     np.testing.assert_allclose(seen.vectors, torch.stack(layers)[:, 0, 1:6], atol=1e-6)
 
 
+@pytest.fixture
+def any_effect(monkeypatch):
+    """These models have random weights, whose effects would get no share."""
+    monkeypatch.setattr("babylm.lab.patch.why_no_share", lambda spans, trained: None)
+
+
+@pytest.mark.usefixtures("any_effect")
 def test_patching_every_region_restores_the_whole_effect(model):
     found = values_of(model.evaluate("patch", ROWS, predict=PREDICT))
     plain = values_of(model.evaluate("contrasts", ROWS, predict=PREDICT))["all", "effect"]
@@ -132,6 +136,7 @@ def test_each_is_the_outcome_of_a_study_and_has_its_figure(babylm, corpus, tmp_p
     )
 
 
+@pytest.mark.usefixtures("any_effect")
 def test_patch_takes_contexts_that_differ_after_the_critical_words_too(model):
     sentences = {"one": "the dog | is | big .", "many": "the big dogs | is | near the dog ."}
     rows = [{"item": 1, "condition": name, "sentence": text} for name, text in sentences.items()]
@@ -166,3 +171,61 @@ def test_patch_and_contrasts_agree_where_a_word_goes_on(model, end):
     )
     assert found["all", "effect"] == pytest.approx(plain["all", "effect"], abs=1e-4)
     assert plain["all", "unequal_tokens"] == 0  # The design is crossed.
+
+
+@pytest.mark.parametrize(
+    ("spans", "has_share"),
+    [([0.07, 0.06, 0.08], False), ([3, -2, 1], False), ([1, 2, 1.5], True), ([-2], True)],
+)
+def test_there_is_no_share_of_an_effect_that_cannot_be_told_from_zero(gpt, spans, has_share):
+    assert (why_no_share(np.array(spans), lab.load(gpt)) is None) == has_share
+    assert "untrained" in why_no_share(np.array(spans), lab.load(gpt, stage=0))
+
+
+def test_patch_takes_one_part_with_regions(gpt, tmp_path):
+    model = lab.load(gpt)
+    assert "part=subject_near" in model.evaluate("patch", limit=2)[0]["options"]
+    for name in "ab":
+        lab.save_table(ROWS, tmp_path / f"parts/{name}.csv")
+    with pytest.raises(lab.UserError, match="one part at a time"):
+        model.evaluate("patch", tmp_path / "parts", predict=PREDICT)
+    with pytest.raises(lab.UserError, match="contrasts with regions"):
+        model.evaluate("patch", [{"sentence_good": "the dogs are", "sentence_bad": "the dog are"}])
+
+
+def test_a_twin_can_be_named(gpt):
+    starts = {"a": "the dog", "b": "the dogs", "c": "a cat", "d": "two cats"}
+    rows = [{"item": 1, "condition": c, "sentence": f"{s} | is | big"} for c, s in starts.items()]
+    with pytest.raises(lab.UserError, match="--set twins=a:b"):
+        lab.load(gpt).evaluate("patch", rows, predict="a[2] < b[2]")
+    found = values_of(lab.load(gpt).evaluate("patch", rows, predict="a[2] < b[2]", twins="a:b,c:d"))
+    assert found["all", "swapped_effect"] == pytest.approx(-found["all", "effect"], abs=1e-4)
+
+
+def test_the_forms_of_a_word_are_held_out_together():
+    forms = ["jump jumping jumped", "bake baking bakes", "hop hopping", "baby babies", "cat", "cap"]
+    stems = [set(stems_of(words.split())) for words in forms]
+    assert all(len(own) == 1 for own in stems) and len(set.union(*stems)) == len(forms)
+
+
+def test_a_rare_label_counts_as_much_as_a_common_one():
+    rng, labels = np.random.default_rng(0), (np.arange(200) < 20).astype(int)
+    vectors = rng.normal(size=(200, 30))
+    assert accuracy_on_new_words(vectors, labels, np.arange(200), rng) < 0.65
+    vectors[:, :10] += labels[:, None]
+    assert accuracy_on_new_words(vectors, labels, np.arange(200), rng) > 0.85
+
+
+def test_a_probe_reads_the_word_before_a_mark_and_holds_out_named_groups(gpt, capsys):
+    nouns = ["dog", "cat", "cow", "pig", "ball", "cup", "hat", "car"]
+
+    def accuracies(frame, group=lambda n: ""):
+        rows = [
+            {"sentence": frame.format(noun), "label": n < 4, "group": group(n)}
+            for n, noun in enumerate(nouns)
+        ]
+        return values_of(lab.load(gpt).evaluate("probe", rows))
+
+    assert accuracies("see the {}.|") == accuracies("see the {}|.")
+    accuracies("see the {}|.", lambda n: f"pair {n // 2}")
+    assert "There are 4 groups" in capsys.readouterr().err

@@ -12,15 +12,16 @@ from babylm.tables import read_csv
 @pytest.mark.parametrize(
     ("values", "step"),
     [
-        ([0.5, 0.6, 0.7, 0.9], 20),
+        ([0.5, 0.6, 0.75, 0.9], 20),
         ([0.5, 0.8, 0.6, 0.8, 0.9], 30),  # It must stay there.
-        ([0.5, 0.9, 0.9, 0.55], None),  # The final score could be luck.
-        ([0.5, 0.4, 0.2], None),
+        ([0.5, 0.56, 0.56, 0.56], None),  # To learn little is not to learn early.
+        ([0.86, 0.5, 0.9, 1.0], None),  # The untrained model had it already.
+        ([0.72, 0.74, 0.77], None),  # The gain could be luck.
     ],
 )
 def test_acquired_at(values, step):
     curve = [{"step": 10 * n, "value": value, "n": 100} for n, value in enumerate(values)]
-    assert acquired_at(curve, 0.5) == step
+    assert acquired_at(curve, 0.75) == step
 
 
 def test_every_snapshot_is_tested_and_changes_nothing(babylm, corpus):
@@ -55,7 +56,7 @@ def test_a_study_counts_a_part_that_is_never_acquired(babylm):
         if r["subset"] == "age_1-demonstrative"
     }
     assert (found["all", "acquired"]["mean"], found["without", "acquired"]["mean"]) == (1, 0)
-    assert found["without", "acquired_at"]["seeds"] == 2 and "never acquired" in said.err
+    assert found["without", "acquired_at"]["mean"] is None and "never did" in said.err
     assert "words heard" in Path("s/report-figures/pairs-steps.csv").read_text("utf-8")
     assert any(row["step"] == "80" for row in read_csv(Path("s/results.csv")))
 
@@ -67,4 +68,4 @@ def test_a_test_of_one_part_is_drawn_once(babylm, run):
 
     babylm("evaluate", "pairs", "--data", SAMPLES / "pairs.txt", "--snapshots")
     [chart] = step_charts(["pairs-steps"], group_runs([Run(run)]))
-    assert [title for title, _ in chart.panels] == ["all"]
+    assert [title for title, _ in chart.panels] == ["overall"]

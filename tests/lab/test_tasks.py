@@ -106,3 +106,42 @@ def test_yedetores_measure_leaves_out_the_first_word_and_the_end(gpt, tmp_path):
     for options in ({}, {"per": "word"}):
         items = model.evaluate("contrasts", "yedetore-questions", items=True, **options)
         assert [item["sentence_surprisal"] for item in items] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_nothing_is_announced_for_a_model_that_has_not_learned(task, babylm, corpus):
+    """No share of an effect, and no step of acquisition, whatever its random weights do."""
+    entry = task_named(task)
+    if not (task in TAKES or entry.takes_rows or entry.balanced):
+        pytest.skip("It gives scores, and no conclusion.")
+    changes = {"next_token.share": 1, "training.learning_rate": 1e-9, "training.snapshots": "1"}
+    babylm("train", *tiny_flags(corpus, changes), "--stage", 1)
+    for model in (lab.load(stage=0), lab.load(stage=1)):
+        found = take(model, task, snapshots=entry.chance is not None)
+        announced = ("restored", "acquired_at", "acquired")
+        assert not any(value for (_, metric), value in found.items() if metric in announced)
+        assert all(abs(found[key]) < 0.1 for key in found if key[1].startswith("effect"))
+
+
+@pytest.mark.parametrize(
+    ("predict", "chance"),
+    [
+        ("a_good < a_bad", 1 / 2),
+        (PREDICT, 1 / 4),
+        (PREDICT.replace("and", "or"), 3 / 4),
+        ("a_good < a_bad and a_good < b_bad", 1 / 3),
+    ],
+)
+def test_chance_is_that_of_the_prediction(gpt, predict, chance):
+    assert take(lab.load(gpt), "contrasts", predict=predict)["all", "chance"] == pytest.approx(
+        chance
+    )
+
+
+def test_a_removed_word_has_no_effect_before_training(babylm, corpus):
+    def effect(name, changes):
+        flags = tiny_flags(corpus, {"data.tokenizer": "stems", "next_token.share": 1} | changes)
+        babylm("train", *flags, "--run-dir", name, "--stage", 0)
+        return take(lab.load(name), "contrasts", predict="b_good[2] < b_bad[2]")["all", "effect"]
+
+    assert effect("removed", {"data.remove": r"\bare\b"}) == effect("whole", {})

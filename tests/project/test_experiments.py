@@ -16,7 +16,7 @@ from babylm.lab.corpus_tools import export
 from babylm.lab.findings import Scores
 from babylm.runs.checkpoint import Checkpoint
 from babylm.settings import flatten
-from babylm.tables import read_csv, to_csv
+from babylm.tables import read_csv
 
 pytest.importorskip("scipy")
 pytestmark = pytest.mark.slow
@@ -123,13 +123,16 @@ def test_shahs_own_numbers_bear_out_his_findings():
         for row in his
         for age in range(6)
     ]
-    write(Path("results.csv"), to_csv(rows))
-    findings = script["grammar"](Scores(Path()), "zorro")[:-1]  # The last needs the baseline.
+    scores = Scores(rows)
+    *findings, order = script["grammar"](scores, {"untrained": scores.untrained()}, "zorro")
     assert all(found.ours == pytest.approx([found.theirs]) for found in findings)
     assert findings[0].theirs == pytest.approx(75.38 - 61.82)
-    # Two of its four paradigms are far under 80% in his own results.
-    against = [found.quantity for found in findings if found.agrees() != "yes, in one seed"]
-    assert against == ["agreement_subject_verb, at 3"]
+    assert all(found.between[0] < found.theirs < found.between[1] for found in [*findings, order])
+    needs_no_learning = [found.claim for found in findings if found.agrees() == "uninformative"]
+    assert needs_no_learning == ["Not mastered by 5"] * 3
+
+    as_untrained = script["grammar"](scores.untrained(), {"untrained": scores.untrained()}, "zorro")
+    assert not any(found.agrees().startswith("yes") for found in as_untrained)
 
 
 @pytest.mark.slow

@@ -78,8 +78,8 @@ def test_dropout_follows_the_seed_on_a_gpu_that_is_not_the_first():
 
 def test_a_gpu_that_torch_has_no_kernels_for(monkeypatch, capsys):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (7, 0))
-    assert choose_device().type == "cpu" and "cu126" in capsys.readouterr().err
-    with pytest.raises(UserError, match=r"cu126.*--device cpu"):
+    assert choose_device().type == "cpu" and "older CUDA" in capsys.readouterr().err
+    with pytest.raises(UserError, match=r"older CUDA.*--device cpu"):
         choose_device("cuda")
 
 

@@ -5,6 +5,7 @@ import tokenizers
 import torch
 from helpers import CPU, MODERN, batch_of, tiny_model, write
 
+from babylm.evaluation.learner import Scorer
 from babylm.evaluation.texts import score_texts
 from babylm.messages import UserError
 from babylm.runs.roberta import export_roberta, import_roberta
@@ -77,7 +78,10 @@ def test_babybertas_published_layout_with_a_padded_vocabulary(exported, sharded)
     )
     theirs = import_roberta(str(folder), CPU)
     torch.testing.assert_close(logits(theirs)[:, :-5], logits(trained))
-    assert [w["word"] for w in score_texts(theirs, ["the dog"])[0]["words"]] == ["the", "dog"]
+    assert [w["word"] for w in score_texts(Scorer(theirs, "pll"), ["the dog"])[0]["words"]] == [
+        "the",
+        "dog",
+    ]
 
 
 def test_an_edit_that_only_concerns_the_mask_is_refused(tokenizer, tmp_path, monkeypatch):

@@ -211,14 +211,13 @@ def test_a_migration_that_is_killed_loses_nothing(babylm, stored, monkeypatch, w
     assert [row["value"] for row in read_rows(folder, "results")] == before
 
 
-def test_a_screening_takes_its_last_run_and_gives_the_releases_effect(stored):
+@pytest.mark.slow
+def test_a_screening_is_set_aside_whole_and_trained_again(stored):
     pytest.importorskip("scipy")
     tiny = {"model.layers": 1, "model.width": 8, "model.heads": 2, "model.feed_forward": 8}
-    tiny |= {"data.train_words": 600, "training.batch_tokens": 200, "training.precision": "float32"}
-    given = {"corpus": "synthetic", "kinds": {"these": "these"}, "settings": tiny, "limit": 1}
-    folder, tests = stored("screening"), {"t": {"task": "balanced"}}
-    assert package.screen(folder, tests=tests, **given)[0]["effect"] == pytest.approx(
-        0.17622, abs=1e-4
-    )
-    with pytest.raises(package.UserError, match="other kinds"):
-        package.screen(folder, tests=tests, **given | {"limit": 2})
+    tiny |= {"data.train_words": 100, "training.batch_tokens": 200, "training.precision": "float32"}
+    given = {"corpus": "synthetic", "kinds": {}, "settings": tiny, "limit": 1}
+    folder = stored("screening")
+    before = sorted(contents(folder).values())
+    assert package.screen(folder, tests={"t": {"task": "balanced"}}, **given)
+    assert sorted(contents(folder / "set-aside").values()) == before

@@ -15,17 +15,23 @@ import numpy as np
 from babylm.data.downloads import locate
 from babylm.data.normal_form import count_words, normal_form
 from babylm.evaluation.artefacts import add_flag, flags_of, warn_of_unheard_words
-from babylm.evaluation.learner import Learner, Scorer, TokenLearner
-from babylm.evaluation.pairs import final_marks_of, groups_by, require_english
+from babylm.evaluation.pairs import groups_by, require_english
+from babylm.evaluation.punctuation import Punctuation, punctuation_of
 from babylm.evaluation.request import Request, Subject
 from babylm.evaluation.scoring import TIE
 from babylm.lab.designs.balanced import BALANCED, balanced_design
 from babylm.lab.designs.items import Design, Item, is_yedetores, items_of_rows, read_design
-from babylm.lab.designs.prediction import Comparison, Joined, Part, Prediction, parse_prediction
+from babylm.lab.designs.prediction import (
+    Comparison,
+    Joined,
+    Part,
+    Prediction,
+    chance_of,
+    parse_prediction,
+)
 from babylm.lab.designs.regions import (
     Sentence,
     as_shown,
-    charge_for_word_ends,
     piece_lengths,
     piece_surprisals,
     word_across_regions,
@@ -39,7 +45,7 @@ class Options:
     predict: str | None = None  # for every item, in place of any that the file has
     per: Literal["text", "word"] | None = None  # `word` divides each surprisal by its words
     by: str | None = None  # columns of the file, to break the scores down by
-    as_typed: bool = False  # Do not give sentences the training text's ending and transform.
+    as_typed: bool = False  # Do not give sentences the training text's punctuation and transform.
 
 
 @dataclass
@@ -71,6 +77,10 @@ class Trial:
         if len(self.predictions) == 1:
             return float(self.predictions[0].holds(self.nats))
         return fmean(0.5 if c.ties(self.nats) else c.holds(self.nats) for c in self.comparisons)
+
+    @property
+    def chance(self) -> float:
+        return chance_of(self.predictions[0]) if len(self.predictions) == 1 else 0.5
 
     @property
     def effect(self) -> float:
@@ -146,12 +156,14 @@ def columns_of(item: Item) -> Row:
 
 def score_trials(trials: list[Trial], subject: Subject, request: Request, options: Options) -> None:
     """Fill in each trial's surprisals and flags."""
-    marks = None if options.as_typed else final_marks_of(subject.trained, request)
+    punctuation = punctuation_of(subject.trained, request, options.as_typed)
     transform = None if options.as_typed else subject.transform
     # Yedetore et al.'s measure is the mean from a question's second word to its question mark.
     as_yedetore = options.per != "text" and request.data and is_yedetores(Path(request.data))
     sentences = [
-        as_shown(regions[0].split(" ", 1) if as_yedetore else regions, marks, transform, number)
+        as_shown(
+            regions[0].split(" ", 1) if as_yedetore else regions, punctuation, transform, number
+        )
         for number, trial in enumerate(trials)
         for regions in trial.item.regions.values()
     ]
@@ -160,17 +172,14 @@ def score_trials(trials: list[Trial], subject: Subject, request: Request, option
     if not request.brief:
         texts = [sentence.text for sentence in sentences]
         flags = flags_of(request, subject, texts, [len(trial.item.regions) for trial in trials])
-        warn_of_unheard_words(request, subject, texts)
+        warn_about_items(request, subject, trials, punctuation)
         if subject.trained:
             lengths = piece_lengths(subject.trained.tokenizer, sentences)
 
-    next_tokens = _if_it_predicts_next_tokens(subject.learner)
     start = 0
     for number, trial in enumerate(trials):
         own, item = slice(start, start + len(trial.item.regions)), trial.item
         start = own.stop
-        if next_tokens and not as_yedetore and trial.regions_compared:
-            charge_for_word_ends(next_tokens, sentences[own], values[own], trial.regions_compared)
         trial.nats = _by_part(item, sentences[own], values[own])
         if as_yedetore:
             for name, [text] in item.regions.items():
@@ -189,9 +198,14 @@ def score_trials(trials: list[Trial], subject: Subject, request: Request, option
             trial.flags["unequal_tokens"] = int(_are_unequal(trial, tokens))
 
 
-def _if_it_predicts_next_tokens(learner: Learner) -> TokenLearner | None:
-    is_masked = isinstance(learner, Scorer) and learner.scoring != "causal"
-    return learner if isinstance(learner, TokenLearner) and not is_masked else None
+def warn_about_items(
+    request: Request, subject: Subject, trials: list[Trial], punctuation: Punctuation
+) -> None:
+    texts = [" ".join(regions) for trial in trials for regions in trial.item.regions.values()]
+    if request.is_last(subject) and not request.brief:
+        if request.data not in (None, BALANCED) or request.rows is not None:
+            punctuation.announce(texts)
+        warn_of_unheard_words(request, subject, list(map(punctuation.apply, texts)))
 
 
 def _by_part(item: Item, sentences: list[Sentence], values: list[np.ndarray]) -> dict[Part, float]:
@@ -284,6 +298,7 @@ def _add_scores(result: Result, subset: str, trials: Iterable[Trial]) -> None:
     if trials and trials[0].predictions:
         result.add(subset, "accuracy", float(np.mean([t.correct for t in trials])), len(trials))
         result.add(subset, "effect", float(np.mean([t.effect for t in trials])), len(trials))
+        result.add(subset, "chance", float(np.mean([t.chance for t in trials])), len(trials))
         return
     wins = {name: 0.0 for trial in trials for name in trial.item.regions}
     for chosen in (trial.chosen for trial in trials):

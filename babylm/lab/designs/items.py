@@ -15,6 +15,7 @@ from babylm.messages import UserError
 from babylm.tables import cell_as_typed
 
 COLUMNS = ["item", "condition", "sentence"]
+_REGION_COLUMNS = ("region_number", "region_name", "region_id", "region")
 # Which auxiliary is put in front, and which is deleted, in the order of Yedetore et al.'s lines.
 QUESTION_FORMS = [
     *("first_first", "first_main", "first_none"),
@@ -42,6 +43,14 @@ def read_design(path: Path) -> Design:
     for name, file in by_name(files_in(path, (".json", ".txt", *records.SUFFIXES))).items():
         if file.suffix == ".json":
             design[name] = _syntaxgym(file)
+        elif any(
+            records.has_columns(file, [column]) for column in _REGION_COLUMNS
+        ) and not records.has_columns(file, COLUMNS):
+            raise UserError(
+                f"{file.name} has a row for each region. Give each condition one row, with the "
+                "columns item, condition and sentence, and join its regions with | between, as in "
+                "`the dogs | are | big`. SyntaxGym's own .json files are read as they are."
+            )
         else:
             has_sentence = records.has_columns(file, ["sentence"])
             column = "sentence" if has_sentence else text_column(file) or "sentence"

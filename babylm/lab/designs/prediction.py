@@ -13,15 +13,20 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from statistics import fmean
 from typing import NoReturn
 
+import numpy as np
+
 from babylm.evaluation.scoring import TIE
 from babylm.messages import UserError, suggest
+from babylm.seeds import generator
 
 Part = tuple[str, int | str | None]  # a condition, and a region; "*": all; None: with its end too
 Values = Mapping[Part, float]
 EQUAL = 0.001  # SyntaxGym's `=` allows this much difference.
+_CHANCES: dict[str, float] = {}  # by prediction, since all the items of a test may have the same
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,29 @@ class Joined:
 
 
 Prediction = Comparison | Joined
+
+
+def chance_of(prediction: Prediction) -> float:
+    """How often it would hold if the surprisals were random: a half for `a < b`, a quarter for
+    `a < b and c < d`, and a third for `a < b and a < c`. Its numbers are taken to be 0.
+    """
+    if (key := repr(prediction)) not in _CHANCES:
+        parts = dict.fromkeys(p for each in prediction.comparisons() for p in each.margin.signs)
+        draws = dict(
+            zip(parts, generator("chance").normal(size=(len(parts), 200_000)), strict=True)
+        )
+
+        def holds(own: Prediction) -> np.ndarray:
+            if isinstance(own, Joined):
+                return (np.all if own.word == "and" else np.any)(
+                    list(map(holds, own.parts)), axis=0
+                )
+            margin = sum(sign * draws[part] for part, sign in own.margin.signs.items())
+            return (margin + np.zeros(200_000) > 0) & (own.equal_within is None)
+
+        # The true value is nearly always a simple fraction.
+        _CHANCES[key] = float(Fraction(holds(prediction).mean()).limit_denominator(24))
+    return _CHANCES[key]
 
 
 def parse_prediction(text: str, conditions: Collection[str], unit: float = 1.0) -> Prediction:

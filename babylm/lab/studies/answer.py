@@ -106,6 +106,7 @@ def main_sentence(rows: Sequence[Row]) -> str:
         return f"On {outcome}, {'; '.join(claims)}."
     if differences := [row for row in tested if "condition" in row]:
         largest = max(max(-row["low"], row["high"]) for row in differences)
+        largest = min(1, largest) if is_share(reference["metric"]) else largest
         return (
             f"On {outcome}, no difference from {reference['condition']} was found, though one as "
             f"large as {_size(reference, largest).lstrip('+')} cannot be ruled out."
@@ -182,13 +183,29 @@ def thin_parts(rows: Sequence[Row]) -> list[str]:
 
 
 def never_acquired(rows: Sequence[Row]) -> list[str]:
-    """Leaving those seeds out would make a slow condition look quick."""
-    never = Counter((row["condition"], row["subset"]) for row in rows if row.get("never"))
+    """Such a seed has no step to average, so it is counted."""
+    missing = (row for row in rows if row["metric"] == "acquired_at" and row["value"] is None)
+    never = Counter((row["condition"], row["subset"]) for row in missing)
     listed = "; ".join(f"{part} in {n} of {name}" for (name, part), n in never.items())
     return [
-        "A part that is never acquired counts as the run's last step, so a mean with such seeds is "
-        f"a lower bound. `acquired` is the share of the others. Seeds that never did: {listed}."
+        "acquired_at is the mean over the seeds that did acquire a part, and `acquired` is their "
+        f"share. Seeds that never did: {listed}."
     ] * bool(never)
+
+
+def why_blank(rows: Sequence[Row]) -> list[str]:
+    """The reason for each difference in the table that has no test."""
+    names: dict[str, list[str]] = {}
+    for row in rows:
+        if _estimate(row) is not None and row["p"] is None:
+            why = (
+                "there is only one seed"
+                if row.get("seeds") == 1
+                else "no seed differs from another"
+            )
+            name = row.get("condition") or _effect_name(row)
+            names.setdefault(why, []).append(f"{_outcome(row)} of {name}")
+    return [f"These have no test, since {why}: {'; '.join(own)}." for why, own in names.items()]
 
 
 def _outcome(row: Mapping[str, Any]) -> str:
@@ -239,7 +256,10 @@ def _size(row: Row, size: float) -> str:
 
 
 def _interval(row: Row) -> str:
-    return " to ".join(_size(row, row[end]).removesuffix(" points") for end in ("low", "high"))
+    """A t interval from few seeds can reach past what two shares could differ by."""
+    most = 1 if is_share(row["metric"]) and "condition" in row else np.inf
+    ends = np.clip([row["low"], row["high"]], -most, most)
+    return " to ".join(_size(row, end).removesuffix(" points") for end in ends)
 
 
 def _gap(row: Row) -> str:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import torch
 
@@ -18,11 +17,9 @@ from babylm.data.stages import Stage
 from babylm.evaluation.heard import Heard
 from babylm.evaluation.request import Request
 from babylm.evaluation.tasks import run_task, task_named
-from babylm.hardware import Hardware
 from babylm.lab.designs.balanced import BALANCED
 from babylm.lab.studies.cell import (
     as_planned,
-    file_digest,
     has_its_stages,
     is_emptied,
     run_of,
@@ -31,15 +28,21 @@ from babylm.lab.studies.cell import (
 )
 from babylm.lab.studies.cost import Cost, Stopwatch
 from babylm.lab.studies.plan import Cell, Plan
+from babylm.lab.studies.unchanged import (
+    changed_settings,
+    differences,
+    differences_without_reading,
+    edited_cells,
+    is_worth_reading,
+    record_of,
+    refusal,
+    require_unchanged,
+)
 from babylm.messages import UserError, notice, quietly
 from babylm.recipes import RECIPES, get_recipe
-from babylm.runs.checkpoint import Checkpoint, Edited, reference_logits, same_logits
+from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.trained import Trained
-from babylm.settings import override
-from babylm.training.loop import train_step
-from babylm.training.optimizer import Optimizer, learning_rate_factor
-from babylm.training.registry import make_objectives
-from babylm.training.start import PLACES, start_again
+from babylm.training.start import start_again
 
 
 @dataclass
@@ -65,7 +68,13 @@ def check_plan(plan: Plan, device: torch.device, timed: bool, retrain: bool = Fa
     plan = _with_its_recipes(plan)
     configs = _check_settings(plan, retrain)
     _check_tasks(plan)
-    outdated += _edited_cells(plan, [cell for cell in began if cell not in outdated], retrain)
+    edited = edited_cells(plan, [cell for cell in began if cell not in outdated])
+    if edited and not retrain:
+        raise UserError(
+            f"The model's code has changed since {len(edited)} of the cells, such as {edited[0]}, "
+            "were trained. Undo the edit, or add --retrain to train them again."
+        )
+    outdated += edited
     adds_a_cell = retrain or not all(_is_done_training(plan, cell) for cell in plan.cells())
 
     records, costs = dict(plan.checked), {}  # A dropped condition keeps its record.
@@ -75,15 +84,15 @@ def check_plan(plan: Plan, device: torch.device, timed: bool, retrain: bool = Fa
         cells = [cell for cell in began if cell.condition == name]
         with _in_condition(name):
             started = time.perf_counter()
-            if adds_a_cell:
+            if adds_a_cell or is_worth_reading(plan, name):
                 state, text = start_cell(plan, Cell(name, 0))
-                records[name] = record_of(state, text)
-                if name in plan.checked and (
-                    found := differences(plan.checked[name], records[name])
-                ):
+                before, records[name] = plan.checked.get(name), record_of(state, text)
+                if before and (found := differences(before, records[name], state, text)):
                     if not retrain and _has_trained(plan, name):
-                        raise _refusal(plan, found)
+                        raise refusal(plan, found)
                     outdated += cells
+            elif found := differences_without_reading(plan, name):
+                raise refusal(plan, found)
             elif trained := [cell for cell in cells if has_its_stages(plan, cell)]:
                 state, text = start_again(run_of(plan, trained[0]), {})  # It needs no corpus.
             else:
@@ -107,21 +116,11 @@ def check_plan(plan: Plan, device: torch.device, timed: bool, retrain: bool = Fa
     return Checked(replace(plan, checked=records), costs, list(dict.fromkeys(outdated)))
 
 
-def require_reproduced(plan: Plan, cell: Cell) -> None:
-    """For --cell, which trains without a check of the whole plan."""
-    if not _is_done_training(plan, cell):
-        with _in_condition(cell.condition):
-            now = record_of(*start_cell(plan, Cell(cell.condition, 0)))
-            if found := differences(plan.checked[cell.condition], now):
-                raise _refusal(plan, found)
-
-
-def _refusal(plan: Plan, found: list[str]) -> UserError:
-    return UserError(
-        f"it differs from the one of that name in {plan.folder}: {'; '.join(found[:4])}. Undo "
-        "that, give it a new name, or start a study in another folder (for a script, --folder). To "
-        "train its cells again, add --retrain."
-    )
+def check_part(plan: Plan, cell: Cell | None) -> None:
+    """For --cell, or with None for --gather. They only ask whether anything has changed."""
+    for name in [cell.condition] if cell else plan.conditions:
+        with _in_condition(name):
+            require_unchanged(plan, name, bool(cell and not _is_done_training(plan, cell)))
 
 
 def _is_done_training(plan: Plan, cell: Cell) -> bool:
@@ -158,7 +157,7 @@ def _check_settings(plan: Plan, retrain: bool) -> dict[str, Config]:
             before = plan.checked.get(name, {}).get("settings", {})
             found = changed_settings(before, settings_as_json(configs[name]))
             if found and not retrain and _has_trained(plan, name):
-                raise _refusal(plan, found)
+                raise refusal(plan, found)
     if not plan.earlier:
         _require_effects(plan, configs)
     return configs
@@ -175,27 +174,6 @@ def _require_effects(plan: Plan, configs: dict[str, Config]) -> None:
     for key, found in reasons.items():
         if all(found):
             raise UserError(f"{key} would have no effect, since {found[0]}. Drop it.")
-
-
-def _edited_cells(plan: Plan, cells: list[Cell], retrain: bool) -> list[Cell]:
-    """Those whose model today's code does not compute. Without --retrain, they are refused."""
-    edited = []
-    for cell in cells:
-        run = run_of(plan, cell)
-        try:
-            for stage in run.stages()[-1:]:
-                run.load(stage, torch.device("cpu"))
-        except Edited:
-            edited.append(cell)
-        except UserError:  # Running the cell will name a damaged checkpoint.
-            continue
-    if edited and not retrain:
-        raise UserError(
-            f"The model's code has changed since {len(edited)} of the cells, such as {edited[0]}, "
-            "were trained. Undo the edit, or add --retrain to train them again. --gather compares "
-            "the results that there are."
-        )
-    return edited
 
 
 def _check_tasks(plan: Plan) -> None:
@@ -245,68 +223,3 @@ def _rehearse(plan: Plan, state: Checkpoint, text: Text, device: torch.device) -
         if not task_named(kind).check_data:
             with quietly():
                 run_task(kind, replace(request, limit=min(2, request.limit or 2)))
-
-
-# Would today's code and files give the cells that a study already has?
-#
-# A new cell is compared with the old ones, so it must be made in the same way. When a condition is
-# first checked, the plan records its settings, its text and what its first steps give. They are
-# computed again before any cell is added.
-
-_TOLERANCE = 1e-3  # Steps magnify the small differences between two processors.
-
-
-def record_of(untrained: Checkpoint, text: Text) -> dict[str, Any]:
-    config = untrained.config
-    record = {
-        "settings": settings_as_json(config),
-        "objectives": list(config.training.objectives),
-        "corpus": text.about["corpus_digest"],
-        "text": text.digest,
-        "stages": [0, *(stage.number for stage in text.stages)],
-        "first_steps": first_steps(untrained, text),
-    }
-    return record | ({"init_from": file_digest(config.init_from)} if config.init_from else {})
-
-
-def first_steps(untrained: Checkpoint, text: Text) -> dict[str, list[float]]:
-    """Three steps in float32 on the CPU. They take the peak rate, so that a change shows."""
-    config, training = untrained.config, untrained.config.training
-    at_peak = override(config, {"training.warmup": 0, "training.decay": False})
-    model, stage = untrained.model_with(untrained.weights).train(), text.stages[0]
-    objectives = make_objectives(config, stage, text.tokenizer)
-    optimizer = Optimizer(model, training, Hardware(torch.device("cpu")))
-    losses = [train_step(model, objectives, optimizer, at_peak, stage, step) for step in range(3)]
-    answers = reference_logits(model, config, text.tokenizer)
-    steps = [(s, step) for s in text.stages for step in (0, s.steps - 1)]
-    return {
-        "losses": torch.cat(losses).tolist(),
-        "answers": answers[:: 1 + len(answers) // 24].tolist(),
-        "rates": [learning_rate_factor(stage, step, training) for stage, step in steps],
-    }
-
-
-def changed_settings(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    return [
-        f"{key} was {value} and is now {now.get(key)}"
-        for key, value in before.items()
-        if now.get(key) != value and key not in (*PLACES, "training.objectives")
-    ]
-
-
-def differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    """Between two records, in words. One from an earlier release may lack some of the entries."""
-    found = changed_settings(before["settings"], now["settings"])
-    names = {
-        "objectives": "objectives",
-        "corpus": "text",
-        "text": "text",
-        "init_from": "init_from file",
-    }
-    changed = {name for key, name in names.items() if key in before and before[key] != now.get(key)}
-    found += [f"its {name} changed" for name in sorted(changed)]
-    for key, values in before.get("first_steps", {}).items():
-        pair = torch.tensor(now["first_steps"][key]), torch.tensor(values)
-        if not found and not same_logits(*pair, _TOLERANCE):
-            found.append("today's code does not reproduce its first steps")
-    return found

@@ -66,8 +66,6 @@ def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
                 results.append(place | row | place)
                 if "step" in row and row["metric"] not in SUMMARIES:
                     continue  # Conditions take different steps, so only the summaries compare.
-                if row["metric"] == "acquired_at" and row["value"] is None:
-                    row = row | {"value": row["n"], "never": True}
                 basis = confounds.basis_of(row, known, bool(plan.stage)) if known else ()
                 compared.append(row | place | {"task": names[task], "basis": basis})
 
@@ -92,6 +90,7 @@ def gather_study(plan: Plan, failures: dict[Cell, str]) -> Answer:
 
     notes = [f"{cell} is missing: {cause}" for cell, cause in missing.items()]
     notes += _floors(plan, gathered, final) or say.advice(shown)
+    notes += say.why_blank(shown)
     notes += _versions_of_the_code(at_the_end) + say.without_a_trend(plan.vary)
     notes += say.never_acquired(compared) + confounds.not_compared(compared, conditions[0])
     notes += _word_ages(plan, gathered) + say.thin_parts(at_the_end)
@@ -194,6 +193,10 @@ def _floors(plan: Plan, gathered: CellRows, final: list[Comparison]) -> list[str
         own = [row for row in gathered[cell].get(task, []) if overall.items() <= row.items()]
         if chance is None or not own:
             continue
+        stated = (
+            r for r in gathered[cell][task] if (r["subset"], r["metric"]) == ("all", "chance")
+        )
+        chance = next((row["value"] for row in stated), chance)
         same = ("subset", "metric", "stage", "data_digest", "limit", "options")
         ngrams = {
             row["baseline"]: row["value"]

@@ -16,13 +16,14 @@ from babylm.files import STUDYS_FILES
 from babylm.hardware import choose_device
 from babylm.lab.over_steps import by_steps
 from babylm.lab.studies.cell import has_its_stages, is_emptied, run_cell, run_of
-from babylm.lab.studies.check import Checked, check_plan, require_reproduced
+from babylm.lab.studies.check import Checked, check_part, check_plan
 from babylm.lab.studies.compare import Comparison
 from babylm.lab.studies.cost import Cost
 from babylm.lab.studies.gather import gather_study, saved_rows, tasks_to_do
 from babylm.lab.studies.plan import Cell, Plan, merged, saved_plan, wrong_type
 from babylm.lab.studies.workers import (
     Finished,
+    default_jobs,
     defined_outside,
     run_side_by_side,
     workers_know,
@@ -52,7 +53,7 @@ def study(
     scoring: str | None = None,
     limit: int | None = None,
     task_limits: Mapping[str, int] | None = None,  # for the tasks whose limit is another
-    jobs: int = 1,
+    jobs: int | None = 1,  # None: as many as the machine's cores and memory allow
     cell: int | None = None,
     dry_run: bool = False,
     gather: bool = False,
@@ -63,7 +64,7 @@ def study(
     retrain: bool = False,  # train again the cells that today's code and recipe would not give
     snapshots: bool = False,  # take the tasks at every snapshot, and compare by acquired_at
     first_seed: int | None = None,  # to confirm a finding on seeds that did not find it
-    print_answer: bool = True,  # It is in the report either way.
+    print_answer: bool = True,  # Either way, it is in the report, and its notes are printed.
 ) -> list[Comparison]:
     """All that `python -m babylm study` does. Prints the answer, and returns the comparison's rows.
 
@@ -110,21 +111,24 @@ def study(
     if runs_every_cell or plan != saved:
         checked = check_plan(plan, choose_device(str(device)), runs_every_cell, retrain)
         plan = checked.plan
-        _require_scorable(plan, checked.outdated, jobs, changed=plan != saved)
+        _require_scorable(plan, checked.outdated, jobs or 1, changed=plan != saved)
         _save(checked, saved)
+    elif gather:
+        check_part(plan, None)
     if cell is not None and not dry_run:
         _run_one(plan, cell, str(device))
         return []
     failures = {}
     if not gather:
         to_do = tasks_to_do(plan)
-        _show(plan, to_do, checked.costs, min(jobs, len(to_do)), dry_run)
+        jobs = min(jobs or (1 if defined_outside(plan) else default_jobs(str(device))), len(to_do))
+        _show(plan, to_do, checked.costs, jobs, dry_run)
         if dry_run:
             for name in defined_outside(plan)[:1]:
                 notice(f"Warning: Slurm's jobs will not know {name}, which is not in babylm/.")
             notice(f'To run it on a Slurm cluster: bash "{write_script(plan)}"')
             return []
-        failures = _run_cells(plan, list(to_do), min(jobs, len(to_do)), str(device))
+        failures = _run_cells(plan, list(to_do), jobs, str(device))
     return _answer(plan, failures, print_answer)
 
 
@@ -187,9 +191,9 @@ def _save(checked: Checked, before: Plan | None) -> None:
 def _answer(plan: Plan, failures: dict[Cell, str], printed: bool) -> list[Comparison]:
     with FileLock(plan.folder / ".lock"):
         answer = gather_study(plan, failures)
+    for note in answer.notes:
+        notice(note)
     if printed:
-        for note in answer.notes:
-            notice(note)
         print(f"\n{table(answer.table[0], answer.table[1:], left=2)}\n\n{answer.sentence}")
     if answer.missing:
         names = ", ".join(map(str, answer.missing))
@@ -219,7 +223,7 @@ def _run_one(plan: Plan, number: int, device: str) -> None:
     cells = plan.cells()
     if number >= len(cells):
         raise UserError(f"There is no cell {number}. Choose from 0 to {len(cells) - 1}.")
-    require_reproduced(plan, cells[number])
+    check_part(plan, cells[number])
     if cause := run_cell(plan, cells[number], device):
         raise UserError(f"{cells[number]} failed: {cause}")
     notice(f'{cells[number]} is done. To compare: python -m babylm study "{plan.folder}" --gather')

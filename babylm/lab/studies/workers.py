@@ -75,6 +75,25 @@ def run_side_by_side(
             worker.wait()
 
 
+def default_jobs(device: str = "auto") -> int:
+    """One for each GPU, or else for each core, if half of the memory has room for that many.
+
+    A job is taken to need what this process has needed, which has read the corpus and taken steps.
+    """
+    if device in ("auto", "cuda") and torch.cuda.is_available():
+        return torch.cuda.device_count()
+    if device not in ("auto", "cpu") or sys.platform == "win32":  # Windows has no `resource`.
+        return 1
+    import resource
+
+    needed = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    needed *= 1 if sys.platform == "darwin" else 1024  # Linux counts kilobytes.
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # A container may have a limit of its own.
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return max(1, min(torch.get_num_threads(), memory // 2 // needed))
+
+
 def defined_outside(plan: Plan) -> list[str]:
     """What the plan may use that a script or a notebook has registered, and the package lacks."""
     parts: list[Any] = [task_named(task.partition("=")[0]).function for task in plan.tasks]
@@ -153,6 +172,7 @@ if __name__ == "__main__":
     _work(Path(sys.argv[1]), sys.argv[2])
 
 
+_LARGEST_ARRAY = 1000
 _SCRIPT = """#!/bin/bash
 #SBATCH --job-name=babylm
 #SBATCH --array=0-{last}
@@ -165,15 +185,20 @@ export BABYLM_DATA={data}
 export PYTHONPATH={code}
 export OMP_NUM_THREADS="${{SLURM_CPUS_PER_TASK:-1}}"
 if [ -n "${{SLURM_ARRAY_TASK_ID:-}}" ]; then
-    exec {study} --cell "$SLURM_ARRAY_TASK_ID"
+    status=0  # In a study of over {most} cells, a job takes several.
+    for cell in $(seq "$SLURM_ARRAY_TASK_ID" {most} {last_cell}); do
+        {study} --cell "$cell" || status=$?
+    done
+    exit $status
 fi
 cd {logs}
 cells=$(sbatch --parsable "$@" {script})
 options=(--job-name=babylm-gather --dependency="afterany:${{cells%%;*}}")
-while [ $# -gt 0 ]; do  # The job that gathers runs once, so it gets no --array.
+while [ $# -gt 0 ]; do  # The job that gathers runs once, and needs no GPU.
     case $1 in
-        -a | --array) shift ;;
-        -a* | --array=*) ;;
+        -a | --array | -G | --gres | --gpus | --gpus-per-* | --*-per-gpu | --gpu-bind)
+            [[ $1 == *=* ]] || shift ;;
+        -a* | --array=* | -G* | --gres=* | --gpus=* | --*-per-gpu=* | --gpu-bind=*) ;;
         *) options+=("$1") ;;
     esac
     shift
@@ -190,7 +215,7 @@ def write_script(plan: Plan) -> Path:
     places |= {"logs": folder / "logs", "script": folder / "slurm.sh"}
     quoted = {name: shlex.quote(str(value)) for name, value in places.items()}
     (folder / "logs").mkdir(exist_ok=True)
-    write_text(
-        folder / "slurm.sh", _SCRIPT.format(last=len(plan.cells()) - 1, study=study, **quoted)
-    )
+    cells = len(plan.cells())
+    sizes = {"most": _LARGEST_ARRAY, "last": min(cells, _LARGEST_ARRAY) - 1, "last_cell": cells - 1}
+    write_text(folder / "slurm.sh", _SCRIPT.format(study=study, **sizes, **quoted))
     return plan.folder / "slurm.sh"

@@ -62,6 +62,7 @@ def training_text(start):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.usefixtures("no_trial_steps")
 def test_data_heard_equals_the_real_batches(babylm, corpus, wugs, french, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     choices = [

@@ -7,7 +7,7 @@ from helpers import TINY, tiny_flags, values_of, write
 import babylm as lab
 from babylm.data.tokens import spell, word_id
 
-STEMS = {"data.tokenizer": "stems", "data.vocab_size": 60}
+STEMS = {"data.tokenizer": "stems", "data.vocab_size": 400}
 
 
 def pieces(tokenizer, text):
@@ -20,7 +20,7 @@ def test_a_new_word_is_a_token_though_it_is_never_heard(no_report, corpus, kind)
     tokenizer = lab.train("demo", corpus=corpus, settings=changes, stage=0).tokenizer
     assert pieces(tokenizer, "the wug is dax .") == ["the", "wug", "is", "dax", "."]
     if kind == "stems":
-        assert pieces(tokenizer, "wugs") == ["wug", "-s"]
+        assert pieces(tokenizer, "wugs") == ["wug", "s"]
 
 
 @pytest.mark.slow
@@ -32,15 +32,17 @@ def test_everything_takes_the_stems_tokenizer(babylm, corpus, share):
     model = lab.load("r/stage-3.pt")
     short, long = model.score(["the wugs are big .", "the wuggles are big ."])
     assert [word["word"] for word in short["words"]][:5] == ["the", "wugs", "are", "big", "."]
-    extra = long["words"][1]["surprisal"] - short["words"][1]["surprisal"]
-    assert extra == pytest.approx(3 * model.tokenizer.letter_cost)
+    assert long["words"][1]["surprisal"] > short["words"][1]["surprisal"]
     if share:
         assert all(text.startswith("the wugs") for text in model.generate("the wugs"))
         found = values_of(model.evaluate("perplexity"))
         assert found["all", "nats_per_word"] > math.log(found["all", "perplexity"])
     else:
         assert len(model.fill("the <mask>'s dog .")) == 5
-        assert "stems tokenizer" in babylm("evaluate", "export", "--run-dir", "r", status=2).err
+        babylm("evaluate", "export", "--run-dir", "r", "--out", "out")
+        assert lab.load_roberta("out").surprisal("the wugs .") == pytest.approx(
+            model.surprisal("the wugs .")
+        )
     assert lab.evaluate(model, "pairs", limit=2, baseline="trigram")
     babylm("train", *tiny_flags(corpus), "--run-dir", "again", "--tokenizer", "r", "--stage", 0)
     assert lab.load("again").tokenizer.json == model.tokenizer.json

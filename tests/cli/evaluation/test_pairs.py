@@ -48,7 +48,7 @@ def test_sentences_end_as_the_training_text_did(babylm, run, tmp_path):
     added, there, typed = scores(bare), scores(marked), scores(bare, "--set", "as_typed=true")
     assert (added[0], there[0], typed[0]) == (16, 0, 0)
     assert added[1] == there[1] != typed[1]
-    assert "without a final mark" in babylm("evaluate", "score", "--set", "text=a dog").err
+    assert "1 gained a final mark" in babylm("evaluate", "score", "--set", "text=a dog").err
 
 
 def test_heard_words_and_a_column_of_ones_own(babylm, tmp_path):
@@ -95,10 +95,6 @@ def test_flagged_items_are_left_out_of_a_second_accuracy(babylm, corpus):
     sides = [("the aardvark is here", "the xqz is here"), (heard, f"{heard} {heard}")]
     rows = [{"sentence_good": good, "sentence_bad": bad} for good, bad in sides]
     items = model.evaluate("pairs", rows, items=True)
-    assert [(i["rare_words"], i["in_training"], i["correct"]) for i in items] == [
-        (1, 0, 0),
-        (0, 1, 1),
-    ]
+    assert [(i["in_training"], i["correct"]) for i in items] == [(0, 0), (1, 1)]
     found = values_of(model.evaluate("pairs", rows))
-    assert found["all", "accuracy_without_rare_words"] == 1
     assert found["all", "accuracy_without_in_training"] == 0

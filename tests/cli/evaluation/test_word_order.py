@@ -37,11 +37,14 @@ def test_a_changed_corpus_does_not_change_what_was_held_out(babylm, corpus, tmp_
 
 
 def test_ones_own_books_are_read_as_prose(babylm, run, tmp_path):
-    write(tmp_path / "book.txt", "The big dog\nsees a cat. " * 200)
+    write(tmp_path / "book.txt", "The big dog\nsees a cat. The big cat sees a dog. " * 100)
     options = settings({"format": "prose", "lengths": 6})
     babylm("evaluate", "word-order", "--stage", 3, "--data", "book.txt", *options)
     items = read_csv(next((run / "results/word-order").iterdir()))
-    assert {item["original"] for item in items} == {"the big dog sees a cat ."}
+    assert {item["original"] for item in items} == {
+        "the big dog sees a cat .",
+        "the big cat sees a dog .",
+    }
 
 
 def test_all_of_another_corpus_is_tested(babylm, run, tmp_path):

@@ -1,11 +1,14 @@
 import shutil
 import zipfile
+from collections import Counter
 from pathlib import Path
 
+import pytest
 import torch
 from helpers import ROOT, contents, launch, tiny_flags, write
 
 import babylm as lab
+from babylm.data.tokens import word_id
 from babylm.runs.checkpoint import Checkpoint
 
 
@@ -22,7 +25,7 @@ def inside(path):
 
 def test_a_checkpoint_holds_no_path_and_no_word_without_a_token(babylm, corpus, tmp_path):
     table = corpus.read_text() + "".join(f"{age},t{age},zephyrine is here .\n" for age in (3, 4))
-    changes = {"data.tokenizer": "stems", "data.vocab_size": 40, "data.remove": "secretname|cow"}
+    changes = {"data.tokenizer": "stems", "data.vocab_size": 4000, "data.remove": "secretname|cow"}
     changes["data.add"] = write(tmp_path / "secret/added.txt", "the wug is here .")
     babylm(
         "train", *tiny_flags(write(tmp_path / "secret/speech.csv", table), changes), "--run-dir=r"
@@ -44,10 +47,25 @@ def test_a_clean_copy_of_an_old_checkpoint():
     old = ROOT / "tests/upgrade/stored/lab-run/stage-1.pt"
     assert launch("-m", "babylm.upgrade", old, "clean.pt").wait() == 0
     before, after = (Checkpoint.load(Path(path)).tokenizer for path in (old, "clean.pt"))
-    rare = [word for word in before.counts if before.rare in before.encode([word]).ids]
-    assert (
-        rare and not set(rare) & after.counts.keys() and b"rules-3-corpus" not in inside("clean.pt")
-    )
-    known = [word for word in before.counts if word not in rare]
+    common = Counter[str]()
+    for word, count in before.counts.items():
+        common[before.decode(before.encode([word])[0][:1])] += count
+    rare = [token[1:] for token in before.tokens[12:] if common[token[1:]] < 5]
+    assert rare and not any(f'"{word}"' in after.json for word in rare)
+    assert b"rules-3-corpus" not in inside("clean.pt")
+    known = [word for word in after.counts if after.rare not in after.encode([word]).ids]
     assert lab.load("clean.pt").surprisal(known) == lab.load(old).surprisal(known)
     assert launch("-m", "babylm.upgrade", old, "clean.pt").wait() == 2
+
+
+@pytest.mark.slow
+def test_a_clean_copy_of_an_old_bpe_has_no_token_for_a_rare_word():
+    old = Path(shutil.copytree(ROOT / "tests/upgrade/stored/best-run", "old")) / "stage-1.pt"
+    assert launch("-m", "babylm.upgrade", old, "clean.pt").wait() == 0
+    before, after = lab.load(old), lab.load("clean.pt")
+    heard = lab.evaluation.request.Request.of(before).heard(before).word_counts(6)
+    was_a_token = [word for word in heard if word_id(before.tokenizer, word)]
+    lost = [word for word in was_a_token if word_id(after.tokenizer, word) is None]
+    assert all(heard[word] < 5 for word in lost) and len(lost) < len(was_a_token)
+    for word in set(was_a_token) - set(lost):
+        assert sum(count for other, count in heard.items() if other.startswith(word)) >= 5

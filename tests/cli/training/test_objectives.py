@@ -14,6 +14,7 @@ def make(kind, corpus, changes=None):
     return kind(trained.config, text.stages[-1], trained.tokenizer), trained
 
 
+@pytest.mark.usefixtures("no_trial_steps")
 def test_the_order_objective_leaves_the_masked_batches_unchanged(babylm, corpus, monkeypatch):
     seen, examples = [], MaskedWords.examples
 

@@ -269,6 +269,7 @@ def test_the_job_that_gathers_gets_no_array(babylm, corpus, tmp_path):
     )
     path = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
     command = ["bash", "s/slurm.sh", "--array=0", "-a", "1", "--time=5"]
+    command += ["--gres=gpu:1", "--gpus", "1", "--gpus-per-node=1", "-G1"]
     subprocess.run(command, env=os.environ | path, check=True, capture_output=True)
     cells, gather = (tmp_path / "calls").read_text().splitlines()
     assert "--array=0" in cells and "afterany:7 --time=5 --wrap" in gather

@@ -5,10 +5,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from helpers import SAMPLES, TINY, assert_same_run, contents, launch, tiny_flags
+
+from babylm.lab.studies import workers
+from babylm.lab.studies.plan import Plan
 
 pytest.importorskip("scipy")
 
@@ -248,3 +252,21 @@ def test_a_study_can_take_fresh_seeds_and_keeps_them(babylm, small):
     assert {row["seed"] for row in read_csv(Path("s/results.csv"))} == {"64", "65"}
     assert package.load_cell("s", "a", 65).config.seed == 65
     assert "first seed is 64" in babylm("study", "s", "--first-seed", 0, status=2).err
+
+
+def test_an_array_never_has_more_jobs_than_slurm_allows(tmp_path, monkeypatch):
+    monkeypatch.setattr(workers.sys, "executable", "echo")
+    script = workers.write_script(Plan(tmp_path, conditions={"a": {}, "b": {}, "c": {}}, seeds=700))
+    assert "#SBATCH --array=0-999\n" in script.read_text()
+    job = os.environ | {"SLURM_ARRAY_TASK_ID": "99"}
+    said = subprocess.run(["bash", script], env=job, capture_output=True, text=True).stdout
+    assert [line.split()[-1] for line in said.splitlines()] == ["99", "1099", "2099"]
+
+
+@pytest.mark.skipif(not hasattr(os, "sysconf"), reason="Windows always gets one job")
+def test_the_default_jobs_fit_the_cores_and_the_memory(monkeypatch):
+    monkeypatch.setattr(workers.torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr("resource.getrusage", lambda who: SimpleNamespace(ru_maxrss=1000))
+    assert workers.default_jobs("cpu") == 2
+    monkeypatch.setattr(os, "sysconf", lambda name: 10)
+    assert workers.default_jobs("cpu") == 1
