@@ -137,7 +137,7 @@ def lab_large() -> Config:
     base = lab()
     return replace(
         base,
-        data=replace(base.data, vocab_size=8000, age_edges=(0, 6), min_items=5),
+        data=replace(base.data, vocab_size=8000, age_edges=(0, 6)),
         model=replace(base.model, layers=6, width=160, heads=5, feed_forward=256),
         training=replace(
             base.training,

@@ -52,7 +52,7 @@ def read_speech(settings: DataConfig) -> Speech:
     reading = {k: v for k, v in flatten(settings).items() if k not in _AFTER_READING.split()}
     arrays = cached(
         "speech",
-        digest_of(files, reading),
+        digest_of(files, reading, settings.corpus == "aochildes"),  # Its reader drops some rows.
         lambda: _read(files, settings).to_arrays(),
         using=[reader for reader, _ in FORMATS.values()],
     )

@@ -152,12 +152,14 @@ def _checked(download: Download, content: bytes) -> list[tuple[Download, bytes]]
 def _members(wanted: dict[str, Download], archive: bytes) -> list[tuple[Download, bytes]]:
     """The wanted files, or none unless all are sound. Nothing else in the archive is unpacked."""
     found: dict[Download, bytes] = {}
-    with suppress(tarfile.TarError, EOFError, OSError, zlib.error):
-        with tarfile.open(fileobj=io.BytesIO(archive), mode="r|gz") as members:
-            for member in members:
-                download = wanted.get(member.name.partition("/")[2])  # All are under REPO-COMMIT/.
-                if download and member.isfile() and (stream := members.extractfile(member)):
-                    found |= dict(_checked(download, stream.read(MAX_FILE)))
+    with (
+        suppress(tarfile.TarError, EOFError, OSError, zlib.error),
+        tarfile.open(fileobj=io.BytesIO(archive), mode="r|gz") as members,
+    ):
+        for member in members:
+            download = wanted.get(member.name.partition("/")[2])  # All are under REPO-COMMIT/.
+            if download and member.isfile() and (stream := members.extractfile(member)):
+                found |= dict(_checked(download, stream.read(MAX_FILE)))
     return list(found.items()) if len(found) == len(wanted) else []
 
 

@@ -1,8 +1,9 @@
 """`--tokenizer stems`: a byte-level BPE that cuts a few endings off before it merges anything.
 
 Plain BPE makes `valley` and `valleys` two unrelated tokens, so a model must learn each noun's
-plural by itself. Here `valleys` is `valley s` and `antelopes` is `ant el ope s`, so every plural
-ends in the same token. The endings are learned from the text, and nothing below knows any language.
+plural by itself. Here `valleys` is `valley s` and `antelopes` is `ant el ope s`, so nearly every
+plural ends in the same token. The endings are learned from the text, and nothing below knows any
+language.
 
 The cut is one regular expression in the tokenizer's pre-tokenizer, which is the step that divides
 a text into the pieces that BPE works on. So it is saved in tokenizer.json like everything else.

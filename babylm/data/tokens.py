@@ -136,7 +136,7 @@ def spell(tokenizer: Tokenizer, token: int) -> str:
 
 @singledispatch
 def extra_nats(tokenizer: Tokenizer, sequences: Sequences) -> np.ndarray:
-    """[T]: the cost of whatever each token leaves unsaid about the text. In a BPE, nothing is."""
+    """[T]: the nats for spelling out a <rare> stem. Only an earlier release's stems have any."""
     return np.zeros(sequences.lengths.sum())
 
 

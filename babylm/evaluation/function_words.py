@@ -9,6 +9,7 @@ from babylm.data.downloads import locate
 from babylm.data.sequences import Sequences, enclose
 from babylm.data.tokens import spell, texts_of
 from babylm.evaluation.pairs import require_english
+from babylm.evaluation.punctuation import punctuation_of
 from babylm.evaluation.request import Request
 from babylm.evaluation.scoring import predict
 from babylm.files import File, find_files
@@ -26,6 +27,7 @@ Tagged = list[tuple[str, str]]  # (word, part of speech)
 @dataclass(frozen=True)
 class Options:
     format: str | None = None  # of a corpus given as --data
+    as_typed: bool = False  # Keep its marks that the model never heard.
 
 
 def function_words(request: Request) -> Iterator[Result]:
@@ -61,7 +63,8 @@ def _tagged_text(trained: Trained, request: Request) -> list[Tagged]:
             trained, "The list of function words", "Give tagged text as --data FILE.conllu."
         )
     options = request.options(Options())
-    chunks = request.held_out(trained, request.data, options.format, halve=False).test.sequences
+    keeps = punctuation_of(trained, request, options.as_typed).without_unheard
+    chunks = request.held_out(trained, request.data, options.format, False, keeps).test.sequences
     texts = texts_of(trained.tokenizer, chunks)
     return [[(word, FUNCTION_WORDS.get(word, "_")) for word in text.split()] for text in texts]
 

@@ -1,7 +1,7 @@
 """A run's text as the tests need it: what it had heard by each stage, and what it held out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from babylm.data.sequences import Sequences
 from babylm.data.sources import CORPUS, Context, SourcedUtterances, Sources
 from babylm.data.stages import Split, Stage
 from babylm.data.steps import drop_by_length, transform
-from babylm.data.tokens import as_keys, count_items, join, texts_of
+from babylm.data.tokens import as_keys, count_items, end_to_end, join, texts_of
 from babylm.messages import UserError, notice
 from babylm.runs.text import read_again
 from babylm.runs.trained import Trained
@@ -94,7 +94,9 @@ def _joined(splits: list[Split]) -> Split:
     return Split(join([s.sequences for s in splits]), join([s.utterances for s in splits]))
 
 
-def from_corpus(trained: Trained, corpus: str, format: str | None, halve: bool) -> HeldOut:
+def from_corpus(
+    trained: Trained, corpus: str, format: str | None, halve: bool, keeps: Callable[[str], object]
+) -> HeldOut:
     """All of it is for testing, unless it is the very corpus that the model trained on."""
     own, tokenizer = trained.config.data, trained.tokenizer
     format = format or pinned(own).format
@@ -108,6 +110,14 @@ def from_corpus(trained: Trained, corpus: str, format: str | None, halve: bool) 
     sources = Sources(settings, choose=select_any_age)
     for note in sources.corpus.notes:
         notice(note)
+    is_kept, items = (
+        np.array([bool(keeps(item)) for item in sources.vocabulary]),
+        sources.items[CORPUS],
+    )
+    if dropped := int((~is_kept[items.flat()]).sum()):
+        notice(f"{dropped:,} unheard marks were dropped. To keep them, use --set as_typed=true.")
+        ends = items.total(is_kept[items.ids]).cumsum()
+        sources.items[CORPUS] = end_to_end(items.flat()[is_kept[items.flat()]], ends)
     config = replace(trained.config, data=replace(own, min_items=1))
     context = Context(sources, config, tokenizer)
     utterances = drop_by_length(SourcedUtterances.of(sources, CORPUS), context)

@@ -42,7 +42,10 @@ class TokenLearner(Learner, Protocol):
         """None for a text that is too long."""
 
     def end_costs(self, texts: Sequences) -> list[np.ndarray] | None:
-        """For each text, what `charge_word_ends` takes. None if it sees where words end."""
+        """At each token and </s> of each text, the cost of a word's ending there, or else 0.
+
+        Masked scoring has no such costs, and gives None.
+        """
 
     def next_logits(self, prefixes: np.ndarray) -> np.ndarray: ...
 

@@ -170,10 +170,11 @@ class Request:
         corpus: str | None = None,
         format: str | None = None,  # of `corpus`; None: as the run's
         halve: bool = True,
+        keeps: Callable[[str], object] = bool,  # Which of its words and marks are kept?
     ) -> HeldOut:
         """All ages of the run's held-out text together, or the whole of another corpus."""
         if corpus:
-            return from_corpus(trained, corpus, format, halve)
+            return from_corpus(trained, corpus, format, halve, keeps)
         return all_ages(self.heard(trained).stages, halve)
 
 

@@ -16,6 +16,7 @@ from babylm.data.sequences import Sequences, enclose
 from babylm.data.swaps import CORRUPTIONS
 from babylm.data.tokens import texts_of
 from babylm.evaluation.learner import Learner, checked_surprisals
+from babylm.evaluation.punctuation import punctuation_of
 from babylm.evaluation.request import Request
 from babylm.evaluation.scoring import credit, evaluating
 from babylm.messages import UserError, notice, suggest
@@ -33,6 +34,7 @@ class Options:
     method: Literal["all", "head", "surprisal"] = "all"  # all that the model allows
     corruption: str = "swap"
     format: str | None = None  # of a corpus given as --data
+    as_typed: bool = False  # Keep its marks that the model never heard.
 
 
 def word_order(request: Request) -> Iterator[Result]:
@@ -80,7 +82,8 @@ def build_benchmark(
     trained: Trained, request: Request, options: Options
 ) -> tuple[dict[int, tuple[TextPairs, TextPairs]], int]:
     """Validation and test pairs for each length, and how many test sentences have any length."""
-    held_out = request.held_out(trained, request.data, options.format)
+    keeps = punctuation_of(trained, request, options.as_typed).without_unheard
+    held_out = request.held_out(trained, request.data, options.format, keeps=keeps)
     validation = _by_length(trained, held_out.validation.utterances)
     test = _by_length(trained, held_out.test.utterances)
     if held_out.validation is held_out.test:  # It is the user's corpus, which is all tested.

@@ -24,7 +24,7 @@ def boundaries(tokenizer: Tokenizer) -> np.ndarray:
 
 
 def boundary_costs(logits: Tensor, tokenizer: Tokenizer) -> np.ndarray:
-    """[K, V] -> [K]: the surprisal of the next token's being any of those."""
+    """[K, V] -> [K]: -log p(the next token starts a word, or is </s>)."""
     chosen = torch.from_numpy(np.flatnonzero(boundaries(tokenizer))).to(logits.device)
     return (logits.logsumexp(dim=1) - logits[:, chosen].logsumexp(dim=1)).cpu().numpy()
 

@@ -41,7 +41,7 @@ class Scores:
         return Scores({**row, "stage": n} for row in first for n in stages[row["condition"]])
 
     def baselines(self, folder: Path) -> dict[str, "Scores"]:
-        """Those, and the n-grams', which the first seed's cells keep for tests of pairs."""
+        """The untrained model's scores, and the n-grams', which the first seed's cells keep."""
         seed = min(int(row["seed"]) for row in self.rows)
         tests = {
             (r["condition"], r["task"], r.get("data_digest", ""), r.get("limit", ""))

@@ -28,9 +28,8 @@ SUMMARIES = ("acquired_at", "acquired")
 
 @dataclass(frozen=True)
 class Options:
-    threshold: float | None = (
-        None  # the accuracy that counts as acquired; None: halfway from chance
-    )
+    # The accuracy that counts as acquired. None: halfway from chance to 100%.
+    threshold: float | None = None
 
 
 def by_steps(task: str) -> str:
@@ -83,15 +82,20 @@ def _at_every_step(name: str, request: Request) -> Iterator[Result]:
             summary = curve[-1] | {"task": result.task, "stage": last.stage, "n": last.step or 0}
             result.rows.append(summary | {"metric": "acquired_at", "value": step})
             result.rows.append(summary | {"metric": "acquired", "value": int(step is not None)})
+    if own.threshold:
+        for row in result.rows:
+            row["options"] = "; ".join(
+                filter(None, [row.get("options"), f"threshold={own.threshold}"])
+            )
     yield result
 
 
 def acquired_at(curve: Sequence[Row], threshold: float) -> int | None:
     """The step from which the accuracy stays at the threshold or above it.
 
-    The threshold is the same for every run, or one that learned little would reach its own early.
-    What the untrained model has already is not acquired. So the curve must start below it, and
-    gain more than a second sample of the items would give one time in twenty.
+    Every run has the same threshold. If each had its own, a run that learned little would seem to
+    learn early. The untrained model must be below the threshold, and the gain from there to the end
+    must pass a one-sided z-test at 5%.
     """
     first, final, items = curve[0]["value"], curve[-1]["value"], curve[-1]["n"]
     by_luck = 1.645 * math.sqrt((first * (1 - first) + final * (1 - final)) / items)

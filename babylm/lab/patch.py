@@ -11,8 +11,8 @@ mixture. If that region carries the number, `is` becomes as surprising as it is 
 
 A region is swapped whole, even if the twin's has more tokens. So swapping every region gives the
 twin, and restores exactly 1. Only the words after the context are scored, so the effect of a
-prediction about whole sentences can differ from that in `contrasts`. A share of nothing means
-nothing, so there is none unless swapping the whole context really changes the effect.
+prediction about whole sentences can differ from that in `contrasts`. `restored` is left empty if
+its denominator is too near 0.
 """
 
 from collections import defaultdict
@@ -126,7 +126,7 @@ def _one_part(request: Request) -> tuple[Options, list[Trial], Row]:
         notice(f"Patching {DEFAULT_PART}, of balanced. For another part, use --set part=NAME.")
     trials, method = read_trials(request, Options())
     if len(parts := list(dict.fromkeys(trial.subset for trial in trials))) > 1:
-        raise UserError(f"patch takes one part at a time. Add --set part= {', '.join(parts[:9])}.")
+        raise UserError(f"patch takes one part at a time. Choose one, as in --set part={parts[0]}")
     if all(len(own) == 1 for trial in trials for own in trial.item.regions.values()):
         raise UserError(
             "patch needs a table of contrasts with regions, and not plain pairs: the columns item, "

@@ -108,8 +108,8 @@ def screen(
     added: Mapping[str, Sequence[str]] | None = None,  # kinds that a run hears by adding them
     settings: Mapping[str, Any] | None = None,
     limit: int | None = None,
-    jobs: int
-    | None = 1,  # None: what fits. Unless it is 1, call this under `if __name__ == "__main__":`.
+    # None: what fits. With any but 1, call this under `if __name__ == "__main__":`.
+    jobs: int | None = 1,
 ) -> list[Row]:
     """Each kind's effect on each test, in nats. It prints the answer, and goes on after a stop."""
     import_extra("scipy.stats", "stats")

@@ -10,6 +10,8 @@ from collections import Counter
 from pathlib import Path
 
 from babylm.config import Config
+from babylm.data.doses import text_heard
+from babylm.data.downloads import TERMS
 from babylm.data.prepare import new_words
 from babylm.data.tokenizer import MIN_COUNT, Tokenizer
 from babylm.messages import UserError, notice
@@ -20,15 +22,25 @@ from babylm.upgrade.stems import StemTokenizer, split_word
 
 
 def nameless(token: str, number: int, config: Config) -> str:
-    """With model.endings, a token's last letters choose some of its weights, and so must stay."""
+    """A placeholder for the token. It keeps the last letters that model.endings looks at."""
     kept = config.model.endings
     return f"<{number}>{token[len(token) - kept :]}" if len(token) > kept else token
 
 
-def clean_stems(old: StemTokenizer, config: Config) -> Tokenizer:
+def times_used(old: Checkpoint) -> Counter[int]:
+    """How often each token occurs in the run's training text."""
+    stages = find_text(Origin.of(old), old.tokenizer).stages
+    return Counter(token for s in stages for token in text_heard(s, old.config).flat().tolist())
+
+
+def clean_stems(saved: Checkpoint, old: StemTokenizer) -> Tokenizer:
+    config = saved.config
     heard = Counter(dict.fromkeys(new_words(config.data), MIN_COUNT))
-    for word, count in old.counts.items():
-        heard[split_word(word, old.counts, old.endings, old.whole)[0]] += count
+    if "letters" in json.loads(old.json):  # Run folder 2 kept the counts of only some words.
+        heard.update({old.decode([token]): count for token, count in times_used(saved).items()})
+    else:
+        for word, count in old.counts.items():
+            heard[split_word(word, old.counts, old.endings, old.whole)[0]] += count
     source = json.loads(old.json) | {"letters": old.letters}
     source["stems"] = [
         stem if heard[stem] >= MIN_COUNT else nameless(stem, n, config)
@@ -38,10 +50,8 @@ def clean_stems(old: StemTokenizer, config: Config) -> Tokenizer:
 
 
 def clean_bpe(old: Checkpoint) -> Tokenizer:
-    """A BPE keeps no counts, so this needs the run's text."""
-    source, text = json.loads(old.tokenizer.json), find_text(Origin.of(old), old.tokenizer)
+    source, uses = json.loads(old.tokenizer.json), times_used(old)
     vocabulary, kept = source["model"]["vocab"], []
-    uses = Counter(token for s in text.stages for token in s.train.sequences.flat().tolist())
     for merge in reversed(source["model"]["merges"]):
         first, second = merge.split(" ") if isinstance(merge, str) else merge
         token = old.tokenizer.vocabulary[first + second]
@@ -60,8 +70,8 @@ try:
         raise UserError("Give the old checkpoint, and a name for its copy that is not yet taken.")
     old = Checkpoint.load(Path(sys.argv[1]))
     if isinstance(old.tokenizer, StemTokenizer):
-        old.tokenizer = clean_stems(old.tokenizer, old.config)
-    elif old.config.data.tokenizer == "train":
+        old.tokenizer = clean_stems(old, old.tokenizer)
+    elif old.config.data.tokenizer not in TERMS:  # A published tokenizer hides nothing.
         old.tokenizer = clean_bpe(old)
     old.save(Path(sys.argv[2]))
 except UserError as error:

@@ -244,7 +244,7 @@ def test_aochildes_has_no_clinical_transcripts(babylm, tmp_path):
     ]
     file = write(tmp_path / "data-home/aochildes/own.csv", "\n".join([header, *rows]))
     assert babylm("data", "inspect", "aochildes", "--text").out == "2\ta dog .\n"
-    assert "a cat" in babylm("data", "inspect", file, "--text").out
+    assert "a cat" in babylm("data", "inspect", file.parent, "--text").out
 
 
 def test_one_pair_prints_its_margin_and_no_artefact_that_it_lacks(babylm, gpt, tmp_path):

@@ -123,7 +123,7 @@ def test_a_dose_that_an_earlier_releases_stems_cannot_spell_is_refused(files):
         "data.add": "added.txt",
         "data.tokenizer": ROOT / "tests/upgrade/stored/lab-run",
     }
-    with pytest.raises(UserError, match="cannot spell .*data.new_words"):
+    with pytest.raises(UserError, match=r"cannot spell .*data.new_words"):
         make_text(tiny_config(changes))
 
 

@@ -138,3 +138,13 @@ def test_a_finished_screening_refuses(tmp_path, monkeypatch):
             edit(patch)
             screen()
         write(tmp_path / "test.csv", items)
+
+
+def test_a_study_does_not_gather_the_scores_of_a_test_that_was_edited(babylm, corpus, tmp_path):
+    pytest.importorskip("scipy")
+    test = write(tmp_path / "own.csv", "sentence_good,sentence_bad\nthe dog .,dog the .\n")
+    plan = ["--condition=a", "--seeds=1", f"--task=pairs={test}", "--stage=1"]
+    babylm("study", "s", *tiny_flags(corpus), *plan)
+    write(test, "sentence_good,sentence_bad\ndog the .,the dog .\n")
+    assert "tests as they are now" in babylm("study", "s", "--gather", status=2).err
+    babylm("study", "s")

@@ -101,8 +101,9 @@ def chance_of(prediction: Prediction) -> float:
             margin = sum(sign * draws[part] for part, sign in own.margin.signs.items())
             return (margin + np.zeros(200_000) > 0) & (own.equal_within is None)
 
-        # The true value is nearly always a simple fraction.
-        _CHANCES[key] = float(Fraction(holds(prediction).mean()).limit_denominator(24))
+        share = float(holds(prediction).mean())
+        fraction = float(Fraction(share).limit_denominator(24))  # It is usually a simple one.
+        _CHANCES[key] = fraction if abs(fraction - share) < 0.003 else round(share, 3)
     return _CHANCES[key]
 
 

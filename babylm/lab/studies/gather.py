@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from babylm.evaluation.request import Request
+from babylm.evaluation.request import Request, own_path
 from babylm.evaluation.statistics import spearman
 from babylm.evaluation.tasks import TASKS, can_reuse, flags_digest, task_named, todays_sources
 from babylm.files import atomic_write, write_text
@@ -172,7 +172,11 @@ def _write_report(
 
 def _why_missing(plan: Plan, cell: Cell) -> str:
     failed = plan.log_path(cell, ".failed")
-    return failed.read_text(encoding="utf-8") if failed.exists() else "it has not been run in full."
+    return (
+        failed.read_text(encoding="utf-8")
+        if failed.exists()
+        else "it has not been run in full, or not on its tests as they are now."
+    )
 
 
 def _versions_of_the_code(rows: list[Row]) -> list[str]:
@@ -263,9 +267,11 @@ def gather_rows(plan: Plan) -> CellRows:
     for task in plan.tasks:
         found = {cell: rows for cell in plan.cells() if (rows := saved_rows(plan, cell, task))}
         versions = [rows[0].get("data_digest") for rows in found.values()]
-        if len(set(versions)) > 1:  # Its file was edited between two cells. Today's comes first.
-            today = todays_sources(task.partition("=")[0], request_of(plan, plan.cells()[0], task))
-            versions.sort(key=lambda version: version != today["data_digest"])
+        request = request_of(plan, plan.cells()[0], task)
+        if len(set(versions)) > 1 or own_path(request.data):  # Its file may have been edited.
+            today = todays_sources(task.partition("=")[0], request)["data_digest"]
+            is_known = today and own_path(request.data) and all(versions)
+            versions = [today] if is_known else sorted(versions, key=lambda v: v != today)
         for cell, rows in found.items():
             is_its_own = all(
                 weights[cell].get(r["stage"]) in (None, r.get("weights")) for r in rows

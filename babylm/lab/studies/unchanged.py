@@ -48,7 +48,10 @@ def changed_settings(before: Record, now: Record) -> list[str]:
 
 
 def differences(before: Record, now: Record, *start: Checkpoint | Text) -> list[str]:
-    """In words. A record from an earlier release lacks some entries, and needs `start_cell`'s."""
+    """How two records differ, as phrases for a message.
+
+    `start` is the untrained checkpoint and the text. Only a record of an earlier release needs it.
+    """
     found = changed_settings(before["settings"], now["settings"])
     names = {"corpus": "text", "text": "text", "init_from": "init_from file"}
     names["objectives"] = "objectives"
@@ -76,7 +79,9 @@ def differences_without_reading(plan: Plan, name: str) -> list[str]:
     before, config = plan.checked[name], plan.config_of(Cell(name, 0))[0]
     changed = changed_inputs(config, before.get("inputs", {}))
     found = [f"{file} has been edited" for file in changed.values()]
-    files = (run_of(plan, c).path / "tokenizer.json" for c in plan.cells() if c.condition == name)
+    # The record is of seed 0. In an earlier release's study, another seed's tokenizer may differ.
+    cells = [Cell(name, 0)] if plan.earlier else [c for c in plan.cells() if c.condition == name]
+    files = (run_of(plan, cell).path / "tokenizer.json" for cell in cells)
     file = next((file for file in files if file.is_file()), None)
     if file and "fingerprint" in before:
         now = first_steps(config, restore_tokenizer(file.read_text("utf-8-sig")))

@@ -76,7 +76,7 @@ def run_side_by_side(
 
 
 def default_jobs(device: str = "auto") -> int:
-    """One for each GPU, or else for each core, if half of the memory has room for that many.
+    """One job for each GPU, or else for each core, if half of the memory has room for them.
 
     A job is taken to need what this process has needed, which has read the corpus and taken steps.
     """

@@ -59,7 +59,7 @@ def test_tests_made_from_held_out_speech_keep_its_rare_words(no_report):
     ]
     write(Path("speech.txt"), "\n".join(lines[::2] + lines[1::2]))
     changes = (
-        TINY | STEMS | {"data.vocab_size": 8, "data.corpus": "speech.txt", "training.passes": 1}
+        TINY | STEMS | {"data.vocab_size": 280, "data.corpus": "speech.txt", "training.passes": 1}
     )
     model = lab.train("demo", run_dir="r", settings=changes | {"data.train_fractions": 0.6})
     assert word_id(model.tokenizer, nouns[-1]) is None

@@ -49,3 +49,16 @@ def test_a_checkpoint_knows_its_marks_without_its_run(model, tmp_path):
 
 def test_a_few_stray_commas_in_a_large_corpus_do_not_count():
     assert usual_marks({"dog": 1_000_000, ".": 200_000, ",": 3, "!": 50}) == [".", "!"]
+
+
+@pytest.mark.parametrize("task", ["word-order", "function-words"])
+def test_in_a_corpus_that_is_given_to_a_task(model, tmp_path, task):
+    def scores(mark, **options):
+        lines = "".join(
+            f"look{mark} the {noun} is big .\n" for noun in ("dog", "cat", "cow", "pig")
+        )
+        options |= {"lengths": 5} if task == "word-order" else {}
+        return values_of(model.evaluate(task, write(tmp_path / "own.txt", lines), **options))
+
+    assert scores(",") == scores("")
+    assert task == "function-words" or scores(",", as_typed=True) != scores("")

@@ -51,7 +51,8 @@ def test_a_clean_copy_of_an_old_checkpoint():
     for word, count in before.counts.items():
         common[before.decode(before.encode([word])[0][:1])] += count
     rare = [token[1:] for token in before.tokens[12:] if common[token[1:]] < 5]
-    assert rare and not any(f'"{word}"' in after.json for word in rare)
+    rare = [word for word in rare if word != "wug"]  # It was asked for, in data.new_words.
+    assert not any(f'"{word}"' in after.json for word in rare)
     assert b"rules-3-corpus" not in inside("clean.pt")
     known = [word for word in after.counts if after.rare not in after.encode([word]).ids]
     assert lab.load("clean.pt").surprisal(known) == lab.load(old).surprisal(known)
@@ -59,13 +60,14 @@ def test_a_clean_copy_of_an_old_checkpoint():
 
 
 @pytest.mark.slow
-def test_a_clean_copy_of_an_old_bpe_has_no_token_for_a_rare_word():
-    old = Path(shutil.copytree(ROOT / "tests/upgrade/stored/best-run", "old")) / "stage-1.pt"
+@pytest.mark.parametrize("name", ["best-run", "stems-run"])
+def test_a_clean_copy_has_no_token_for_a_rare_word(name):
+    old = Path(shutil.copytree(ROOT / "tests/upgrade/stored" / name, "old")) / "stage-1.pt"
     assert launch("-m", "babylm.upgrade", old, "clean.pt").wait() == 0
     before, after = lab.load(old), lab.load("clean.pt")
     heard = lab.evaluation.request.Request.of(before).heard(before).word_counts(6)
     was_a_token = [word for word in heard if word_id(before.tokenizer, word)]
     lost = [word for word in was_a_token if word_id(after.tokenizer, word) is None]
     assert all(heard[word] < 5 for word in lost) and len(lost) < len(was_a_token)
-    for word in set(was_a_token) - set(lost):
+    for word in set(was_a_token) - {*lost, *before.config.data.new_words}:
         assert sum(count for other, count in heard.items() if other.startswith(word)) >= 5

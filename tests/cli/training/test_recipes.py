@@ -7,14 +7,15 @@ import babylm
 SMALL = {
     "data.corpus": "synthetic",
     "data.train_words": 20_000,
-    "data.vocab_size": 100,
+    "data.vocab_size": 400,
+    "training.passes": 1,
     "training.negatives": 8,
     "training.batch_tokens": 128,
     "training.precision": "float32",
     "training.quick_pairs": 0,
     "training.validation_limit": 5,
 }
-PINNED = {"lab": (30.768, 54.942), "lab-large": (39.69, 66.577)}
+PINNED = {"lab": (28.079, 53.561), "lab-large": (31.316, 59.23)}
 
 
 @pytest.mark.slow
