@@ -107,6 +107,7 @@ def test_a_probes_file_must_mark_its_word(gpt):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("any_effect")
 def test_each_is_the_outcome_of_a_study_and_has_its_figure(babylm, corpus, tmp_path):
     pytest.importorskip("matplotlib")
     flags = [

@@ -106,7 +106,9 @@ def test_fungs_table_has_the_studys_differences(monkeypatch, capsys, no_report):
 
     def mean(model, metric):
         own = (r for r in results if r["condition"].startswith(model) and r["metric"] == metric)
-        return 100 * fmean(float(r["value"]) for r in own if r["subset"] == "6 words")
+        return 100 * fmean(
+            float(r["value"]) for r in own if r["subset"] == "6 words" and r["stage"] != "0"
+        )
 
     ours = rows["The head finds swaps better", "head minus baseline, 6 words"][2]
     lead = mean("order", "head_accuracy") - mean("baseline", "surprisal_accuracy")

@@ -50,7 +50,7 @@ def test_one_self_contained_page_has_every_task_and_keeps_text_as_text(babylm, r
         width = ElementTree.parse(figure.with_suffix(".svg")).getroot().get("width")
         assert round(float(width.removesuffix("pt")) / 72, 1) in (3.3, 6.9)
         assert read_csv(figure.with_suffix(".csv"))
-    for said in ("Method", "babylm 0.3.0", "for 30 steps of 16", "holistic scoring", "most wrong"):
+    for said in ("Method", "babylm 0.4.0", "for 30 steps of 16", "holistic scoring", "most wrong"):
         assert said in page
 
 

@@ -200,8 +200,7 @@ def test_no_cell_is_added_beside_cells_that_todays_code_does_not_reproduce(
 ):
     step = Optimizer.step
     monkeypatch.setattr(Optimizer, "step", lambda self, factor: step(self, factor / 2))
-    babylm("study", "s", "--task", "perplexity")  # The models are the same, so they can be tested.
-    for more in (["--seeds", 2], ["--condition", "c", "model.layers=1"]):
+    for more in (["--task", "perplexity"], ["--seeds", 2], ["--condition", "c", "model.layers=1"]):
         said = babylm("study", "s", *more, status=2).err
         assert "does not reproduce its first steps" in said and "--retrain" in said
     babylm("study", "s", "--retrain", "--seeds", 2, "--dry-run")
