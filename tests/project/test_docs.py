@@ -32,6 +32,7 @@ def copy_project():
         ):
             write(Path(name), (ROOT / name).read_bytes())
         write(Path("babylm/report/page.py"), "def write_report(runs, path): return path")  # is slow
+        write(Path("babylm/report/study_page.py"), "StudyPage, write_study = dict, lambda *_: ''")
 
 
 def follow(file, *flags):

@@ -81,7 +81,7 @@ def test_a_grammar_chart_has_the_measured_points_at_real_ages_beside_baselines(
             if (r["subset"], r["metric"]) == ("all", "accuracy")
         ]
         expected[name] = [
-            (age, 100 * row["value"]) for age, row in zip((1, 1.1, 3), rows, strict=True)
+            (age, 100 * row["value"]) for age, row in zip((0, 1.1, 3), rows, strict=True)
         ]
     babylm("evaluate", "report", "--run-dir", "r", report=True)
     drawn = points(tmp_path / "r/report-figures/pairs-causal.csv")
