@@ -49,7 +49,8 @@ def paper_options(about: str | None, sizes: dict[str, dict[str, Any]]) -> dict[s
     given = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}
     size = given.pop("size")
     given.setdefault("folder", Path("studies", f"{Path(sys.argv[0]).stem}-{size}"))
-    options = {"jobs": None} | sizes[size] | given
+    options = sizes[size] | given
+    options.setdefault("jobs", None)  # as many as fit
     options["settings"] = options.get("settings", {}) | parse_assignments(options.pop("set"))
     notice(f"Size {size} takes {options.pop('cost')}. After a stop, run it again to go on.")
     return options
