@@ -110,7 +110,7 @@ def test_fungs_table_has_the_studys_differences(monkeypatch, capsys, no_report):
             float(r["value"]) for r in own if r["subset"] == "6 words" and r["stage"] != "0"
         )
 
-    ours = rows["The head finds swaps better", "head minus baseline, 6 words"][2]
+    ours = rows["The head finds swaps better", "head minus baseline, 6 words"][3]
     lead = mean("order", "head_accuracy") - mean("baseline", "surprisal_accuracy")
     assert float(ours.split()[0]) == pytest.approx(lead, abs=0.051)
     assert rows["Quantifiers improve", "order minus baseline"][-1] == "not measured"
