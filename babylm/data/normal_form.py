@@ -82,7 +82,7 @@ NORMALIZER = make_normalizer(RULES)
 ALPHANUMERIC = re.compile(r"[^\W_]")
 
 
-@lru_cache(maxsize=1 << 17)  # Speech repeats itself.
+@lru_cache(maxsize=1 << 18)  # Speech repeats itself, and all of BLiMP's sentences fit.
 def normal_form(text: str) -> str:
     """`It’s  Sam’s yo-yo!` -> `it's sam's yo-yo !`"""
     return NORMALIZER.normalize_str(text)

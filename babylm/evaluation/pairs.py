@@ -98,6 +98,7 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
     data = request.data_name() or (synthetic.NAME if task == "pairs" else task)
     method: Row = {"limit": request.limit, "data": data}
     method |= {"options": changes} if (changes := request.changed(Options())) else {}
+    typed = shown_texts(suite)
     for subject in request.subjects(task):
         punctuation = punctuation_of(subject.trained, request, options.as_typed)
         texts = shown_texts(suite, punctuation, None if options.as_typed else subject.transform)
@@ -107,7 +108,6 @@ def evaluate_suite(task: str, suite: Suite, request: Request) -> Iterator[Result
         _add_accuracies(result, suite)
 
         # The rest describes the test, and is computed from the items.
-        typed = shown_texts(suite)
         _add_counts(result, suite, *punctuation.count_changes(typed))
         if request.is_last(subject):
             punctuation.announce(typed)
@@ -153,6 +153,10 @@ def _add_accuracies(result: Result, suite: Suite) -> None:
     for subset, names in (groups | {"all": list(scored)}).items():
         accuracy = float(np.mean([np.mean(scored[name]) for name in names]))
         result.add(subset, "accuracy", accuracy, sum(len(scored[name]) for name in names))
+    # Much of Zorro turns on a liking for one word, and swings between seeds. These six do not.
+    if result.task == "zorro" and (six := [n for n in scored if n.startswith("agreement_")]):
+        accuracy = float(np.mean([np.mean(scored[name]) for name in six]))
+        result.add("all", "agreement_accuracy", accuracy, sum(len(scored[name]) for name in six))
     items = [item for item in result.items if item["correct"] is not None]
     margins = [item["surprisal_bad"] - item["surprisal_good"] for item in items]
     result.add("all", "margin_nats", float(np.mean(margins)), len(margins))

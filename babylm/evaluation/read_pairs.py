@@ -11,6 +11,7 @@ from babylm.data.normal_form import words_in
 from babylm.data.records import by_name, files_in, require_bare, show_first, without_a_star
 from babylm.files import File
 from babylm.messages import UserError
+from babylm.tables import cell_as_typed
 
 COLUMNS = ["sentence_good", "sentence_bad"]
 _IS_GOOD = {"true": True, "false": False, "good": True, "bad": False}  # 0 and 1 could mean either.
@@ -61,7 +62,7 @@ def _table_pairs(file: File, columns: list[str]) -> list[Pair]:
     pairs = []
     columns = list(map(records.column_name, columns))
     for line, row in records.read_records(file, columns):
-        good, bad = (without_a_star(row.pop(column)).strip() for column in columns)
+        good, bad = (without_a_star(cell_as_typed(row.pop(column))).strip() for column in columns)
         if "|" in good + bad:
             raise UserError(f"{file.name}, line {line} has regions. Drop each |, or use contrasts.")
         if not good or not bad:

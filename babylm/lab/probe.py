@@ -181,20 +181,15 @@ def _read_rows(request: Request) -> list[Example]:
         rows = list(request.rows)
     elif request.data:
         file = one_file(locate(request.data), (".txt", *records.SUFFIXES))
-        rows = [row for _, row in records.read_records(file, COLUMNS)]
+        read = records.read_records(file, COLUMNS)
+        rows = [row | {"group": records.optional(row, "group")} for _, row in read]
     else:
         require_english(
             request.load(request.stages[0]), "The default probe", "Give yours as --data."
         )
         rows = animacy_rows()
     found = [
-        Example(
-            records.cell_of(row, "sentence"),
-            records.cell_of(row, "label"),
-            records.optional(row, "group"),
-        )
-        if isinstance(row, dict)
-        else Example("", "", "")
+        Example(*(records.cell_of(row, column) for column in ("sentence", "label", "group")))
         for row in rows
     ]
     for number, (sentence, label, _) in enumerate(found or [Example("", "", "")], 1):

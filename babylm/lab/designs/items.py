@@ -41,27 +41,26 @@ def read_design(path: Path) -> Design:
         return {"questions": _question_sets(find_files(path)[0])}
     design = {}
     for name, file in by_name(files_in(path, (".json", ".txt", *records.SUFFIXES))).items():
-        if file.suffix == ".json":
-            design[name] = _syntaxgym(file)
-        elif any(
-            records.has_columns(file, [column]) for column in _REGION_COLUMNS
-        ) and not records.has_columns(file, COLUMNS):
-            raise UserError(
-                f"{file.name} has a row for each region. Give each condition one row, with the "
-                "columns item, condition and sentence, and join its regions with | between, as in "
-                "`the dogs | are | big`. SyntaxGym's own .json files are read as they are."
-            )
-        else:
-            has_sentence = records.has_columns(file, ["sentence"])
-            column = "sentence" if has_sentence else text_column(file) or "sentence"
-            rows = [row for _, row in records.read_records(file, [*COLUMNS[:2], column])]
-            renamed = ({"sentence": row.pop(column)} | row for row in rows)
-            design[name] = items_of_rows(renamed, file.name)
+        design[name] = _syntaxgym(file) if file.suffix == ".json" else _table(file)
     first = next(iter(design.values()))[0]
     texts = {name: " | ".join(regions) for name, regions in first.regions.items()}
     shown = ", ".join(f"{name}: {text!r}" for name, text in texts.items())
     show_first(path, shown, list(texts.values()))
     return design
+
+
+def _table(file: File) -> list[Item]:
+    column = "sentence" if records.has_columns(file, ["sentence"]) else text_column(file)
+    has_regions = any(records.has_columns(file, [name]) for name in _REGION_COLUMNS)
+    if has_regions and not (column and records.has_columns(file, [*COLUMNS[:2], column])):
+        raise UserError(
+            f"{file.name} has a row for each region. Give each condition one row, with the "
+            "columns item, condition and sentence, and join its regions with | between, as in "
+            "`the dogs | are | big`. SyntaxGym's own .json files are read as they are."
+        )
+    column = column or "sentence"
+    rows = [row for _, row in records.read_records(file, [*COLUMNS[:2], column])]
+    return items_of_rows(({"sentence": row.pop(column)} | row for row in rows), file.name)
 
 
 def is_yedetores(path: Path) -> bool:

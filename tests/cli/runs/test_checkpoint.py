@@ -51,7 +51,9 @@ def test_a_clean_copy_of_an_old_checkpoint():
     for word, count in before.counts.items():
         common[before.decode(before.encode([word])[0][:1])] += count
     rare = [token[1:] for token in before.tokens[12:] if common[token[1:]] < 5]
+    rare += [word for word in before.counts if before.rare in before.encode([word]).ids]
     rare = [word for word in rare if word != "wug"]  # It was asked for, in data.new_words.
+    assert rare and all(f'"{word}"' in before.json for word in rare)
     assert not any(f'"{word}"' in after.json for word in rare)
     assert b"rules-3-corpus" not in inside("clean.pt")
     known = [word for word in after.counts if after.rare not in after.encode([word]).ids]

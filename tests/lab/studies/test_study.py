@@ -35,16 +35,18 @@ def overall(rows):
 
 
 @pytest.mark.slow
-def test_a_removed_construction_is_found_and_no_other(no_report):
+def test_a_removed_construction_is_found_and_no_other(no_report, capsys):
     """The demo's first four years as one stage, without reflexives, against the control."""
-    short = {"data.age_edges": "0,4", "training.passes": 3, "training.validation_limit": 10}
+    short = {"data.age_edges": "0,4", "training.passes": 5, "training.validation_limit": 10}
     conditions = {"control": {"data.remove_matched": "self"}, "removed": {"data.remove": "self"}}
     rows = package.study(
         "s", settings=short, conditions=conditions, seeds=3, tasks="pairs", limit=60, device="cpu"
     )
     found = {(r["condition"], r["subset"][:5]): r for r in rows if r["metric"] == "accuracy"}
-    assert all((found["removed", f"age_{n}"]["p_holm"] or 1) >= 0.05 for n in (1, 2, 3, 5, 6))
-    assert found["removed", "age_4"]["mean"] < found["control", "age_4"]["mean"] - 0.1
+    assert [n for n in range(1, 7) if (found["removed", f"age_{n}"]["p_holm"] or 1) < 0.05] == [4]
+    assert 0.4 < found["removed", "age_4"]["mean"] < 0.6 < 0.9 < found["control", "age_4"]["mean"]
+    assert all(found[name, f"age_{n}"]["mean"] > 0.9 for name in conditions for n in (1, 2, 3))
+    assert "On pairs accuracy, removed is lower than control, by -" in capsys.readouterr().out
 
 
 @pytest.mark.slow
