@@ -11,7 +11,9 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     packages=find_packages(include=["babylm", "babylm.*"]),
-    package_data={"babylm": ["py.typed", "*/*.tsv", "*/*.csv", "*/*.css", "*/*.json"]},
+    package_data={
+        "": ["py.typed", "*.tsv", "*.csv", "*.json", "*.html", "*.css", "*.js", "*.template"]
+    },
     install_requires=[
         "torch>=2.10,<3",  # before 2.10, a checkpoint could run code despite weights_only=True
         "tokenizers>=0.20,<1",  # 1.0 has no trainers
@@ -24,7 +26,7 @@ setup(
         "hub": ["safetensors>=0.4", "huggingface_hub>=0.24"],
         "tags": ["spacy>=3.7"],
         "stats": ["scipy>=1.11"],
-        "dev": ["pytest>=8", "hypothesis", "ruff", "mypy"],
+        "dev": ["pytest>=8", "hypothesis", "ruff", "mypy", "playwright"],
     },
     entry_points={"console_scripts": ["babylm = babylm.cli.main:main"]},
 )

@@ -13,7 +13,7 @@ from typing import Any
 from babylm.files import atomic_write
 
 PACKAGE = Path(__file__).parent
-_KINDS = (".py", ".csv", ".tsv", ".css", ".json")
+_KINDS = (".py", ".csv", ".tsv", ".json", ".html", ".css", ".js", ".template")
 
 
 def read_source() -> dict[str, bytes]:

@@ -16,7 +16,8 @@ from babylm.config import Config
 from babylm.data.prepare import Text
 from babylm.data.stages import Stage
 from babylm.hardware import Hardware
-from babylm.runs.roberta import export_roberta
+from babylm.lab.export.folder import write_folder
+from babylm.runs.roberta import roberta_files
 from babylm.runs.trained import Trained
 from babylm.training.loop import train_step
 from babylm.training.optimizer import Optimizer
@@ -42,7 +43,7 @@ def rival(trained: Trained) -> tuple[Any, Any]:
     from transformers import AutoTokenizer, RobertaForMaskedLM
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        export_roberta(trained, Path(folder))
+        write_folder(roberta_files(trained), Path(folder))
         model: Any = RobertaForMaskedLM.from_pretrained(folder)
         return model.to(trained.device), AutoTokenizer.from_pretrained(folder)
 

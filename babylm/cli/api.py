@@ -14,24 +14,26 @@ import numpy as np
 
 from babylm import HAS_LAB
 from babylm.data.normal_form import is_word
+from babylm.evaluation.fill import fill_masks, next_words
 from babylm.evaluation.inspection import attention_weights
 from babylm.evaluation.learner import Learner, Scorer, TokenLearner, default_scoring
 from babylm.evaluation.punctuation import punctuation_of
-from babylm.evaluation.request import Request, stage_heard
+from babylm.evaluation.request import BASELINES, Request, stage_heard
 from babylm.evaluation.tasks import run_task, task_named
-from babylm.evaluation.texts import fill_masks, score_texts
+from babylm.evaluation.texts import score_texts
 from babylm.files import require_ours, write_text
 from babylm.hardware import choose_device
-from babylm.messages import UserError
+from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
-from babylm.runs.results import Row
+from babylm.runs.results import Row, is_same_test, read_rows
 from babylm.runs.roberta import import_roberta
 from babylm.runs.trained import Trained
 from babylm.tables import to_csv
 
 if TYPE_CHECKING:
     from babylm.lab.layers import Seen
+    from babylm.lab.play.word_table import WordTable
 
 
 def add_the_labs_tasks() -> None:
@@ -67,6 +69,18 @@ class LanguageModel(Trained):
     def fill(self, text: str, top: int = 5, as_typed: bool = False) -> list[Row]:
         """For each <mask>, a row per guess: `mask`, `rank`, `word` and `probability`."""
         return fill_masks(self, text, top, punctuation_of(self, as_typed=as_typed))
+
+    def next_words(self, text: str = "", top: int = 5, as_typed: bool = False) -> list[Row]:
+        """The likeliest whole words after `text`, as rows of `word` and `probability`."""
+        return next_words(self, punctuation_of(self, as_typed=as_typed).inside([text])[0], top)
+
+    def show(self, text: str) -> "WordTable":
+        """The text's words by the run's ages, shaded by surprisal. A notebook draws it."""
+        from babylm.lab.play.loaded_run import LoadedRun
+        from babylm.lab.play.word_table import WordTable
+
+        stages = self.run.stages() if self.run else [self.stage]
+        return WordTable.of(LoadedRun(list(map(self.load_stage, stages))), text)
 
     def generate(
         self, text: str = "", count: int = 10, seed: int = 0, temperature: float = 1.0
@@ -133,11 +147,15 @@ def evaluate(
     *,
     items: bool = False,
     snapshots: bool = False,
+    save_in: str | Path | None = None,
+    name: str | None = None,
     **options: Any,
 ) -> list[Row]:
-    """Test one of our models, or any object with `surprisal(texts)`. Nothing is written.
+    """Test one of our models, or any object with `surprisal(texts)`.
 
-    `data` may be the rows of a table. With `items`, the result has a row for each item.
+    `data` may be the rows of a table. With `items`, the result has a row for each item. Nothing is
+    written, unless `save_in` is a run's folder. The rows are then saved there under `name`, and
+    that run's report draws them beside its own.
     """
 
     def no_model(stage: int | None) -> NoReturn:
@@ -146,7 +164,8 @@ def evaluate(
             "contrasts and balanced."
         )
 
-    if isinstance(learner, LanguageModel):
+    host = _host_run(save_in, name, snapshots)
+    if isinstance(learner, LanguageModel) and not host:
         request = Request(learner.load_stage, [learner.stage], learner.run, baseline=baseline)
     elif not callable(getattr(learner, "surprisal", None)):
         raise UserError(
@@ -154,10 +173,11 @@ def evaluate(
         )
     elif scoring or baseline:
         raise UserError(
-            "scoring and baseline are for babylm's models. A learner scores its own way."
+            "scoring and baseline are for babylm's models, without save_in. A learner scores its "
+            "own way."
         )
     else:
-        request = Request(no_model, learner=learner)
+        request = Request(no_model, learner=learner, baseline=name)
     request = replace(request, scoring=scoring, limit=limit, seed=seed, settings=options)
     add_the_labs_tasks()
     if isinstance(data, str | PathLike):
@@ -166,8 +186,27 @@ def evaluate(
         if not task_named(task).takes_rows:
             raise UserError(f"{task} takes a path as its data, and not rows.")
         request = replace(request, rows=list(data))
-    outcome = run_task(task + "-steps" * snapshots, request)
+    outcome = run_task(task + "-steps" * snapshots, request, host.results if host else None)
+    if outcome.unsaved:
+        notice(f"Warning: the rows are not saved in {save_in}. {outcome.unsaved}")
+    elif host and not any(
+        is_same_test(row, outcome.rows[0]) and not row.get("baseline")
+        for row in read_rows(host.results, task)
+    ):
+        notice(f"The report will draw {name} once {save_in} has taken {task} with the same flags.")
     return [item for result in outcome.results for item in result.items] if items else outcome.rows
+
+
+def _host_run(save_in: str | Path | None, name: str | None, snapshots: bool) -> Run | None:
+    """The run beside whose results another learner's are to be saved."""
+    if save_in is None and name is None:
+        return None
+    if not (save_in and isinstance(name, str) and name.strip()) or snapshots:
+        raise UserError("To save a learner's rows, give both save_in and name, and no snapshots.")
+    add_the_labs_tasks()
+    if name in BASELINES:
+        raise UserError(f"{name} is the name of one of our baselines. Choose another.")
+    return Run.open(save_in)
 
 
 def save_table(rows: Iterable[Row], path: str | Path) -> Path:

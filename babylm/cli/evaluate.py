@@ -20,12 +20,13 @@ from babylm.messages import UserError, notice, suggest
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
 from babylm.runs.results import Row, describe_method, format_value
-from babylm.runs.roberta import export_roberta, import_roberta
+from babylm.runs.roberta import import_roberta
 from babylm.runs.trained import Trained
 from babylm.settings import override, parse_assignments
 from babylm.tables import table, to_csv
 
 if HAS_LAB:
+    from babylm.lab.export.folder import export
     from babylm.lab.report_extras import save_report_extras
 
 _OUR_COLUMNS = (  # of a test's rows, and of those of `score` and `fill`
@@ -165,14 +166,14 @@ def _report(args: Namespace, runs: list[Run]) -> Path:
 
 
 def _export(args: Namespace, runs: list[Run]) -> Path:
+    if not HAS_LAB:
+        raise UserError("export needs babylm/lab/, which has been deleted. Restore it.")
     override(NoOptions(), parse_assignments(args.set))
     requests = list(_requests(args, runs))
     if len(runs) != 1 or len(requests[0].stages) != 1:
         raise UserError("export takes one --run-dir, and one --stage.")
     [trained] = requests[0].models()
-    folder = Path(args.out) if args.out else runs[0].path / f"roberta-stage-{trained.stage}"
-    export_roberta(trained, folder)
-    return folder
+    return export(trained, Path(args.out).expanduser() if args.out else None, runs[0])
 
 
 def print_rows(task: str, name: str, rows: Sequence[Row]) -> None:

@@ -1,14 +1,18 @@
-"""The lab's own commands: `babylm study` and `babylm exercise`."""
+"""The lab's own commands: `babylm study`, `babylm play` and `babylm exercise`."""
 
 import json
 import sys
+import webbrowser
 from argparse import Namespace
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
+from threading import Thread
 
 from babylm.lab.exercises import EXERCISES, make_exercise
+from babylm.lab.play.server import open_server
 from babylm.lab.studies.study import IncompleteStudy, study
-from babylm.messages import UserError
+from babylm.messages import UserError, notice
+from babylm.runs.folder import Run
 from babylm.settings import parse_assignments
 
 _NOT_ARGUMENTS = ("command", "set", "condition", "limit", "json", "vary", "task_set")
@@ -40,6 +44,20 @@ def study_command(args: Namespace) -> int:
     finally:
         if args.json and rows is not None:
             print(json.dumps(rows, indent=1))
+    return 0
+
+
+def play_command(args: Namespace) -> int:
+    runs = [Run.open(path) for path in args.runs or [None]]
+    with open_server(args.port) as server:  # A port that is in use is refused before any loading.
+        notice(f"Loading {' and '.join(str(run.path) for run in runs)}.")
+        server.load(runs, args.edited)
+        print(server.address)
+        notice("Open that address in a browser on this computer. Press Ctrl-C to stop.")
+        if not args.no_browser:  # A browser that runs in the terminal would hold up the server.
+            Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
+        with suppress(KeyboardInterrupt):
+            server.serve_forever()
     return 0
 
 

@@ -22,6 +22,7 @@ _COMMANDS = {  # the module and the function of each. Only the one that is run g
     "evaluate": ("evaluate", "run"),
     "data": ("data", "run"),
     "study": ("lab", "study_command"),
+    "play": ("lab", "play_command"),
     "exercise": ("lab", "exercise_command"),
 }
 
@@ -111,6 +112,7 @@ def make_parser() -> Parser:
     _data(
         commands.add_parser("data", help="fetch a data set, or inspect, search or export a corpus")
     )
+    _play(commands.add_parser("play", help="try sentences on a model at every age, in a browser"))
     exercise = commands.add_parser("exercise", help="copy the project, with one part left to write")
     exercise.add_argument("name", metavar="NAME", help="such as masking or attention")
     exercise.add_argument("folder", metavar="DIR", help="a new folder for the copy")
@@ -237,6 +239,14 @@ def _study(parser: Parser) -> None:
     )
     part("--gather", action="store_true", help="compare the cells that are done, and run none")
     add("--json", action="store_true", help="print the comparison as one JSON array")
+
+
+def _play(parser: Parser) -> None:
+    add = parser.add_argument
+    add("runs", nargs="*", metavar="RUN", help="run folders (default: the run trained last)")
+    add("--port", type=at_least(0), default=8642, metavar="N", help="default: 8642; 0 for any")
+    add("--no-browser", action="store_true", help="only print the page's address")
+    add("--edited", action="store_true", help="load a model whose code has changed since training")
 
 
 def _data(parser: Parser) -> None:

@@ -122,6 +122,9 @@ def train(
     if state.config.data.corpus == synthetic.NAME:
         print("\nThat corpus was synthetic. For real child-directed speech (it downloads), run:")
         print("  python train.py --recipe lab")
+        if HAS_LAB:
+            print("To try your own sentences on this model, at every age, in a browser:")
+            print(f'  python -m babylm play "{run.path}"')
     return load(run.path, device=str(chosen), edited=edited or state.edited)
 
 

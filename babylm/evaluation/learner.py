@@ -1,12 +1,15 @@
 """A learner is anything that says how surprising texts are. Tests of pairs ask for nothing more."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol, runtime_checkable
 
 import numpy as np
+import torch
+from torch import Tensor, nn
 
-from babylm.data.sequences import Sequences, enclose
+from babylm.data.sequences import Sequences
 from babylm.data.tokens import extra_nats
 from babylm.evaluation.scoring import (
     QUESTIONS,
@@ -46,6 +49,9 @@ class TokenLearner(Learner, Protocol):
 
         Masked scoring has no such costs, and gives None.
         """
+
+    def entropies(self, texts: Sequences) -> list[np.ndarray]:
+        """For each token that is scored, how uncertain the learner was about it, in nats."""
 
     def next_logits(self, prefixes: np.ndarray) -> np.ndarray: ...
 
@@ -95,10 +101,7 @@ class Scorer:
             found = token_surprisals(model, tokenizer, texts.take(rows), self.scoring)
             for row, (places, nats) in zip(rows, found, strict=True):
                 if self.scoring == "causal":
-                    # Two texts that begin alike must tie there exactly, whatever their rounding.
-                    ids = np.append(texts[row], tokenizer.eos)
-                    prefixes = (ids[:place].tobytes() for place in places)
-                    nats = np.array(list(map(first_value.setdefault, prefixes, nats)))
+                    nats = _tied(np.append(texts[row], tokenizer.eos), nats, first_value, 1)
                 extra = np.pad(extra_nats(tokenizer, texts.take(slice(row, row + 1))), 1)
                 results[row] = TokenSurprisals(places, _finite(nats) + extra[places])
         return results
@@ -106,21 +109,33 @@ class Scorer:
     def end_costs(self, texts: Sequences) -> list[np.ndarray] | None:
         if self.scoring != "causal":
             return None
+        tokenizer = self.trained.tokenizer
+        first_value: dict[bytes, float] = {}
+        costs = self._read_logits(texts, lambda logits: boundary_costs(logits, tokenizer))
+        return [
+            _tied(ids, own, first_value) * word_ends(np.append(ids, tokenizer.eos), tokenizer)
+            for ids, own in zip(texts, costs, strict=True)
+        ]
+
+    def entropies(self, texts: Sequences) -> list[np.ndarray]:
+        return self._read_logits(texts, lambda z: torch.special.entr(z.softmax(dim=1)).sum(dim=1))
+
+    def _read_logits(self, texts: Sequences, read: Callable[[Tensor], Tensor]) -> list[np.ndarray]:
+        """A value for each token that is scored. `read` takes logits, [K, V], and returns [K]."""
         model, tokenizer = self.trained.model, self.trained.tokenizer
-        ends = [word_ends(np.append(ids, tokenizer.eos), tokenizer) for ids in texts]
-        costs = [np.zeros(len(own)) for own in ends]
-        first_value: dict[bytes, float] = {}  # Again, texts that begin alike must tie exactly.
-        for length in np.unique(texts.lengths).tolist():
-            same_length = np.flatnonzero(texts.lengths == length)
-            count = 1 + len(same_length) * length // tokens_at_once(model)
-            for rows in filter(len, np.array_split(same_length, count)):
-                ids, lengths = enclose(texts.take(rows), tokenizer)
-                asked = [(n, at) for n, row in enumerate(rows) for at in np.flatnonzero(ends[row])]
-                keep = np.array([n * lengths[0] + at for n, at in asked], int)
-                found = boundary_costs(predict(model, ids, lengths, keep, causal=True), tokenizer)
-                for (n, at), cost in zip(asked, found.tolist(), strict=True):
-                    costs[rows[n]][at] = first_value.setdefault(texts[rows[n]][:at].tobytes(), cost)
-        return costs
+        sentences = ([tokenizer.bos, *ids.tolist(), tokenizer.eos] for ids in texts)
+        by_text = [QUESTIONS[self.scoring](ids, tokenizer) for ids in sentences]
+        questions = [question for own in by_text for question in own]
+        lengths = np.array([len(question.shown) for question in questions], int)
+        values: list[float] = []
+        for part in in_batches(model, lengths):
+            asked, starts = questions[part], lengths[part].cumsum() - lengths[part]
+            ids = np.concatenate([question.shown for question in asked])
+            keep = [start + at for start, q in zip(starts, asked, strict=True) for at in q.places]
+            logits = predict(model, ids, lengths[part], np.array(keep, int), asked[0].causal)
+            values += read(logits).tolist()
+        counts = [sum(len(question.places) for question in own) for own in by_text]
+        return np.split(np.array(values), np.cumsum(counts, dtype=int))[:-1]
 
     def _blocks(self, texts: Sequences) -> Iterable[np.ndarray]:
         """The rows that fit in the model, by length, in blocks whose questions fit in memory."""
@@ -136,6 +151,23 @@ class Scorer:
         return (
             predict(self.trained.model, prefixes.ravel(), lengths, last, causal=True).cpu().numpy()
         )
+
+
+def _tied(
+    ids: np.ndarray, values: np.ndarray, first_value: dict[bytes, float], ahead: int = 0
+) -> np.ndarray:
+    """Give texts that begin alike exactly the same values there, whatever their rounding.
+
+    Value n depends on the first n + `ahead` of the ids. `first_value` remembers each beginning.
+    """
+    beginnings = (ids[: n + ahead].tobytes() for n in range(len(values)))
+    return np.array(list(map(first_value.setdefault, beginnings, values)))
+
+
+def in_batches(model: nn.Module, lengths: np.ndarray) -> list[slice]:
+    """Runs of sequences with about as many tokens as the model should take at once."""
+    firsts = np.unique(lengths.cumsum() // tokens_at_once(model), return_index=True)[1].tolist()
+    return [slice(first, end) for first, end in pairwise([*firsts, len(lengths)])]
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

@@ -97,7 +97,8 @@ class Request:
         """For a task that only needs surprisals: each stage's model, its baseline, or `learner`."""
         if self.learner is not None:
             model = self.learner.trained if isinstance(self.learner, TokenLearner) else None
-            yield Subject(self.learner, trained=model)
+            named = {"baseline": self.baseline} if self.baseline else {}  # if it is to be saved
+            yield Subject(self.learner, method=named, trained=None if named else model)
             return
         if self.baseline and self.scoring not in (None, "causal"):
             raise UserError(f"An n-gram cannot be scored by {self.scoring}. Drop --scoring.")

@@ -17,6 +17,7 @@ from babylm.data.corpus import FORMATS
 from babylm.data.downloads import TERMS
 from babylm.data.swaps import CORRUPTIONS
 from babylm.data.transforms import TRANSFORMS
+from babylm.evaluation.fill import fill
 from babylm.evaluation.function_words import function_words
 from babylm.evaluation.glue import check_glue, glue
 from babylm.evaluation.inspection import attention, embeddings
@@ -24,7 +25,7 @@ from babylm.evaluation.pairs import blimp, pairs, zorro
 from babylm.evaluation.perplexity import perplexity
 from babylm.evaluation.request import Request, content_digest, own_path
 from babylm.evaluation.scoring import QUESTIONS
-from babylm.evaluation.texts import fill, score
+from babylm.evaluation.texts import score
 from babylm.evaluation.word_order import word_order
 from babylm.messages import UserError, suggest
 from babylm.model.registry import MODELS

@@ -1,4 +1,4 @@
-"""`score` and `fill`: what a model makes of your own sentences."""
+"""`score`: how surprising a model finds your own texts, and each of their words or tokens."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,31 +8,23 @@ from typing import Literal
 import numpy as np
 
 from babylm.data.normal_form import normal_form
-from babylm.data.sequences import Sequences, enclose
+from babylm.data.sequences import Sequences
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.tokens import items_of, spell, texts_of
+from babylm.data.tokens import items_of, texts_of
 from babylm.evaluation.artefacts import warn_of_unheard_words
 from babylm.evaluation.learner import TokenLearner, word_surprisals
 from babylm.evaluation.punctuation import AS_TYPED, Punctuation, punctuation_of
 from babylm.evaluation.request import Request, rows_given
-from babylm.evaluation.scoring import TokenSurprisals, predict
-from babylm.messages import UserError, notice
+from babylm.evaluation.scoring import TokenSurprisals
+from babylm.messages import notice
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
-
-MASK = "<mask>"
-_STAND_IN = "zzmaskzz"
 
 
 @dataclass(frozen=True)
 class ScoreOptions:
     text: str | None = None  # or one text a line in --data
     as_typed: bool = False  # Do not give it the punctuation of the model's training text.
-
-
-@dataclass(frozen=True)
-class FillOptions(ScoreOptions):
-    top: int = 5
 
 
 @dataclass(frozen=True)
@@ -83,17 +75,6 @@ def _word_rows(row: Row, trained: Trained, punctuation: Punctuation) -> list[Row
     ]
 
 
-def fill(request: Request) -> Iterator[Result]:
-    options = request.options(FillOptions())
-    texts = list(filter(str.strip, request.texts(options.text)))
-    for trained in request.models():
-        punctuation = punctuation_of(trained, request, options.as_typed)
-        rows = [
-            row for text in texts for row in fill_masks(trained, text, options.top, punctuation)
-        ]
-        yield Result("fill", trained.stage, rows=[row | {"stage": trained.stage} for row in rows])
-
-
 def score_texts(
     learner: TokenLearner, texts: Sequence[str], punctuation: Punctuation = AS_TYPED
 ) -> list[Row]:
@@ -136,43 +117,3 @@ def _words(tokenizer: Tokenizer, text: Sequences, placed: TokenSurprisals) -> li
     if rows:
         rows[-1]["surprisal"] += carried
     return rows
-
-
-def encode_with_masks(trained: Trained, text: str) -> list[int]:
-    """The ids of the text with a word in each <mask>'s place, and only that word replaced."""
-    pieces = re.split(rf"\s*{MASK}", text)  # the space before a word belongs to that word's token
-    encoded = trained.tokenizer.encode(pieces)
-    ids = encoded[0].tolist()
-    for index, piece in enumerate(pieces[1:], 1):
-        after = encoded[index]
-        if re.match(r"['’-]\w", piece):  # A made-up word stands in, so that 's stays an ending.
-            alone, attached = (trained.tokenizer.encode([" zzzz" + end])[0] for end in ("", piece))
-            after = attached[len(alone) :]
-        ids += [trained.tokenizer.mask, *after.tolist()]
-    return ids
-
-
-def fill_masks(
-    trained: Trained, text: str, top: int = 5, punctuation: Punctuation = AS_TYPED
-) -> list[Row]:
-    """The likeliest tokens for each <mask> in the text."""
-    trained.require_masks("fill")
-    if MASK not in text:
-        raise UserError(f"{text[:60]!r} has no {MASK}. Write one in place of a word.")
-    if top < 1:
-        raise UserError(f"top is {top}. Ask for 1 or more.")
-    model, tokenizer = trained.model, trained.tokenizer
-    as_words = text.replace(MASK, _STAND_IN)  # The rule would take < and > for marks.
-    punctuation.announce([as_words])
-    shown = punctuation.apply(as_words).replace(_STAND_IN, MASK)
-    sequence = Sequences.from_lists([encode_with_masks(trained, shown)])
-    trained.require_fit(len(sequence[0]))
-    ids, lengths = enclose(sequence, tokenizer)
-    logits = predict(model, ids, lengths, np.flatnonzero(ids == tokenizer.mask))
-    best = logits.softmax(dim=-1).topk(min(top, tokenizer.size))
-    return [
-        {"text": text, "mask": mask + 1, "rank": rank + 1}
-        | {"word": spell(tokenizer, token), "probability": best.values[mask, rank].item()}
-        for mask, tokens in enumerate(best.indices.tolist())
-        for rank, token in enumerate(tokens)
-    ]

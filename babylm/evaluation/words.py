@@ -23,10 +23,10 @@ def boundaries(tokenizer: Tokenizer) -> np.ndarray:
     return tokenizer.starts_item | (np.arange(tokenizer.size) == tokenizer.eos)
 
 
-def boundary_costs(logits: Tensor, tokenizer: Tokenizer) -> np.ndarray:
+def boundary_costs(logits: Tensor, tokenizer: Tokenizer) -> Tensor:
     """[K, V] -> [K]: -log p(the next token starts a word, or is </s>)."""
     chosen = torch.from_numpy(np.flatnonzero(boundaries(tokenizer))).to(logits.device)
-    return (logits.logsumexp(dim=1) - logits[:, chosen].logsumexp(dim=1)).cpu().numpy()
+    return logits.logsumexp(dim=1) - logits[:, chosen].logsumexp(dim=1)
 
 
 def word_ends(tokens: np.ndarray, tokenizer: Tokenizer) -> np.ndarray:

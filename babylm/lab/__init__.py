@@ -1,6 +1,8 @@
 """Everything that goes beyond the two papers. It uses the core as a student's own code would.
 
 tasks.py           adds the lab's tests to the core's TASKS
+play/              the page on which anyone can try a model at every age
+export/            a model as a folder that other people's tools load
 designs/           tests that you design: templates, regions, contrasts, and the suite `balanced`
 acquisition.py     the model beside children, with wordbank.py, morphemes.py and child_speech.py
 layers.py          the vectors inside the model, which probe.py, ablate.py and patch.py study

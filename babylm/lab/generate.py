@@ -40,7 +40,10 @@ def generate(request: Request) -> Iterator[Result]:
         yield Result("generate", subject.stage, rows=rows)
 
 
-def sample_utterances(learner: TokenLearner, options: Options, seed: int) -> list[str]:
+def sample_utterances(
+    learner: TokenLearner, options: Options, seed: int, most_tokens: int | None = None
+) -> list[str]:
+    """With `most_tokens`, an utterance that needs more new tokens is cut off, and ends in …."""
     require_count("count", options.count, 1)
     if options.count > _MOST or not 0 <= options.temperature < math.inf:
         raise UserError(f"count must be {_MOST:,} at most, and temperature 0 or more.")
@@ -49,14 +52,17 @@ def sample_utterances(learner: TokenLearner, options: Options, seed: int) -> lis
     start = [tokenizer.bos, *tokenizer.encode([options.text])[0]]
     trained.require_fit(len(start) - 1)
     allowed = np.append(tokenizer.ordinary, tokenizer.eos)
+    longest = min(trained.max_length, len(start) - 1 + (most_tokens or trained.max_length))
     texts = []
     for first in range(0, options.count, _AT_ONCE):
         said = [list(start) for _ in range(min(_AT_ONCE, options.count - first))]
-        while going := [s for s in said if s[-1] != tokenizer.eos and len(s) <= trained.max_length]:
+        while going := [s for s in said if s[-1] != tokenizer.eos and len(s) <= longest]:
             logits = learner.next_logits(np.array(going))[:, allowed]
             # The largest of logit / temperature + Gumbel noise is a draw from their softmax.
             drawn = (logits + options.temperature * rng.gumbel(size=logits.shape)).argmax(axis=1)
             for utterance, token in zip(going, allowed[drawn], strict=True):
                 utterance.append(token)
-        texts += [tokenizer.decode(t for t in s[1:] if t != tokenizer.eos) for s in said]
+        for ids in said:
+            text = tokenizer.decode(token for token in ids[1:] if token != tokenizer.eos)
+            texts.append(f"{text} …" if most_tokens and ids[-1] != tokenizer.eos else text)
     return texts

@@ -8,7 +8,6 @@ that torch calls with a module's input or output. If it returns a value, that is
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -16,7 +15,8 @@ from torch import Tensor, nn
 
 from babylm.data.sequences import enclose
 from babylm.data.tokens import items_of, texts_of
-from babylm.evaluation.scoring import evaluating, tokens_at_once
+from babylm.evaluation.learner import in_batches
+from babylm.evaluation.scoring import evaluating
 from babylm.hardware import to_device
 from babylm.messages import UserError
 from babylm.model.batch import Batch, make_batch
@@ -70,12 +70,6 @@ def logits_from_layer(
     rows, columns = batch.keep
     with hook, evaluating(trained.model):
         return trained.model(replace(batch, keep=(rows[kept], columns[kept]), candidates=None))
-
-
-def in_batches(model: nn.Module, lengths: np.ndarray) -> list[slice]:
-    """Runs of sequences with about as many tokens as the model should take at once."""
-    firsts = np.unique(lengths.cumsum() // tokens_at_once(model), return_index=True)[1].tolist()
-    return [slice(first, end) for first, end in pairwise([*firsts, len(lengths)])]
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from babylm.evaluation.heard import Heard
 from babylm.evaluation.request import BASELINES, stage_heard
 from babylm.evaluation.scoring import TokenSurprisals
 from babylm.evaluation.words import boundaries, word_ends
+from babylm.messages import UserError
 from babylm.runs.trained import Trained
 
 _DISCOUNT = 0.75
@@ -31,6 +32,11 @@ class NGram:
     trained: Trained  # the model whose text it heard, if it is a baseline
 
     def __init__(self, order: int, heard: Sequences, tokenizer: Tokenizer) -> None:
+        if tokenizer.size**order >= 2**63:
+            raise UserError(
+                f"A {order}-gram of {tokenizer.size:,} tokens does not fit in one integer. Use a "
+                "shorter n-gram, or a smaller vocabulary."
+            )
         self.order = order
         self.tokenizer = tokenizer
         self._heard = heard
@@ -108,6 +114,15 @@ class NGram:
         by_text = zip(np.split(asked % self._base, cuts), np.split(-np.log(p), cuts), strict=True)
         return [costs * word_ends(tokens, self.tokenizer) for tokens, costs in by_text][:-1]
 
+    def entropies(self, texts: Sequences) -> list[np.ndarray]:
+        contexts, which = np.unique(self._grams(texts) // self._base, return_inverse=True)
+        found = []
+        for some in np.array_split(contexts, 1 + len(contexts) * self._base // 1_000_000):
+            every_next = some[:, None] * self._base + np.arange(self._base)  # [contexts, V]
+            p = self._probabilities(every_next.ravel()).reshape(every_next.shape)
+            found.append(-(p * np.log(p)).sum(axis=1))
+        return np.split(np.concatenate(found)[which], (texts.lengths + 1).cumsum())[:-1]
+
     def next_logits(self, prefixes: np.ndarray) -> np.ndarray:
         return np.log([self.distribution(prefix[1:].tolist()) for prefix in prefixes])
 
@@ -133,5 +148,5 @@ def ngram_for(order: int, heard: Heard, trained: Trained) -> NGram:
     return ngram
 
 
-for order, name in enumerate(["unigram", "bigram", "trigram"], 1):
+for order, name in enumerate(["unigram", "bigram", "trigram", "4-gram", "5-gram"], 1):
     BASELINES[name] = partial(ngram_for, order)

@@ -233,7 +233,7 @@ def _patched_surprisals(
             batch = every_token(trained, ids[mixed], lengths, causal)
             logits = logits_from_layer(trained, batch, np.array(keep), layer, layers[layer, mixed])
             nats = -logits.log_softmax(dim=-1).cpu().numpy()[np.arange(len(answers)), answers]
-            costs = boundary_costs(logits, trained.tokenizer) * ends
+            costs = boundary_costs(logits, trained.tokenizer).cpu().numpy() * ends
             for own_nats, own_costs in zip(
                 np.split(nats, cuts), np.split(costs, cuts), strict=True
             ):

@@ -230,9 +230,11 @@ def result_tables(task: str, groups: Sequence[Group]) -> Iterator[str]:
                 [*key, f"{line[-1]['n']:,}", *(_cell(line, stage) for stage in stages)]
                 for key, line in lines.items()
             ]
-            header = ["subset", "metric", "n", *(f"stage {stage}" for stage in stages)]
+            is_guest = rows[0]["stage"] is None  # another learner, which has no stages or weights
+            columns = ["value"] if is_guest else [f"stage {stage}" for stage in stages]
+            header = ["subset", "metric", "n", *columns]
             title = escape(f"Table of {task}: {group.label}" + (f" ({method})" if method else ""))
-            title += ", unverified" * any(not row.get("weights") for row in rows)
+            title += ", unverified" * any(not (is_guest or row.get("weights")) for row in rows)
             yield f"<details><summary>{title}</summary>{html_table(header, body)}</details>"
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from babylm.config import DataConfig
 from babylm.report import published
-from babylm.report.chart import GREY, RANGES, Chart, draw_by_stage, look, stage_axis
+from babylm.report.chart import COLOURS, GREY, RANGES, Chart, draw_by_stage, look, stage_axis
 from babylm.report.groups import (
     PAIR_TASKS,
     Found,
@@ -19,7 +19,7 @@ from babylm.report.groups import (
     results_by_method,
 )
 from babylm.report.papers import details
-from babylm.runs.results import BASELINES_FOLDER, EXAMPLES_FOLDER, Row, read_rows
+from babylm.runs.results import BASELINES_FOLDER, EXAMPLES_FOLDER, Row, is_same_test, read_rows
 from babylm.tables import read_csv
 
 MOST_PANELS = 24  # in one figure
@@ -110,8 +110,9 @@ def _draw(
         axes.set_ylim(min(low, 45), max(high, 55))
 
 
-_SAME_TEST = ("data", "data_digest", "limit", "options", "seed")
 _LOOKS = {"unigram": (":", "1"), "bigram": ("-.", "2"), "trigram": ("--", "+")}
+_LOOKS |= {"4-gram": ("--", "3"), "5-gram": ("--", "4")}
+_DASHES = [(0, (4, 1)), (0, (4, 1, 1, 1)), (0, (4, 1, 1, 1, 1, 1)), (0, (1, 1))]  # for others
 
 
 def baselines_for(task: str, found: Found) -> tuple[Baselines, str]:
@@ -123,23 +124,37 @@ def baselines_for(task: str, found: Found) -> tuple[Baselines, str]:
         counted = {
             (row["baseline"], row["stage"], row["subset"], row["metric"]): row
             for row in [*asked_for, *read_rows(run.results / BASELINES_FOLDER, task)]
-            if row.get("baseline") and row["stage"] in stages
-            if all(row.get(key) == rows[0].get(key) for key in _SAME_TEST)
+            if row.get("baseline")
+            and row["stage"] in (*stages, None)
+            and is_same_test(row, rows[0])
         }
-        for name in _LOOKS:
+        for name in dict.fromkeys([*_LOOKS, *(row["baseline"] for row in counted.values())]):
             if own := [row for row in counted.values() if row["baseline"] == name]:
                 values = [(group.places.get(r["stage"]), r["value"]) for r in own]
                 lines.setdefault((name, *values), (name, group, own))  # the same speech, once
-    several = len({group.index for _, group, _ in lines.values()}) > 1
-    said = "N-grams are of the text that the first seed had trained on by then. " if lines else ""
-    return [(f"{n} of {g.label}" if several else n, g, rows) for n, g, rows in lines.values()], said
+    counted_in = {group.index for name, group, _ in lines.values() if name in _LOOKS}
+    said = "N-grams are of the text that the first seed had trained on by then. " * bool(counted_in)
+    return [
+        (
+            f"{name} of {group.label}" if len(counted_in) > 1 and name in _LOOKS else name,
+            group,
+            rows,
+        )
+        for name, group, rows in lines.values()
+    ], said
 
 
 def draw_baselines(axes: Axes, baselines: Baselines, subset: str, chance: float = 0.5) -> None:
     axes.axhline(100 * chance, color="#bbbbbb", linewidth=0.8, label="chance", zorder=0)
+    others = 0
     for label, group, rows in baselines:
-        if points := by_stage([r for r in rows if r["value"] is not None], subset, "accuracy"):
-            line, marker = _LOOKS[rows[0]["baseline"]]
+        points = by_stage([r for r in rows if r["value"] is not None], subset, "accuracy")
+        if points and rows[0]["stage"] is None:  # Another learner, such as GPT-2, has no ages.
+            others += 1
+            colour, dashes = COLOURS[(others + 1) % len(COLOURS)], _DASHES[others % 4 - 1]
+            axes.axhline(100 * points[0][0]["value"], color=colour, ls=dashes, lw=1, label=label)
+        elif points:
+            line, marker = _LOOKS.get(rows[0]["baseline"], ("--", "x"))
             colour = look(group.index)["color"] if " of " in label else GREY
             x, y = (
                 [group.places.get(s, s) for s in points],

@@ -13,6 +13,7 @@ A stage's new rows replace its old ones of the same method, and stand beside all
 
 import hashlib
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -73,6 +74,11 @@ class Result:
 def method_of(row: Row) -> dict[str, str]:
     named = {key: value for key, value in row.items() if key not in COLUMNS + PROVENANCE}
     return {key: str(value) for key, value in named.items() if value not in (None, "")}
+
+
+def is_same_test(a: Row, b: Row) -> bool:
+    """Are two rows about the same items, whoever took the test?"""
+    return all(a.get(k) == b.get(k) for k in ("data", "data_digest", "limit", "options", "seed"))
 
 
 def describe_method(row: Row) -> str:
@@ -165,7 +171,8 @@ def rows_for_request(rows: Sequence[Row], flags: str, stage: int | None) -> list
 def detail_path(folder: Path, task: str, stage: int | None, method: dict[str, str]) -> Path:
     """Where a result's items and arrays are, without the extension: zorro/stage-3-pll-5c1f0a."""
     digest = hashlib.sha256(repr(sorted(method.items())).encode()).hexdigest()[:6]
-    whose = method.get("baseline"), "model" if stage is None else f"stage-{stage}"
+    baseline = re.sub(r"[^\w-]", "_", method.get("baseline", ""))[:50]  # A user may have named it.
+    whose = baseline, "model" if stage is None else f"stage-{stage}"
     parts = [*whose, method.get("scoring"), digest]
     return folder / task / "-".join(filter(None, parts))
 

@@ -21,9 +21,9 @@ from torch import Tensor
 from babylm.config import Config, MaskingConfig, ModelConfig
 from babylm.data.tokenizer import Tokenizer
 from babylm.evaluation.scoring import evaluating
-from babylm.files import File, atomic_write, write_text
+from babylm.files import File
 from babylm.formats import RUN_FORMAT, migrate
-from babylm.messages import UserError, import_extra, notice
+from babylm.messages import UserError, import_extra
 from babylm.model.batch import make_batch
 from babylm.model.transformer import Model
 from babylm.recipes import OUR_TRAINING
@@ -31,7 +31,6 @@ from babylm.runs.checkpoint import config_from_json, config_to_json, without_pat
 from babylm.runs.trained import Origin, Trained
 from babylm.seeds import generator
 
-FILES = ("config.json", "tokenizer.json", "model.safetensors")
 NAMES = {  # a part of our name -> theirs, applied in this order
     "encoder.tokens": "roberta.embeddings.word_embeddings",
     "encoder.positions": "roberta.embeddings.position_embeddings",
@@ -70,27 +69,17 @@ def their_names(name: str) -> list[str]:
     return [name.replace("qkv", part) for part in parts]
 
 
-def export_roberta(trained: Trained, folder: Path) -> None:
+def fits_roberta(trained: Trained) -> bool:
+    """Is it the papers' masked model, with no edit that RoBERTa's code would miss?"""
+    settings = vars(trained.config.model)
+    is_plain = isinstance(trained.model, Model) and all(settings[k] == NEEDS[k] for k in NEEDS)
+    return is_plain and not trained.causal and _computes_as_roberta(trained)
+
+
+def roberta_files(trained: Trained) -> dict[str, bytes]:
+    """The folder's files by name, for a model that `fits_roberta`. It has no word-order head."""
     config, tokenizer = trained.config.model, trained.tokenizer
-    model = trained.transformer("RoBERTa's format")
-    trained.require_masks("RoBERTa's format")
-    if type(tokenizer) is not Tokenizer:
-        raise UserError(
-            "RoBERTa's format needs a BPE tokenizer. Share the stage-N.pt file instead."
-        )
-    if odd := [f"model.{k}={vars(config)[k]}" for k, v in NEEDS.items() if vars(config)[k] != v]:
-        raise UserError(
-            f"RoBERTa's format cannot express {', '.join(odd)}. Share the stage-N.pt file instead."
-        )
-    if clash := [name for name in (*FILES, "tokenizer_config.json") if (folder / name).exists()]:
-        raise UserError(f"{folder} already has a {clash[0]}. Choose another --out, or remove it.")
-    safetensors = import_extra("safetensors.torch", "hub")
-    if model.order_head is not None:
-        notice("RoBERTa's format has no word-order head, so the export leaves that out.")
-
-    _require_plain_roberta(trained)
-    weights = _their_weights(model, config, tokenizer)
-
+    weights = _their_weights(trained.transformer("RoBERTa's format"), config, tokenizer)
     settings = {theirs: vars(config)[ours] for ours, theirs in SIZES.items()} | ASSUMES
     settings |= {
         "architectures": ["RobertaForMaskedLM"],
@@ -103,18 +92,7 @@ def export_roberta(trained: Trained, folder: Path) -> None:
         "eos_token_id": tokenizer.eos,
         "babylm_unchanged": trained.config.masking.unchanged,  # which decides Zorro's scoring
     }
-    conventions = {
-        "tokenizer_class": "PreTrainedTokenizerFast",  # RobertaTokenizer would drop the normal form
-        "model_max_length": config.max_tokens,
-        "model_input_names": ["input_ids", "attention_mask"],
-        "clean_up_tokenization_spaces": False,
-        **{f"{name}_token": f"<{name}>" for name in ("mask", "pad", "unk")},
-        **{"bos_token": "<s>", "cls_token": "<s>", "eos_token": "</s>", "sep_token": "</s>"},
-    }
-    with atomic_write(folder / "model.safetensors") as stream:
-        stream.write(safetensors.save(weights, metadata={"format": "pt"}))
-    write_text(folder / "tokenizer.json", tokenizer.json)
-    write_text(folder / "tokenizer_config.json", json.dumps(conventions, indent=2) + "\n")
+    files = common_files(trained, weights, tokenizer.json)
     if trained.origin:  # so that it is tested as its run is
         origin = {"format_version": RUN_FORMAT} | vars(trained.origin)
         origin |= {
@@ -122,8 +100,30 @@ def export_roberta(trained: Trained, folder: Path) -> None:
             "name": None,
             "folder": None,
         }
-        write_text(folder / "babylm.json", json.dumps(origin, indent=2) + "\n")
-    write_text(folder / "config.json", json.dumps(settings, indent=2) + "\n")
+        files["babylm.json"] = as_json(origin)
+    return files | {"config.json": as_json(settings)}
+
+
+def common_files(trained: Trained, weights: dict[str, Tensor], tokenizer: str) -> dict[str, bytes]:
+    """The weights and the tokenizer, as transformers expects them of any architecture."""
+    conventions = {
+        "tokenizer_class": "PreTrainedTokenizerFast",  # RobertaTokenizer would drop the normal form
+        "model_max_length": trained.config.model.max_tokens,
+        "model_input_names": ["input_ids", "attention_mask"],
+        "clean_up_tokenization_spaces": False,
+        **{f"{name}_token": f"<{name}>" for name in ("mask", "pad", "unk")},
+        **{"bos_token": "<s>", "cls_token": "<s>", "eos_token": "</s>", "sep_token": "</s>"},
+    }
+    safetensors = import_extra("safetensors.torch", "hub")
+    return {
+        "model.safetensors": safetensors.save(weights, metadata={"format": "pt"}),
+        "tokenizer.json": tokenizer.encode(),
+        "tokenizer_config.json": as_json(conventions),
+    }
+
+
+def as_json(values: dict[str, Any]) -> bytes:
+    return (json.dumps(values, indent=2) + "\n").encode()
 
 
 def _their_weights(model: Model, config: ModelConfig, tokenizer: Tokenizer) -> dict[str, Tensor]:
@@ -138,7 +138,7 @@ def _their_weights(model: Model, config: ModelConfig, tokenizer: Tokenizer) -> d
     return weights
 
 
-def _require_plain_roberta(trained: Trained) -> None:
+def _computes_as_roberta(trained: Trained) -> bool:
     """Run a long and a short sentence through our code and through RoBERTa's formulas."""
     config, tokenizer = trained.config.model, trained.tokenizer
     model = copy.deepcopy(trained.transformer("export")).cpu().double()
@@ -156,11 +156,7 @@ def _require_plain_roberta(trained: Trained) -> None:
         except (KeyError, RuntimeError):  # Its weights have other names or shapes than RoBERTa's.
             return False
 
-    if not (agree_on(longest) and agree_on(special[: config.max_tokens])):
-        raise UserError(
-            "The model's code has been edited, and RoBERTa's format would compute something else "
-            "from these weights. Share the stage-N.pt file and your code instead."
-        )
+    return agree_on(longest) and agree_on(special[: config.max_tokens])
 
 
 def import_roberta(name: str, device: torch.device) -> Trained:
@@ -169,7 +165,10 @@ def import_roberta(name: str, device: torch.device) -> Trained:
         settings = json.loads(_text(_find(name, "config.json")))
         for key, value in (ASSUMES | ASSUMES_TOO).items():
             if settings.get(key, value) != value:
-                raise UserError(f"{name} has {key}={settings[key]}. Our encoder needs {value}.")
+                raise UserError(
+                    f"{name} has {key}={settings[key]}, and --model runs only RoBERTa, which has "
+                    f"{value}. To test it beside a run: python experiments/compare.py RUN {name}"
+                )
         converted = _convert(settings, _weights(name), device, _tokenizer(name))
         return Trained(*converted, origin=_origin(Path(name).expanduser() / "babylm.json"))
     except UserError:
@@ -268,7 +267,7 @@ def _find_one(name: str, file: str) -> Path:
 # RoBERTa's forward pass, written from its weights alone, to check an export against.
 #
 # An exported folder is run by other people's code. If the model here has been edited, that code
-# would compute something else with the same weights, so the export must be refused.
+# would compute something else with the same weights, so the export must bring its own.
 
 
 def roberta_logits(

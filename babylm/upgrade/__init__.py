@@ -22,6 +22,7 @@ _CONVERTERS = {
     "settings": "runs.settings",
     "checkpoint": "runs.checkpoint",
     "export": "runs.export",
+    "tokenizer to export": "sharing.tokenizer_to_export",
     "stems": "stems.StemTokenizer",
     "text": "text.old_text",
     "text index": "text.old_index",

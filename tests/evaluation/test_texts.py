@@ -6,8 +6,9 @@ from helpers import CASES, tiny_model
 
 from babylm.data.tokenizer import Tokenizer
 from babylm.data.tokens import word_id
+from babylm.evaluation.fill import encode_with_masks, fill_masks
 from babylm.evaluation.learner import Scorer
-from babylm.evaluation.texts import encode_with_masks, fill_masks, score_texts
+from babylm.evaluation.texts import score_texts
 
 
 @pytest.mark.parametrize("text", ["the <mask> ran .", "<mask> ran.", "The <mask>'s ball, <mask>!"])

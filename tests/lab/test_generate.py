@@ -43,10 +43,8 @@ def test_tokens_are_drawn_by_their_probability(tokenizer, temperature, share):
 @pytest.mark.parametrize(
     "task",
     [
-        ["fill", "--set", "text=a <mask>"],
         ["function-words"],
         ["pairs", "--scoring=pll"],
-        ["export"],
     ],
 )
 def test_what_needs_masks_says_so(babylm, gpt, task):

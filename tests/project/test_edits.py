@@ -119,7 +119,9 @@ def test_a_run_checks_what_the_code_does_and_keeps_its_own(tmp_path, corpus):
 
     edited_copy(tmp_path, EDITS["manual_attention"])
     assert "--edited" in command(*score, status=2)
-    assert "would compute something else" in command("evaluate", "export", "--edited", status=2)
+    command("evaluate", "export", "--edited")  # RoBERTa's code would not have the edit.
+    copied = (tmp_path / "r/export-stage-1/model_transformer.py").read_text("utf-8")
+    assert EDITS["manual_attention"][2] in copied
     shutil.unpack_archive(tmp_path / "r/code.zip", tmp_path / "old")
     python(tmp_path / "old", "-m", "babylm", "train", "--resume", "--run-dir", "../r")
 

@@ -3,10 +3,15 @@ import re
 import shutil
 import sys
 from collections import defaultdict
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from helpers import SAMPLES, tiny_config, tiny_flags, write
+
+import babylm as package
+from babylm.runs.results import read_rows
+from babylm.tables import read_csv
 
 pytest.importorskip("matplotlib")
 
@@ -17,7 +22,6 @@ from babylm.report.grammar import grammar_charts
 from babylm.report.groups import Group, group_runs, labels, mean_and_interval
 from babylm.report.method import method_paragraph
 from babylm.runs.folder import Run
-from babylm.tables import read_csv
 
 MARKUP = "<img src=x>&$_1"
 
@@ -186,3 +190,33 @@ def test_shahs_points_stay_beside_a_run_without_ages(babylm, corpus, tmp_path):
     next(grammar_charts("zorro", groups)).panels[0][1](axes)
     [shah] = (line for line in axes.lines if line.get_label() == "Shah (published)")
     assert list(shah.get_xdata()) == [groups[0].places[age] for age in range(6)]
+
+
+class Lengths:
+    """It prefers the shorter sentence."""
+
+    def surprisal(self, texts):
+        return [len(text) for text in texts]
+
+
+def test_another_learners_rows_are_saved_and_drawn_as_a_level_line(babylm, run, capsys):
+    name = "org/<b>GPT-1.5"
+    rows = package.evaluate(Lengths(), "balanced", limit=4, save_in=run, name=name)
+    assert "once" in capsys.readouterr().err  # The run has yet to take that test.
+    data = write(Path("p.csv"), "sentence_good,sentence_bad\na dog .,a dogs .\nwe see .,i sees .\n")
+    own = babylm("evaluate", "pairs", "--data", data, "--json").json()
+    for _ in range(2):
+        rows = package.evaluate(Lengths(), "pairs", data, save_in=run, name=name)
+    saved = read_rows(run / "results", "pairs")
+    assert len(saved) == len(rows) + len(own) and all(row in saved for row in rows + own)
+    package.evaluate(Lengths(), "pairs", data, limit=1, save_in=run, name="on other items")
+    babylm("evaluate", "balanced", "--limit=4", "--stage=1")
+    babylm("evaluate", "report", report=True)
+    for figure, value in (("pairs-pll", 75), ("balanced-pll", 50)):
+        points = read_csv(run / f"report-figures/{figure}.csv")
+        assert [(p["x"], float(p["y"])) for p in points if p["series"] == name] == [("", value)]
+        assert "on other items" not in {p["series"] for p in points}
+    assert "<b>GPT" not in (run / "report.html").read_text("utf-8")
+    for wrong in ({"name": "x"}, {"save_in": run}, {"save_in": run, "name": "trigram"}):
+        with pytest.raises(package.UserError):
+            package.evaluate(Lengths(), "pairs", **wrong)

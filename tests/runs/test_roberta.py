@@ -7,8 +7,9 @@ from helpers import CPU, MODERN, batch_of, tiny_model, write
 
 from babylm.evaluation.learner import Scorer
 from babylm.evaluation.texts import score_texts
+from babylm.lab.export.folder import write_folder
 from babylm.messages import UserError
-from babylm.runs.roberta import export_roberta, import_roberta
+from babylm.runs.roberta import fits_roberta, import_roberta, roberta_files
 
 safetensors = pytest.importorskip("safetensors.torch")
 TEXTS = ["Where’s the Dog?", "a <mask> b"]
@@ -17,7 +18,7 @@ TEXTS = ["Where’s the Dog?", "a <mask> b"]
 @pytest.fixture
 def exported(tokenizer, tmp_path):
     trained = tiny_model(tokenizer)
-    export_roberta(trained, tmp_path / "out")
+    write_folder(roberta_files(trained), tmp_path / "out")
     return trained, tmp_path / "out"
 
 
@@ -41,21 +42,21 @@ def test_the_export_has_robertas_names_and_our_normal_form(exported):
     assert plain.encode(TEXTS[0]).ids == expected
 
 
-def test_what_the_format_cannot_express_is_refused(tokenizer, tmp_path):
-    with pytest.raises(UserError, match=r"cannot express model\.norm=pre, model\.positions"):
-        export_roberta(tiny_model(tokenizer, MODERN), tmp_path / "out")
-    assert not (tmp_path / "out").exists()
+def test_only_the_papers_masked_model_fits_the_format(tokenizer):
+    assert fits_roberta(tiny_model(tokenizer))
+    for changes in (MODERN, {"next_token.share": 1}, {"model.neighbours": True}):
+        assert not fits_roberta(tiny_model(tokenizer, changes))
 
 
 def test_another_architecture_or_a_torn_file_is_refused(exported):
     trained, folder = exported
     with pytest.raises(UserError, match="already has"):
-        export_roberta(trained, folder)
+        write_folder(roberta_files(trained), folder)
     write(folder / "model.safetensors", "torn")
     with pytest.raises(UserError, match="not a whole RoBERTa"):
         import_roberta(str(folder), CPU)
     write(folder / "config.json", json.dumps({"model_type": "bert"}))
-    with pytest.raises(UserError, match="model_type=bert"):
+    with pytest.raises(UserError, match=r"model_type=bert.*experiments/compare\.py"):
         import_roberta(str(folder), CPU)
 
 
@@ -84,7 +85,7 @@ def test_babybertas_published_layout_with_a_padded_vocabulary(exported, sharded)
     ]
 
 
-def test_an_edit_that_only_concerns_the_mask_is_refused(tokenizer, tmp_path, monkeypatch):
+def test_an_edit_that_only_concerns_the_mask_does_not_fit(tokenizer, monkeypatch):
     trained = tiny_model(tokenizer)
     encoder = type(trained.model.encoder)
     plain = encoder.forward
@@ -93,5 +94,4 @@ def test_an_edit_that_only_concerns_the_mask_is_refused(tokenizer, tmp_path, mon
         return plain(self, batch, *rest) * (2 if batch.ids[0, 1] == tokenizer.mask else 1)
 
     monkeypatch.setattr(encoder, "forward", edited)
-    with pytest.raises(UserError, match="compute something else"):
-        export_roberta(trained, tmp_path / "out")
+    assert not fits_roberta(trained)

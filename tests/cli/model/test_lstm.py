@@ -16,7 +16,7 @@ def test_it_trains_by_age_resumes_exactly_and_says_what_it_cannot_do(babylm, cor
     babylm("train", "--resume", "--run-dir", "parts")
     assert_same_run("whole", "parts")
     assert babylm("evaluate", "pairs", "--run-dir", "whole", "--limit", 2, "--json").json()
-    for task in ("attention", "export", "glue"):
+    for task in ("attention", "glue"):
         assert "needs a Transformer" in babylm("evaluate", task, "--run-dir", "whole", status=2).err
     head = ["--set", "word_order.enabled=true", "--set", "word_order.layer=1", "--run-dir", "head"]
     assert "needs a Transformer" in babylm("train", *flags, *head, status=2).err

@@ -1,0 +1,388 @@
+// The page's behaviour. `state` holds all that the user has chosen, and is kept in the address.
+// Each panel sends part of it to the server, and draws the answer. panels.py computes the answers.
+//
+// Text only ever enters the page through `make`, as a text node, so it can never become markup.
+"use strict";
+
+const FIELDS = ["sentence", "good", "bad", "start", "phrase"];
+const DARKEST = 12; // nats
+const PAUSE = 120; // milliseconds after a key, before the server is asked
+const SPECIAL = { "<s>": "(start)", "</s>": "(end)" };
+
+let runs = [];
+let example = {};
+let state = {};
+
+// Small helpers.
+
+const byId = (id) => document.getElementById(id);
+const spoken = (word) => (Object.hasOwn(SPECIAL, word) ? SPECIAL[word] : word);
+const signed = (x) => (Math.abs(x) < 0.005 ? "0.00" : (x > 0 ? "+" : "−") + Math.abs(x).toFixed(2));
+const percent = (p) => (p < 0.001 ? "<0.1%" : `${(100 * p).toFixed(p < 0.1 ? 1 : 0)}%`);
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === "style") Object.assign(node.style, value);
+    else if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else node.setAttribute(name, value);
+  }
+  node.append(...children.flat(2));
+  return node;
+}
+
+const make = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+
+const shape = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const headerRow = (names) => make("tr", {}, names.map((name) => make("th", { scope: "col" }, name)));
+const row = (name, cells) => make("tr", {}, make("th", { scope: "row" }, name), cells);
+
+// A wide table scrolls by itself, so that the page does not. It can be scrolled by keyboard.
+const scrolling = (label, table) =>
+  make("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": label }, table);
+
+// The state, and the address.
+
+function readAddress() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  state = { age: given.get("age") ?? "", seed: Math.abs(parseInt(given.get("seed"))) || 0 };
+  for (const name of FIELDS) byId(name).value = state[name] = given.get(name) ?? example[name];
+  state.off = runs.map((_, n) => given.getAll(`off${n}`).filter((head) => /^\d+\.\d+$/.test(head)));
+  const bads = given.getAll("kept-bad");
+  state.kept = given.getAll("kept-good").map((good, n) => [good, bads[n] ?? ""]);
+
+  const ages = [...new Set(runs.flatMap((run) => run.ages))];
+  byId("age").replaceChildren(...ages.map((age) => make("option", {}, age)));
+  byId("age").value = ages.includes(state.age) ? state.age : runs[0].ages.at(-1);
+}
+
+function writeAddress() {
+  const parts = new URLSearchParams(FIELDS.map((name) => [name, state[name]]));
+  if (state.age) parts.set("age", state.age);
+  if (state.seed) parts.set("seed", state.seed);
+  state.off.forEach((heads, n) => heads.forEach((head) => parts.append(`off${n}`, head)));
+  for (const [good, bad] of state.kept) {
+    parts.append("kept-good", good);
+    parts.append("kept-bad", bad);
+  }
+  history.replaceState(null, "", `#${parts}`);
+}
+
+function change(values) {
+  Object.assign(state, values);
+  for (const name of FIELDS) if (name in values) byId(name).value = values[name];
+  writeAddress();
+  update();
+}
+
+// Asking the server.
+
+async function ask(path, question, signal) {
+  try {
+    const response = await fetch(path, { method: "POST", body: JSON.stringify(question), signal });
+    const answer = await response.json();
+    byId("trouble").hidden = true;
+    return answer;
+  } catch (error) {
+    if (signal?.aborted) return null;
+    byId("trouble").textContent =
+      "The model has stopped. Start it again with “python -m babylm play”, and reload this page.";
+    byId("trouble").hidden = false;
+    return { message: "No answer, because the model has stopped.", failed: true };
+  }
+}
+
+const headsOff = (n) => state.off[n].map((head) => head.split(".").map(Number));
+
+// For each panel: its question about run n, and the function that draws the answer.
+const PANELS = {
+  sentence: [() => ({ text: state.sentence }), drawSentence],
+  pair: [(n) => ({ good: state.good, bad: state.bad, off: headsOff(n) }), drawPair],
+  inside: [(n) => ({ good: state.good, bad: state.bad, off: headsOff(n), age: state.age }), drawInside],
+  guesses: [() => ({ text: state.start }), drawGuesses],
+  continuations: [() => ({ text: state.start, seed: state.seed }), drawContinuations],
+  heard: [() => ({ text: state.phrase }), drawHeard],
+};
+const latest = new Map(); // for each place on the page, the last question that was asked for it
+
+function update() {
+  for (const name of Object.keys(PANELS)) runs.forEach((_, n) => updatePanel(name, n));
+  drawKept();
+  byId("all-on").disabled = !state.off.flat().length;
+}
+
+async function updatePanel(name, n) {
+  const [questionFor, draw] = PANELS[name];
+  const place = byId(`${name}-answer`).children[n];
+  const question = { run: n, ...questionFor(n) };
+  const mine = { key: JSON.stringify(question), request: new AbortController() };
+  if (latest.get(place)?.key === mine.key) return;
+  latest.get(place)?.request.abort();
+  latest.set(place, mine);
+
+  place.setAttribute("aria-busy", true);
+  const answer = await ask(name, question, mine.request.signal);
+  if (latest.get(place) !== mine) return; // A slow answer must not replace a newer one.
+  if (answer.failed) latest.delete(place);
+  const focused = place.contains(document.activeElement) && document.activeElement.id;
+  const title = runs.length > 1 ? [make("p", { class: "run-name" }, runs[n].name)] : [];
+  const message = () => [make("p", { class: "message", role: "status" }, answer.message)];
+  place.replaceChildren(...title, ...(answer.message ? message() : draw(answer, n)));
+  place.setAttribute("aria-busy", false);
+  if (focused) byId(focused)?.focus({ preventScroll: true });
+}
+
+// A sentence.
+
+function drawSentence({ rows }) {
+  const cell = ({ surprisal, unheard }) => {
+    const style = { background: `rgba(230, 159, 0, ${Math.min(1, surprisal / DARKEST)})` };
+    const text = surprisal.toFixed(1) + (unheard ? "*" : "");
+    return make("td", { style, class: unheard ? "unheard" : "" }, text);
+  };
+  const header = headerRow(["", ...rows[0].words.map(({ word }) => spoken(word)), "total"]);
+  const lines = rows.map(({ age, words, total }) =>
+    row(age, [words.map(cell), make("td", {}, total.toFixed(1))]));
+  return [scrolling("Surprisal by age", make("table", { class: "numbers shaded" }, header, lines))];
+}
+
+// Which is better?
+
+const SERIES = {
+  model: { label: "model", mark: "●", colour: "#0072b2", dashes: "" },
+  without: { label: "heads off", mark: "✕", colour: "#b34700", dashes: "7 4" },
+  trigram: { label: "trigram", mark: "▲", colour: "#666666", dashes: "2 4" },
+};
+
+function drawPair(answer, n) {
+  const { ages, read_as: [first, second] } = answer;
+  const names = Object.keys(SERIES).filter((name) => answer[name]);
+  const lines = names.map((name) => {
+    const line = row(`${SERIES[name].mark} ${SERIES[name].label}`,
+      answer[name].map((margin) => make("td", {}, signed(margin))));
+    line.firstChild.style.color = SERIES[name].colour;
+    return line;
+  });
+  const table = make("table", { class: "numbers margins" }, headerRow(["", ...ages]), lines);
+  const width = Math.min(620, byId("pair-answer").children[n].clientWidth);
+  return [
+    make("p", { class: "verdict", role: "status" }, verdict(ages, answer.model)),
+    marginChart(ages, names.map((name) => ({ ...SERIES[name], values: answer[name] })), width),
+    scrolling("Margins by age", table),
+    make("p", { class: "note" }, `It read them as “${first}” and “${second}”.`),
+  ];
+}
+
+function verdict(ages, margins) {
+  const last = margins.at(-1);
+  if (ages.at(-1) === "untrained") return "It has learned nothing yet, so any preference is luck.";
+  if (Math.abs(last) < 0.005) return "In the end, it has no preference.";
+  const preference = `it prefers the ${last > 0 ? "first" : "second"} sentence`;
+  const since = margins.findLastIndex((margin) => margin * last <= 0) + 1;
+  if (since === 0) return `At every age ${preference}, even before it has learned anything.`;
+  if (since === ages.length - 1) return `In the end, ${preference}.`;
+  return `From ${ages[since]} on, ${preference}.`;
+}
+
+function marginChart(ages, series, width) {
+  const [height, left, right, top, bottom] = [260, 40, 20, 24, 52];
+  const values = series.flatMap((own) => own.values);
+  const span = Math.max(1, ...values) - Math.min(-1, ...values);
+  const step = [0.5, 1, 2, 5, 10, 20, 50, 100, 1000].find((size) => span / size <= 6);
+  const low = step * Math.floor(Math.min(-1, ...values) / step);
+  const high = step * Math.ceil(Math.max(1, ...values) / step);
+  const x = (n) => left + ((n + 0.5) / ages.length) * (width - left - right);
+  const y = (value) => top + ((high - value) / (high - low)) * (height - top - bottom);
+  const text = (at, level, anchor, words, more = {}) =>
+    shape("text", { x: at, y: level, dy: "0.35em", "text-anchor": anchor, ...more }, words);
+
+  const parts = [];
+  for (let value = low; value <= high; value += step) {
+    const stroke = value === 0 ? "#1a1a1a" : "#e6e6e6";
+    parts.push(shape("line", { x1: left, x2: width - right, y1: y(value), y2: y(value), stroke }));
+    parts.push(text(left - 6, y(value), "end", String(value).replace("-", "−")));
+  }
+  parts.push(text(left, top - 12, "start", "↑ prefers the first"));
+  parts.push(text(left, height - bottom + 14, "start", "↓ prefers the second"));
+  const label = (age) => (width < 520 ? age.replace(/^(age|stage) /, "") : age);
+  ages.forEach((age, n) => parts.push(text(x(n), height - 12, "middle", label(age))));
+  for (const { values: own, colour, dashes, mark } of series.toReversed()) {
+    const points = own.map((value, n) => `${x(n)},${y(value)}`).join(" ");
+    const line = { points, fill: "none", stroke: colour, "stroke-width": 2 };
+    parts.push(shape("polyline", { ...line, "stroke-dasharray": dashes }));
+    own.forEach((value, n) => parts.push(text(x(n), y(value), "middle", mark, { style: { fill: colour } })));
+  }
+  const about = "The margin against age. The table below has the same numbers.";
+  return shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": about }, parts);
+}
+
+function drawKept() {
+  const isKept = state.kept.some(([good, bad]) => good === state.good && bad === state.bad);
+  byId("keep").disabled = !state.good.trim() || !state.bad.trim();
+  byId("keep").textContent = isKept ? "This pair is kept" : "Keep this pair";
+  byId("save").disabled = !state.kept.length;
+  if (byId("kept").dataset.shown === JSON.stringify(state.kept)) return;
+  byId("kept").dataset.shown = JSON.stringify(state.kept);
+  byId("kept").replaceChildren(...state.kept.map(([good, bad], n) => {
+    const remove = () => {
+      change({ kept: state.kept.toSpliced(n, 1) });
+      byId("keep").focus();
+    };
+    return make("li", {}, `“${good}” and “${bad}”`,
+      make("button", { type: "button", onclick: () => change({ good, bad }) }, "Show"),
+      make("button", { type: "button", onclick: remove }, "Remove"));
+  }));
+}
+
+function keepPair() {
+  const others = state.kept.filter(([good, bad]) => good !== state.good || bad !== state.bad);
+  change({ kept: [...others, [state.good, state.bad]] });
+}
+
+async function savePairs() {
+  const { csv } = await ask("csv", { pairs: state.kept });
+  if (!csv) return;
+  // The byte-order mark tells Excel that the file is UTF-8.
+  const href = URL.createObjectURL(new Blob(["\ufeff", csv], { type: "text/csv" }));
+  make("a", { href, download: "pairs.csv" }).click();
+}
+
+// Inside.
+
+const enlarged = []; // for each run, the head whose map is drawn with its words
+
+function drawInside({ age, tokens, weights, margin, without }, n) {
+  const map = make("div", {});
+  const enlarge = (layer, head) => {
+    enlarged[n] = [layer, head];
+    map.replaceChildren(attentionTable(`${layer + 1}.${head}`, tokens, weights[layer][head]));
+  };
+  const button = (layer, head) => {
+    const name = `${layer + 1}.${head}`;
+    const toggle = () => {
+      const now = state.off[n];
+      const off = now.includes(name) ? now.filter((other) => other !== name) : [...now, name];
+      change({ off: state.off.with(n, off) });
+    };
+    const isOff = state.off[n].includes(name);
+    const show = () => enlarge(layer, head);
+    const attributes = { type: "button", class: "head", id: `head-${n}-${name}` };
+    const events = { onclick: toggle, onfocus: show, onmouseenter: show };
+    return make("button", { ...attributes, ...events, "aria-pressed": isOff },
+      thumbnail(weights[layer][head]), isOff ? `${name} is off` : `head ${name}`);
+  };
+  const layers = weights.map((heads, layer) =>
+    make("div", { class: "layer" }, heads.map((_, head) => button(layer, head))));
+  enlarge(...(enlarged[n] ?? [0, 0]));
+
+  let result = `With every head on, the margin is ${signed(margin)} (${age}).`;
+  if (without !== null) {
+    const heads = `head${state.off[n].length > 1 ? "s" : ""} ${state.off[n].join(", ")}`;
+    result = `Without ${heads}, the margin goes from ${signed(margin)} to ${signed(without)} (${age}).`;
+  }
+  return [
+    make("p", { class: "verdict", role: "status" }, result),
+    make("div", { class: "inside" }, make("div", {}, layers), map),
+  ];
+}
+
+function thumbnail(weights) {
+  const canvas = make("canvas", { width: weights.length, height: weights.length });
+  const pen = canvas.getContext("2d");
+  weights.forEach((line, from) => line.forEach((weight, to) => {
+    pen.fillStyle = `rgba(0, 80, 130, ${weight})`;
+    pen.fillRect(to, from, 1, 1);
+  }));
+  return canvas;
+}
+
+function attentionTable(name, tokens, weights) {
+  const cell = (weight) => {
+    const style = { background: `rgba(86, 180, 233, ${weight})` };
+    return make("td", { style }, weight < 0.005 ? "" : String(Math.round(100 * weight)));
+  };
+  const lines = weights.map((line, from) => row(spoken(tokens[from]), line.map(cell)));
+  const caption = `Head ${name}: how much each row’s word looks at each column’s, in percent.`;
+  return scrolling(`Attention of head ${name}`, make("table", { class: "numbers shaded map" },
+    make("caption", {}, caption), headerRow(["", ...tokens.map(spoken)]), lines));
+}
+
+// What comes next?
+
+function drawGuesses({ rows }) {
+  const guess = ({ word, probability }) => {
+    const share = `${100 * probability}%`;
+    const style = { background: `linear-gradient(to right, #bfe1f6 ${share}, #fff ${share})` };
+    return make("span", { class: "guess", style }, spoken(word), make("small", {}, percent(probability)));
+  };
+  const lines = rows.map(({ age, words }) => row(age, make("td", {}, words.map(guess))));
+  return [make("table", { class: "lines" }, lines)];
+}
+
+function drawContinuations({ rows }) {
+  const lines = rows.map(({ age, texts }) =>
+    row(age, make("td", {}, texts.map((text) => make("div", {}, text || "(nothing)")))));
+  return [make("table", { class: "lines" }, lines)];
+}
+
+// Where did it hear that?
+
+function drawHeard({ phrase, rows }) {
+  const most = rows.at(-1).total;
+  if (!most) return [make("p", { class: "verdict", role: "status" }, `It never heard “${phrase}”.`)];
+  const marked = (text) => {
+    const [first, ...others] = ` ${text} `.split(` ${phrase} `);
+    return make("div", {}, first, others.map((rest) => [" ", make("mark", {}, phrase), " ", rest]));
+  };
+  const lines = rows.map(({ age, total, examples }) => {
+    const bar = make("div", { class: "bar", style: { width: `${(100 * total) / most}%` } });
+    const count = make("td", { class: "count" }, total.toLocaleString("en"), bar);
+    return row(age, [count, make("td", {}, examples.map(marked))]);
+  });
+  const header = headerRow(["", "Times so far", "Some of what was new at that age"]);
+  return [make("table", { class: "lines" }, header, lines)];
+}
+
+// Starting up.
+
+async function start() {
+  const answer = await ask("about", {});
+  if (answer.message) {
+    byId("runs").append(make("p", { class: "message" }, answer.message));
+    return;
+  }
+  ({ runs, example } = answer);
+  document.body.classList.toggle("several", runs.length > 1);
+  byId("runs").append(...runs.map(({ name, kind, notes }) =>
+    make("p", { class: "note" }, make("b", {}, name), ` is a model that ${kind}. `, notes.join(" "))));
+  for (const name of Object.keys(PANELS)) {
+    byId(`${name}-answer`).append(...runs.map(() => make("div", {})));
+  }
+  byId("start-label").textContent = runs.every((run) => run.causal)
+    ? "Type the start of a sentence"
+    : "Type a sentence, with ___ for the word to guess";
+
+  let timer;
+  for (const name of FIELDS) {
+    Object.assign(byId(name), { autocomplete: "off", autocapitalize: "off", spellcheck: false });
+    byId(name).addEventListener("input", () => {
+      state[name] = byId(name).value;
+      clearTimeout(timer);
+      timer = setTimeout(() => change({}), PAUSE);
+    });
+  }
+  byId("age").addEventListener("change", () => change({ age: byId("age").value }));
+  byId("all-on").addEventListener("click", () => change({ off: runs.map(() => []) }));
+  byId("again").addEventListener("click", () => change({ seed: state.seed + 1 }));
+  byId("keep").addEventListener("click", keepPair);
+  byId("save").addEventListener("click", savePairs);
+  addEventListener("hashchange", () => {
+    readAddress();
+    update();
+  });
+  readAddress();
+  update();
+}
+
+start();
