@@ -20,7 +20,7 @@ from babylm.source import PACKAGE
 if TYPE_CHECKING:
     from babylm.cli.api import LanguageModel, evaluate, load, load_cell, load_roberta, save_table
     from babylm.cli.experiment import experiment_options
-    from babylm.cli.train import train, words_by_stage
+    from babylm.cli.train import held_out, train, words_by_stage
     from babylm.lab.corpus_tools import search, tag
     from babylm.lab.designs.templates import make_items
     from babylm.lab.screening import screen
@@ -38,6 +38,7 @@ if (PACKAGE / "upgrade" / "__init__.py").exists():
 _HOMES = {
     "train": "cli.train",
     "words_by_stage": "cli.train",
+    "held_out": "cli.train",
     "evaluate": "cli.api",
     "load": "cli.api",
     "load_roberta": "cli.api",
@@ -56,6 +57,7 @@ __all__ = [
     "UserError",
     "evaluate",
     "experiment_options",
+    "held_out",
     "load",
     "load_cell",
     "load_roberta",

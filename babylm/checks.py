@@ -60,6 +60,8 @@ def check(config: Config) -> Config:
     need(any(fits) and all(fits), "data.train_fractions", "above 0, and leave some for validation")
     need(0 <= max(data.mix_share, default=2) <= 1, "data.mix_share", "shares from 0 to 1")
     need(not (data.add and data.chunks), "data.chunks", "false, since data.add swaps utterances")
+    as_written = data.tokenizer == "phonemes"
+    need(not (data.add and as_written), "data.add", "none, since it would lose its phonemes")
     one_budget = not (data.train_words and data.train_tokens)
     need(one_budget, "data.train_tokens", "none, since data.train_words is set")
     need(len(config.training.warmup) > 0, "training.warmup", "one or more numbers")
@@ -96,7 +98,7 @@ def without_effect(config: Config) -> dict[str, str]:
     ignored("data.match_in", not (data.remove or data.remove_matched), "nothing is removed")
     ignored("data.exclude_roles", data.roles, "data.roles takes its place")
     learns_tokens = data.tokenizer in ("train", "stems") and not config.init_from
-    ignored("data.vocab_size", not learns_tokens, "the tokenizer is a saved one")
+    ignored("data.vocab_size", not learns_tokens, "the tokenizer is a saved one, or has letters")
     ignored(
         "data.format data.age_unit data.as_spoken",
         data.corpus == "synthetic" and not data.mix,

@@ -32,7 +32,7 @@ if HAS_LAB:
 _OUR_COLUMNS = (  # of a test's rows, and of those of `score` and `fill`
     "stage task subset metric value n",
     *("stage text surprisal tokens words scoring", "stage text position word surprisal scoring"),
-    "stage text mask rank word probability",
+    *("stage text position token surprisal entropy", "stage text mask rank word probability"),
 )
 _ARTEFACTS = (  # These rows are printed only if they are not zero.
     *("ties", "identical", "too_long", "final_marks_changed", "marks_dropped"),
@@ -177,16 +177,8 @@ def _export(args: Namespace, runs: list[Run]) -> Path:
 
 
 def print_rows(task: str, name: str, rows: Sequence[Row]) -> None:
-    if task == "score" and rows and "position" in rows[0] and "words" not in rows[0]:
-        body = [
-            [r["stage"], r["position"], format_value("", r["surprisal"]), r["word"]] for r in rows
-        ]
-        print(table(["stage", "position", "surprisal", "word"], body, left=4))
-    elif task == "score":
-        body = [
-            [r["stage"], format_value("", r["surprisal"]), r["tokens"], r["text"]] for r in rows
-        ]
-        print(table(["stage", "surprisal", "tokens", "text"], body, left=4))
+    if task == "score":
+        print(_scores(rows))
     elif task == "generate":
         print(table(["stage", "text"], [[r["stage"], r["text"]] for r in rows], left=2))
     elif task == "fill":
@@ -209,6 +201,21 @@ def print_rows(task: str, name: str, rows: Sequence[Row]) -> None:
             print(
                 f"\n{task} on {name}" + (f" ({method})" if method else "") + "\n" + _by_stage(found)
             )
+
+
+def _scores(rows: Sequence[Row]) -> str:
+    """A line for each text, word or token. The other columns of a user's table come first."""
+    names = list(rows[0])
+    theirs, ours = names[: names.index("text")], names[names.index("text") :]
+    shown = ["surprisal", "tokens", "text"]
+    if "position" in ours:
+        shown = ["position", "surprisal", *(["word"] if "word" in ours else ["entropy", "token"])]
+    header = ["stage", *theirs, *shown]
+    body = [
+        [format_value("", row[n]) if n in ("surprisal", "entropy") else row.get(n) for n in header]
+        for row in rows
+    ]
+    return table(header, body, left=len(header))
 
 
 def _main_metric(rows: Sequence[Row]) -> str:

@@ -77,8 +77,8 @@ def _dispatch(argv: list[str]) -> int:
 
 
 TASKS = """zorro, blimp, pairs, contrasts, balanced, perplexity, glue, word-order, function-words,
-    attention, embeddings, acquisition, morphemes, child-speech, probe, ablate, patch,
-    score, fill, generate, report or export"""
+    attention, embeddings, acquisition, morphemes, child-speech, recording, probe,
+    ablate, patch, score, fill, generate, report or export"""
 FORMATS = "chat, childes-db, table, lines or prose (default: by extension and columns)"
 _SCORINGS = "causal, holistic, pll or pll-word"
 
@@ -134,7 +134,9 @@ def _train(parser: Parser) -> None:
     add("--recipe", metavar="NAME", help=f"{', '.join(RECIPES)} (default: demo)")
     add("--corpus", metavar="NAME|PATH", help="a data set's name, a folder, a zip or a file")
     add("--format", metavar="F", help=FORMATS)
-    add("--tokenizer", metavar="NAME|PATH|train|stems", help="a saved tokenizer, or learn one")
+    add(
+        "--tokenizer", metavar="NAME|PATH", help="a saved one, or train, stems, letters or phonemes"
+    )
     add("--order", metavar="NAME", help=f"the curriculum: {', '.join(ORDERS)} (default: age)")
     add("--run-dir", metavar="DIR", help="the run folder (default: runs/RECIPE)")
     add("--stage", type=at_least(0), metavar="N", help="train through the N-th year, then stop")

@@ -19,8 +19,10 @@ from babylm.data import synthetic
 from babylm.data.doses import words_heard
 from babylm.data.downloads import locate
 from babylm.data.prepare import Text
+from babylm.data.tokens import join, texts_of
 from babylm.evaluation.heard import Heard
 from babylm.evaluation.pairs import ENGLISH, built_in_suite
+from babylm.evaluation.perplexity import are_new
 from babylm.evaluation.read_pairs import read_suite
 from babylm.evaluation.request import Request
 from babylm.evaluation.tasks import run_task
@@ -156,6 +158,17 @@ def words_by_stage(
     config = new_config(get_recipe(recipe), {**(settings or {}), "data.corpus": corpus})
     _, text = start_new(config)
     return {stage.number: words_heard(stage, config, text.tokenizer) for stage in text.stages}
+
+
+def held_out(
+    recipe: str, corpus: str | Path, settings: Mapping[str, Any] | None = None
+) -> list[str]:
+    """The distinct utterances that such a run holds out and never hears. No seed changes them."""
+    config = new_config(get_recipe(recipe), {**(settings or {}), "data.corpus": corpus})
+    _, text = start_new(config)
+    utterances = join([stage.validation.utterances for stage in text.stages])
+    [new] = are_new([utterances], text.stages)
+    return list(dict.fromkeys(texts_of(text.tokenizer, utterances.take(new))))
 
 
 def _new_config(recipe: Config, changes: Mapping[str, Any]) -> Config:

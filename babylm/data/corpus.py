@@ -8,6 +8,7 @@ from dataclasses import replace
 from babylm.config import DataConfig
 from babylm.data import records, synthetic
 from babylm.data.downloads import TERMS, cached, locate
+from babylm.data.letters import PHONEMES, text_form
 from babylm.data.normal_form import normal_form
 from babylm.data.read_chat import chat_transcripts
 from babylm.data.read_tables import childes_db_transcripts, table_transcripts
@@ -50,6 +51,7 @@ def read_speech(settings: DataConfig) -> Speech:
         return builder.finish(Counter(), [])
     files, notes, left_out = find_corpus(settings)
     reading = {k: v for k, v in flatten(settings).items() if k not in _AFTER_READING.split()}
+    reading["as written"] = settings.tokenizer == PHONEMES
     arrays = cached(
         "speech",
         digest_of(files, reading, settings.corpus == "aochildes"),  # Its reader drops some rows.
@@ -96,7 +98,7 @@ def find_corpus(settings: DataConfig) -> tuple[list[File], list[str], Counter[st
 
 def _read(files: list[File], settings: DataConfig) -> Speech:
     left_out, notes = Counter[str](), list[str]()
-    builder, marked = SpeechBuilder(normal_form), list[str]()
+    builder, marked = SpeechBuilder(text_form(settings)), list[str]()
     found = read_files(files, settings, FORMATS, left_out, notes)
     for file, transcript in without_copies(found, left_out, notes):
         name = transcript.name

@@ -17,6 +17,13 @@ from tokenizers.pre_tokenizers import WhitespaceSplit
 from babylm.config import ENDS, Config, DataConfig, TrainingConfig
 from babylm.data.doses import DosedStage, with_dose
 from babylm.data.downloads import Arrays, cached, locate
+from babylm.data.letters import (
+    LETTER_SPLITTER,
+    LETTERS,
+    PHONEMES,
+    letter_counts,
+    without_normal_form,
+)
 from babylm.data.manipulations import as_removal
 from babylm.data.normal_form import is_word, normal_form, words_in
 from babylm.data.select import Selection, describe_selection
@@ -250,7 +257,7 @@ def prepare(settings: DataConfig) -> Prepared:
     return Prepared(text.tokenizer, join([stage.train.utterances for stage in text.stages]))
 
 
-LEARNED = ("train", "stems")  # the values of data.tokenizer that are not a name or a path
+LEARNED = ("train", "stems", LETTERS, PHONEMES)  # the values of data.tokenizer that name no file
 _POOR_FIT = 1.6  # tokens per item. BabyBERTa's tokenizer takes about 1.1 on speech in English.
 # These are the scripts of Thai, Lao, Burmese, Khmer, Japanese and Chinese.
 _WRITTEN_WITHOUT_SPACES = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
@@ -266,7 +273,7 @@ def open_tokenizer(name: str) -> Tokenizer:
     path = locate(name)
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         source = (path / "tokenizer.json" if path.is_dir() else path).read_text("utf-8-sig")
-        if "kind" in json.loads(source) or cuts_endings(source):
+        if "kind" in json.loads(source) or _has_our_splitter(source):
             return restore_tokenizer(source)
     files = find_files(path)
     for wanted in ("tokenizer.json", ".json"):
@@ -279,6 +286,12 @@ def open_tokenizer(name: str) -> Tokenizer:
     if "ByteLevel" not in json.dumps(json.loads(source).get("pre_tokenizer")):
         raise UserError(f"{name} is not a byte-level BPE. Give one, or use --tokenizer train.")
     return load_tokenizer(source)
+
+
+def _has_our_splitter(source: str) -> bool:
+    """Is it one of stems or of letters? Loading it as a plain BPE would lose their cuts."""
+    steps = json.loads(source)["pre_tokenizer"].get("pretokenizers", [])
+    return [step["type"] for step in steps] == ["Metaspace", "Split", "ByteLevel"]
 
 
 @singledispatch  # See tokens.py.
@@ -311,9 +324,12 @@ def learn_tokenizer(sources: Sources, settings: DataConfig) -> Tokenizer:
         own = split_usable(own, usable, settings).take(usable)
         parts.append(own.text.take(own.training))
     counts = word_counts(join(parts), sources.vocabulary)
+    if by_letter := settings.tokenizer in (LETTERS, PHONEMES):
+        counts = letter_counts(counts)
 
     def train() -> Arrays:
         splitter = stem_splitter(counts) if settings.tokenizer == "stems" else WORDS
+        splitter = LETTER_SPLITTER if by_letter else splitter
         # BPE needs only the count of each piece, so each distinct word is split just once.
         texts = (
             f"{piece} " * count
@@ -322,6 +338,7 @@ def learn_tokenizer(sources: Sources, settings: DataConfig) -> Tokenizer:
         )
         merged = train_tokenizer(texts, settings.vocab_size, splitter=WhitespaceSplit())
         learned = load_tokenizer(merged.json, splitter)
+        learned = without_normal_form(learned) if settings.tokenizer == PHONEMES else learned
         return {"json": np.frombuffer(learned.json.encode(), np.uint8)}
 
     key = digest_of([], sorted(counts.items()), settings.tokenizer, settings.vocab_size)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from babylm.config import DataConfig
+from babylm.data.letters import PHONEMES
 from babylm.data.read_chat import chat_transcripts, chat_utterance
 from babylm.data.transcript import DAYS_PER_MONTH, Transcript, Utterance, flaw_of, role_named
 from babylm.files import File
@@ -44,6 +45,8 @@ def lines_transcripts(
         return
     marked_up = any(SPEAKER.match(line) or titles.fullmatch(line) for line in lines)
     tagged = _has_speakers_tags(lines)
+    if settings.tokenizer == PHONEMES:  # A line may start with # or si: as with any other sounds.
+        marked_up = tagged = False
     parts: dict[str, list[Utterance | str]] = {}
     name, age = file.name, age_in_name(file)
     speaker = ""  # A line with no tag goes on with the last speaker's turn.

@@ -15,7 +15,8 @@ import numpy as np
 
 from babylm.config import Config, DataConfig
 from babylm.data.corpus import read_speech
-from babylm.data.normal_form import is_word, normal_form
+from babylm.data.letters import text_form
+from babylm.data.normal_form import is_word
 from babylm.data.records import sentences_to_add
 from babylm.data.select import Selection, select, select_any_age
 from babylm.data.sequences import Sequences
@@ -39,6 +40,7 @@ class Sources:
         choose: Callable[[Speech, DataConfig], Selection] = select,
     ) -> None:
         self.vocabulary: list[str] = []
+        self._form = text_form(settings)
         self._numbers: dict[str, int] = {}
         self.selections: dict[int, Selection] = {}  # These three are by source.
         self.items: dict[int, Sequences] = {}  # of each utterance
@@ -48,7 +50,8 @@ class Sources:
         column = settings.match_in if pattern else "text"
         self.take_in(CORPUS, choose(read(replace(settings, match_in=column)), settings))
         if settings.mix:  # It gives the same speakers' speech, or its text, whatever the ages.
-            own = DataConfig(settings.mix, as_spoken=settings.as_spoken, match_in=column)
+            own = DataConfig(settings.mix, settings.tokenizer, as_spoken=settings.as_spoken)
+            own = replace(own, match_in=column)
             speech = read(own)
             roles = settings.roles if any(kind.role for kind in speech.kinds) else ()
             own = replace(own, roles=roles, exclude_roles=settings.exclude_roles)
@@ -74,7 +77,7 @@ class Sources:
 
         @cache
         def numbers_of(item: str) -> list[int]:
-            parts = [item] if item in self._numbers else normal_form(item).split()
+            parts = [item] if item in self._numbers else self._form(item).split()
             return list(map(self.number, parts))
 
         return Sequences.from_lists(

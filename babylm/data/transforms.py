@@ -50,13 +50,24 @@ def even_odd(words: list[str], rng: Generator) -> list[str]:
     return words[::2] + words[1::2]
 
 
+def no_spaces(words: list[str], rng: Generator) -> list[str]:
+    """Speech has no spaces: the dog -> thedog. It suits --tokenizer letters."""
+    return ["".join(words)] if words else []
+
+
 TRANSFORMS: dict[str, Callable[[list[str], Generator], list[str]]] = {
     "reverse": reverse,
     "shuffle": shuffle,
     "fixed-shuffle": fixed_shuffle,
     "window-3": window_3,
     "even-odd": even_odd,
+    "no-spaces": no_spaces,
 }
+
+
+def keeps_words_apart(name: str | None) -> bool:
+    """If not, the words of the training text can no longer be counted."""
+    return name is None or len(transform_items(name, ["a", "b"], generator("transform"))) > 1
 
 
 def transform_items(name: str, items: list[str], rng: Generator) -> list[str]:

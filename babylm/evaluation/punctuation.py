@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from unicodedata import category
 
+from babylm.data.letters import PHONEMES
 from babylm.data.normal_form import ends_in_a_mark, normal_form
 from babylm.data.prepare import usual_marks
 from babylm.evaluation.request import Request
@@ -76,6 +77,8 @@ def punctuation_of(
 ) -> Punctuation:
     """What a checkpoint does not say about its text is looked up in that text, if it is at hand."""
     if as_typed or trained is None or trained.origin is None:
+        return AS_TYPED
+    if trained.config.data.tokenizer == PHONEMES:  # Any mark may be a sound.
         return AS_TYPED
     speech, asking = trained.origin.speech, request or Request.of(trained)
 

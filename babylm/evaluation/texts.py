@@ -1,8 +1,9 @@
 """`score`: how surprising a model finds your own texts, and each of their words or tokens."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from babylm.data.normal_form import normal_form
 from babylm.data.sequences import Sequences
 from babylm.data.tokenizer import Tokenizer
-from babylm.data.tokens import items_of, texts_of
+from babylm.data.tokens import items_of, spell, texts_of
 from babylm.evaluation.artefacts import warn_of_unheard_words
 from babylm.evaluation.learner import TokenLearner, word_surprisals
 from babylm.evaluation.punctuation import AS_TYPED, Punctuation, punctuation_of
@@ -30,7 +31,7 @@ class ScoreOptions:
 @dataclass(frozen=True)
 class _ScoreTable(ScoreOptions):
     column: str | None = None  # of a table's texts, if it is not `text` or `sentence`
-    per: Literal["text", "word"] = "text"  # what each row is about
+    per: Literal["text", "word", "token"] = "text"  # what each row is about
 
 
 def score(request: Request) -> Iterator[Result]:
@@ -43,15 +44,49 @@ def score(request: Request) -> Iterator[Result]:
         if subject.transform and request.is_last(subject):
             notice(f"The texts are scored as typed, without the transform {subject.transform}.")
         punctuation = punctuation_of(subject.trained, request, options.as_typed)
-        scored = score_texts(subject.learner, texts, punctuation)
-        warn_of_unheard_words(request, subject, list(map(punctuation.apply, texts)))
+        if options.per == "token":
+            by_text = token_rows(subject.learner, texts, punctuation)
+        else:
+            scored = score_texts(subject.learner, texts, punctuation)
+            by_text = [[row] for row in scored]
+            if options.per == "word":
+                by_text = [_word_rows(row, subject.trained, punctuation) for row in scored]
+            warn_of_unheard_words(request, subject, list(map(punctuation.apply, texts)))
         rows = []
-        for row, (_, columns) in zip(scored, given, strict=True):
-            by_word = options.per == "word"
-            for own in _word_rows(row, subject.trained, punctuation) if by_word else [row]:
+        for found, (_, columns) in zip(by_text, given, strict=True):
+            for own in found:
                 ours = own | {"stage": subject.stage} | subject.method
                 rows.append({f"user_{k}" if k in ours else k: v for k, v in columns.items()} | ours)
         yield Result("score", subject.stage, rows=rows)
+
+
+def token_rows(
+    learner: TokenLearner, texts: Sequence[str], punctuation: Punctuation = AS_TYPED
+) -> list[list[Row]]:
+    """For each text, a row for each token. A text that is too long keeps one empty row.
+
+    `entropy` is the surprisal that the learner expected there, before it saw which token came.
+    """
+    tokenizer = learner.trained.tokenizer
+    punctuation.announce(texts)
+    encoded = tokenizer.encode(list(map(punctuation.apply, texts)))
+    scored = learner.token_surprisals(encoded)
+    fits = np.array([found is not None for found in scored], bool)
+    if not fits.all():
+        notice(f"Texts over the model's limit, and not scored: {(~fits).sum()}.")
+    entropies, spelled = (
+        iter(learner.entropies(encoded.take(fits))),
+        cache(partial(spell, tokenizer)),
+    )
+    columns, by_text = ("position", "token", "surprisal", "entropy"), []
+    for text, ids, found in zip(texts, encoded, scored, strict=True):
+        cells: Iterable[tuple] = [(None,) * len(columns)]
+        if found is not None:
+            places, tokens = found.places.tolist(), [tokenizer.bos, *ids.tolist(), tokenizer.eos]
+            names = [spelled(tokens[place]) for place in places]
+            cells = zip(places, names, found.nats.tolist(), next(entropies).tolist(), strict=True)
+        by_text.append([{"text": text} | dict(zip(columns, own, strict=True)) for own in cells])
+    return by_text
 
 
 def _word_rows(row: Row, trained: Trained, punctuation: Punctuation) -> list[Row]:

@@ -13,7 +13,10 @@ from babylm.lab.morphemes import morphemes
 from babylm.lab.over_steps import SUFFIX, over_steps
 from babylm.lab.patch import patch
 from babylm.lab.probe import probe
+from babylm.lab.read_recording import Recorded, read_recording
+from babylm.lab.recording import recording
 from babylm.lab.wordbank import read_wordbank
+from babylm.settings import override
 
 _looking_inside = partial(Task, reusable=True, has_details=False, takes_rows=True)
 LAB_TASKS = {
@@ -29,6 +32,12 @@ LAB_TASKS = {
     ),
     "morphemes": Task(morphemes, chance=0.5, reusable=True, needs_real_order=True),
     "child-speech": Task(child_speech, needs_real_order=True),
+    "recording": Task(
+        recording,
+        needs_real_order=True,
+        needs_training=True,
+        check_data=lambda path, options: read_recording(path, override(Recorded(), options)),
+    ),
     "probe": _looking_inside(probe, needs_real_order=True),
     "ablate": _looking_inside(ablate, needs_transformer=True),
     "patch": _looking_inside(patch, needs_real_order=True),

@@ -29,6 +29,7 @@ from babylm.report.groups import (
 from babylm.report.learning import learning_charts, plain_charts, sample_tables, step_charts
 from babylm.report.method import method_paragraph
 from babylm.report.papers import attention_charts, embedding_charts, glue_charts, word_order_charts
+from babylm.report.recording import recording_charts
 from babylm.runs.folder import Run
 from babylm.tables import to_csv
 
@@ -88,6 +89,7 @@ def task_sections(groups: Sequence[Group], fit: bool = False, by_age: bool = Tru
         ("Word learning", acquisition_charts(groups), ["acquisition"]),
         ("Morphemes", morpheme_charts(groups), ["morphemes"]),
         ("The child's speech", child_speech_charts(groups), ["child-speech"]),
+        ("Your recording", recording_charts(groups), ["recording"]),
     ]
     drawn = {task for _, _, tasks in sections for task in tasks}
     others = sorted({task for group in groups for task in group.results} - {*drawn, *by_step})

@@ -3,15 +3,19 @@
 import re
 import runpy
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import pytest
 import torch
-from helpers import ROOT, TINY, settings, write
+from helpers import ROOT, SENTENCES, TINY, launch, settings, small_tokenizer, write
 
+import babylm as package
 from babylm import UserError
 from babylm.config import Config, DataConfig
+from babylm.data import stages
 from babylm.lab.corpus_tools import export
 from babylm.lab.findings import Scores
 from babylm.runs.checkpoint import Checkpoint
@@ -34,7 +38,7 @@ def experiment(speech, tmp_path, monkeypatch, capsys):
         flags = ["--corpus", corpus, "--seeds", 1, "--limit", 3, "--words", 0, *settings(SMALL)]
         monkeypatch.setattr(sys, "argv", [f"{name}.py", *map(str, [*flags, *more])])
         monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # The script replaces it.
-        runpy.run_path(str(ROOT / "experiments" / f"{name}.py"))
+        runpy.run_path(str(ROOT / "experiments" / f"{name}.py"), run_name="__main__")
         return capsys.readouterr().out
 
     return run
@@ -149,3 +153,76 @@ def test_the_minimal_trainer_ends_with_the_weights_of_train_py(babylm, capsys):
     babylm("train", "--recipe", "age-ordered", *settings(changes), "--run-dir", "r")
     weights = Checkpoint.load(Path("r/last.pt")).weights
     torch.testing.assert_close(weights, minimal["model"].state_dict(), atol=0, rtol=0)
+
+
+def test_every_curriculum_ends_on_the_same_tenth(monkeypatch):
+    monkeypatch.setattr(stages, "ORDERS", orders := dict(stages.ORDERS))
+    script = runpy.run_path(str(ROOT / "experiments/curricula.py"))
+    tokenizer, rows = small_tokenizer(), np.arange(210)
+    table = stages.Utterances(tokenizer.encode(SENTENCES * 30), rows, 1 + rows // 70, 0 * rows)
+    found = {
+        name: orders[f"{name}-then-tenth"](table, tokenizer, np.random.default_rng(0))
+        for name in script["CURRICULA"]
+    }
+    for order in found.values():
+        assert sorted(order.rows) == list(rows) and not order.shuffle
+        assert list(order.rows[-21:]) == list(found["age"].rows[-21:])
+    age, sequence = found["age"].rows[:-21], found["in-sequence"].rows[:-21]
+    assert list(sequence) == sorted(age) != list(age) and list(age // 70) == sorted(age // 70)
+    assert list(found["reversed"].rows[:-21] // 70) == sorted(age // 70, reverse=True)
+
+
+def test_curricula(experiment, no_report, tmp_path):
+    before = dict(stages.ORDERS)
+    write(tmp_path / "data-home/zorro/agreement_one.txt", "a dogs .\na dog .\n")
+    try:
+        printed = experiment("curricula", "--words", 1500)
+    finally:
+        for name in stages.ORDERS.keys() - before:
+            del stages.ORDERS[name]
+    assert printed.count("short-first") == 6 and printed.count("Zorro's agreement") == 2
+
+
+def test_boundaries_and_words_are_scored_as_by_hand():
+    script = runpy.run_path(str(ROOT / "experiments/find_words.py"))
+    entropy = np.array([3, 1, 0, 2, 1, 4, 3, 0, 5])  # t h e d o g r a, and then the end
+    utterance = script["Scored"](list("thedogra"), [0, 3, 6, 8], {"entropy": entropy})
+    assert script["peaks"](entropy) == {3, 5} and script["above"](1.5, entropy) == {3, 5, 6}
+    assert script["segment"]([utterance] * 2, "entropy", "peaks") == pytest.approx((50, 100 / 3))
+    assert script["segment"]([utterance] * 2, "entropy", "threshold") == pytest.approx(
+        (80, 400 / 7)
+    )
+
+
+def test_find_words(experiment, no_report):
+    pytest.importorskip("matplotlib")
+    printed = experiment("find_words", "--words", 6000, "--limit", 30, "--draw", "the dog is big")
+    rows = read_csv(Path("studies/find_words/segmentation.csv"))
+    last = {
+        r["learner"]: float(r["boundary_f"])
+        for r in rows
+        if r["rule"] == "peaks" and r["cue"] == "entropy"
+    }
+    assert last["5-gram"] > 60 and "untrained" in printed  # The toy grammar has few words.
+    assert Path(printed.split("Figure: ")[1].strip()).exists()
+
+
+@pytest.mark.skipif(not find_spec("transformers"), reason="It needs transformers.")
+def test_compare_gives_an_export_the_scores_of_its_run(babylm, run, gpt, monkeypatch):
+    """A masked model and a next-token one, which stand in for published models."""
+    monkeypatch.setenv("HF_MODULES_CACHE", str(Path("modules").resolve()))
+    pairs = "sentence_good,sentence_bad,kind\nthe dog is big .,the dog are big .,a\n"
+    data = write(Path("mine/pairs.csv"), pairs)
+    babylm("evaluate", "pairs", "--data", data, "--set", "by=kind", "--stage=3")
+    babylm("evaluate", "balanced", "--limit=2", "--stage=3")
+    babylm("evaluate", "export", "--out=masked")
+    babylm("evaluate", "export", "--run-dir", gpt, "--out=causal")
+    script = launch(ROOT / "experiments/compare.py", run, "masked", "causal", "--trust-remote-code")
+    printed = script.communicate()[0]
+    assert script.returncode == 0 and printed.count("and the run has") == 4, printed
+    rows = [r for r in read_csv(run / "results/pairs.csv") if r["metric"] == "margin_nats"]
+    margin = {row["baseline"]: float(row["value"]) for row in rows}
+    assert margin["masked"] == pytest.approx(margin[""], abs=1e-4)
+    good, bad = package.load(gpt).score(["the dog is big .", "the dog are big ."])
+    without_the_end = [row["surprisal"] - row["words"][-1]["surprisal"] for row in (good, bad)]
+    assert margin["causal"] == pytest.approx(without_the_end[1] - without_the_end[0], abs=0.02)
