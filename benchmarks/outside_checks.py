@@ -2,10 +2,10 @@
 
 ngrams    Kneser-Ney against NLTK's
 partial   partial and rank correlations against pingouin's
-gpt2      the learner in docs/extend.md against minicons
+gpt2      the learner in experiments/compare.py against minicons
 """
 
-import re
+import runpy
 import sys
 from itertools import chain
 from pathlib import Path
@@ -68,11 +68,12 @@ def partial() -> float:
 def gpt2() -> float:
     from minicons.scorer import IncrementalLMScorer
 
-    page = (Path(__file__).parents[1] / "docs" / "extend.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(# gpt2.py.*?)```", page, re.DOTALL)[1], example := {})
+    published = runpy.run_path(str(Path(__file__).parents[1] / "experiments/compare.py"))[
+        "Published"
+    ]
     scorer = IncrementalLMScorer("distilbert/distilgpt2", "cpu")
     theirs = scorer.sequence_score(TEXTS, reduction=lambda x: -x.sum().item(), bos_token=True)
-    return np.abs(np.subtract(list(example["GPT2"]().surprisal(TEXTS)), theirs)).max()
+    return np.abs(np.subtract(published("distilbert/distilgpt2").surprisal(TEXTS), theirs)).max()
 
 
 for check in (ngrams, partial, gpt2):

@@ -120,7 +120,9 @@ def recording(request: Request) -> Iterator[Result]:
             notice(f"{group}: no utterance ends in a mark, so questions cannot be counted.")
         _add_rows(result, group, values, compared, own.months, others)
 
-        result.items += _points(group, own.months, values, others)
+        oldest = max(12 * trained.config.data.age_edges[-1], own.months + NEAR[-1])
+        drawn = [sample for sample in others if sample.months <= oldest]
+        result.items += _points(group, own.months, values, drawn)
         result.items += _most_surprising(group, texts, nats)
         result.items += _never_heard(group, texts, counts)
     notice("This compares the recording with one corpus. It is no clinical measure.")

@@ -36,6 +36,7 @@ SMALLER = {
     r"(experiments/wug.py)": r"\1 --seeds 1 --words 3000 --limit 4",
     r"(experiments/shah.py)": r"\1 --seeds 1 --set data.train_words=3000 --set training.passes=1",
     r"(experiments/fung.py).*": r"\1 --size tiny --seeds 1 --set training.steps=2",
+    r"(experiments/(curricula|find_words).py)": r"\1 --seeds 1 --words 1500 --limit 4",
     r"py glue": "py glue --set tasks=sst2",
     r"--words 300000 --syntax yes": "--words 3000 --limit 1",
 }
@@ -46,6 +47,8 @@ def commands_of(page):
     found = re.findall(
         r"^    python ((?:-m babylm|train.py|evaluate.py|experiments/).*)", text, re.M
     )
+    # The tests of play and of compare.py run these: one never ends, and the other downloads.
+    found = [command for command in found if not re.search("babylm play|compare.py", command)]
     for pattern, smaller in SMALLER.items():
         found = [re.sub(pattern, smaller, command) for command in found]
     return [shlex.split(command, comments=True) for command in found]
@@ -136,7 +139,12 @@ def run(first, *rest):
 )
 def test_a_pages_commands(page, stand_ins, no_report):
     text = page.read_text("utf-8")
-    if page.name in ("children.md", "design-a-test.md", "results.md"):  # They begin with a run.
+    if page.name in (
+        "children.md",
+        "design-a-test.md",
+        "results.md",
+        "sharing.md",
+    ):  # They begin with a run.
         run("train.py", "--recipe", "lab")
     for seed in re.findall(r"runs/seed-(\d)", text):
         run("train.py", "--seed", seed, "--run-dir", f"runs/seed-{seed}", "--stage", "1")

@@ -5,22 +5,26 @@ answer raises a UserError, and the page shows its message.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from babylm.data import synthetic
+from babylm.data.letters import text_form
 from babylm.data.normal_form import is_word, normal_form, words_in
 from babylm.data.records import without_a_star
+from babylm.data.tokens import texts_of
+from babylm.data.transforms import keeps_words_apart
 from babylm.evaluation.fill import MASK, fill_masks, next_words
 from babylm.evaluation.inspection import attention_weights
 from babylm.evaluation.learner import Learner, Scorer
 from babylm.evaluation.pairs import score_suite, shown_texts
 from babylm.evaluation.read_pairs import Pair
 from babylm.evaluation.texts import score_texts
-from babylm.lab.ablate import Head, without_heads
+from babylm.lab.ablate import Head, all_heads, without_heads
 from babylm.lab.generate import Options, sample_utterances
 from babylm.lab.play.loaded_run import LoadedRun, searchable
 from babylm.messages import UserError, require_text
@@ -29,6 +33,7 @@ from babylm.model.transformer import Model
 Answer = dict[str, Any]
 MOST_LETTERS = 300  # of a text that is typed
 MOST_TOKENS_DRAWN = 40  # An attention map of more could not be read.
+MOST_HEADS_TRIED = 32  # With more, it would take too long to switch off each in turn.
 GUESSES, SAMPLES, EXAMPLES = 5, 2, 3  # at each age
 SAMPLE_TOKENS = 12  # A continuation is cut off after this many.
 BLANK = re.compile(rf"_+|{MASK}")
@@ -44,17 +49,40 @@ def sentence(run: LoadedRun, text: str) -> Answer:
             count = run.word_counts[n][word["word"]] if run.word_counts else None
             word["unheard"] = count == 0 and word["word"] != "</s>"
         rows.append({"age": run.ages[n], "words": scored["words"], "total": scored["surprisal"]})
-    return {"rows": rows}
+    several = re.search(r"\w [.?!] \w", normal_form(text)) and not run.last.config.data.chunks
+    note = (
+        "It heard one sentence at a time, so a second one is always a surprise." if several else ""
+    )
+    return {"rows": rows, "note": note}
 
 
 def pair(run: LoadedRun, good: str, bad: str, off: Sequence[Head] = ()) -> Answer:
     """The margin is the second sentence's surprisal minus the first's. `off` lists heads."""
+    texts, margin = _typed_pair(run, good, bad)
+    counts = run.word_counts[-1] if run.word_counts else None
+    answer: Answer = {"ages": run.ages, "read_as": texts}
+    answer["unheard"] = [w for w in dict.fromkeys(words_in(*texts)) if counts and not counts[w]]
+    answer["model"] = list(map(margin, run.scorers))
+    answer["trigram"] = run.trigrams and list(map(margin, run.trigrams))
+    if off:
+        with switched_off(run, off):
+            answer["without"] = list(map(margin, run.scorers))
+    return answer
+
+
+def _typed_pair(
+    run: LoadedRun, good: str, bad: str
+) -> tuple[list[str], Callable[[Learner], float]]:
+    """The two sentences as the model reads them, and a function that gives a learner's margin."""
     if not (good.strip() and bad.strip()):
         raise UserError("Type two sentences to compare.")
+    require_sentence(run, good, "The first sentence")
+    require_sentence(run, bad, "The second sentence")
     suite = {"typed": [Pair(without_a_star(good), without_a_star(bad))]}
-    require_sentence(run, good)
-    require_sentence(run, bad)
     texts = shown_texts(suite, run.punctuation, run.last.config.data.transform)
+    read_as = texts_of(run.last.tokenizer, run.last.tokenizer.encode(texts))
+    if read_as[0] == read_as[1]:
+        raise UserError(f"The model reads both as “{read_as[0]}”. Change a word in one of them.")
 
     def margin(learner: Learner) -> float:
         [item] = score_suite(learner, suite, texts)
@@ -62,13 +90,7 @@ def pair(run: LoadedRun, good: str, bad: str, off: Sequence[Head] = ()) -> Answe
             raise UserError("That is longer than the model can read. Shorten it.")
         return float(item["surprisal_bad"] - item["surprisal_good"])
 
-    answer: Answer = {"ages": run.ages, "read_as": list(map(normal_form, texts))}
-    answer["model"] = list(map(margin, run.scorers))
-    answer["trigram"] = run.trigrams and list(map(margin, run.trigrams))
-    if off:
-        with switched_off(run, off):
-            answer["without"] = list(map(margin, run.scorers))
-    return answer
+    return read_as, margin
 
 
 def guesses(run: LoadedRun, text: str) -> Answer:
@@ -78,7 +100,7 @@ def guesses(run: LoadedRun, text: str) -> Answer:
     if len(after) > 1:
         raise UserError("Leave only one blank.")
     if run.last.causal and "".join(after).strip(".?! "):
-        raise UserError("This model reads from left to right, so it can only guess a last word.")
+        raise UserError("This model reads from left to right, so put the blank at the end.")
     start = run.punctuation.inside([before])[0]
     rows = []
     for age, model in zip(run.ages, run.models, strict=True):
@@ -107,7 +129,7 @@ def heard(run: LoadedRun, text: str) -> Answer:
     require_short(text)
     if not run.heard:
         raise UserError("The speech that this model heard is not in its folder.")
-    if not (phrase := normal_form(text)):
+    if not (phrase := text_form(run.last.config.data)(run.punctuation.inside([text])[0])):
         raise UserError("Type a word or a phrase.")
     sought, rows, total = searchable(phrase), [], 0
     for age, speech in zip(run.ages, run.speech, strict=True):
@@ -133,18 +155,27 @@ def inside(run: LoadedRun, good: str, bad: str, age: str = "", off: Sequence[Hea
     """At one age, every head's attention on the first sentence, and the pair's margin."""
     if not isinstance(run.last.model, Model):
         raise UserError(f"This model ({run.last.config.model.kind}) has no attention heads.")
-    margins = pair(run, good, bad, off)
+    texts, margin = _typed_pair(run, good, bad)
     n = run.ages.index(age) if age in run.ages else -1
+    model, scorer = run.models[n], run.scorers[n]
     with switched_off(run, off):
-        tokens, weights = attention_weights(run.models[n], margins["read_as"][0])
+        tokens, weights = attention_weights(model, texts[0])
+        without = margin(scorer) if off else None
     if len(tokens) > MOST_TOKENS_DRAWN:
-        raise UserError("That sentence is too long to draw its attention. Shorten it.")
+        raise UserError("The first sentence is too long to draw its attention. Shorten it.")
+    whole, changes = margin(scorer), {}
+    if len(heads := all_heads(model)) <= MOST_HEADS_TRIED:
+        for layer, head in heads:
+            with without_heads(model, [(layer, head)], run.head_means[n]):
+                changes[f"{layer}.{head}"] = margin(scorer) - whole
     return {
         "age": run.ages[n],
         "tokens": tokens,
         "weights": np.round(weights.astype(float), 3).tolist(),  # [layers, heads, from, to]
-        "margin": margins["model"][n],
-        "without": margins["without"][n] if off else None,
+        "margin": whole,
+        "off": off,
+        "without": without,  # the margin without the heads that are off
+        "changes": changes,  # in the margin, without each head alone
     }
 
 
@@ -158,18 +189,18 @@ def switched_off(run: LoadedRun, heads: Sequence[Head]) -> Iterator[None]:
         yield
 
 
-def require_short(text: str) -> None:
+def require_short(text: str, name: str = "That") -> None:
     require_text(text)
     if len(text) > MOST_LETTERS:
-        raise UserError(f"That is too long. Shorten it to {MOST_LETTERS} characters.")
+        raise UserError(f"{name} is too long. Shorten it to {MOST_LETTERS} characters.")
 
 
-def require_sentence(run: LoadedRun, text: str) -> None:
-    require_short(text)
+def require_sentence(run: LoadedRun, text: str, name: str = "That") -> None:
+    require_short(text, name)
     if not normal_form(text):
         raise UserError("Type a sentence.")
     if run.last.tokenizer.encode([run.punctuation.apply(text)]).lengths[0] > run.last.max_length:
-        raise UserError("That is longer than the model can read. Shorten it.")
+        raise UserError(f"{name} is longer than the model can read. Shorten it.")
 
 
 def about(run: LoadedRun) -> Answer:
@@ -177,6 +208,9 @@ def about(run: LoadedRun) -> Answer:
     config, notes = run.last.config, []
     if config.data.corpus == synthetic.NAME:
         notes.append("It heard a made-up toy grammar with few words, and no real speech.")
+    elif run.word_counts and keeps_words_apart(config.data.transform):
+        words = sum(count for item, count in run.word_counts[-1].items() if is_word(item))
+        notes.append(f"It learned from {words:,} words of {Path(config.data.corpus).name}.")
     if not run.heard:
         notes.append("Its speech is not in its folder, so no trigram or unheard word is shown.")
     elif (last := run.heard.stages[-1].number) > (run.last.stage or 0):

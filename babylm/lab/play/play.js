@@ -7,7 +7,7 @@
 const FIELDS = ["sentence", "good", "bad", "start", "phrase"];
 const DARKEST = 12; // nats
 const PAUSE = 120; // milliseconds after a key, before the server is asked
-const SPECIAL = { "<s>": "(start)", "</s>": "(end)" };
+const SPECIAL = { "<s>": "(start)", "</s>": "(end)", "": "(space)" };
 
 let runs = [];
 let example = {};
@@ -49,6 +49,7 @@ function readAddress() {
   state = { age: given.get("age") ?? "", seed: Math.abs(parseInt(given.get("seed"))) || 0 };
   for (const name of FIELDS) byId(name).value = state[name] = given.get(name) ?? example[name];
   state.off = runs.map((_, n) => given.getAll(`off${n}`).filter((head) => /^\d+\.\d+$/.test(head)));
+  state.map = given.get("map") ?? "";
   const bads = given.getAll("kept-bad");
   state.kept = given.getAll("kept-good").map((good, n) => [good, bads[n] ?? ""]);
 
@@ -60,6 +61,7 @@ function readAddress() {
 function writeAddress() {
   const parts = new URLSearchParams(FIELDS.map((name) => [name, state[name]]));
   if (state.age) parts.set("age", state.age);
+  if (state.map) parts.set("map", state.map);
   if (state.seed) parts.set("seed", state.seed);
   state.off.forEach((heads, n) => heads.forEach((head) => parts.append(`off${n}`, head)));
   for (const [good, bad] of state.kept) {
@@ -89,7 +91,7 @@ async function ask(path, question, signal) {
     byId("trouble").textContent =
       "The model has stopped. Start it again with “python -m babylm play”, and reload this page.";
     byId("trouble").hidden = false;
-    return { message: "No answer, because the model has stopped.", failed: true };
+    return { message: "The model has stopped. The note at the top says what to do.", failed: true };
   }
 }
 
@@ -105,6 +107,8 @@ const PANELS = {
   heard: [() => ({ text: state.phrase }), drawHeard],
 };
 const latest = new Map(); // for each place on the page, the last question that was asked for it
+const answers = Object.fromEntries(Object.keys(PANELS).map((name) => [name, []])); // for each run
+const answered = (name) => answers[name].filter((answer) => answer && !answer.message);
 
 function update() {
   for (const name of Object.keys(PANELS)) runs.forEach((_, n) => updatePanel(name, n));
@@ -113,7 +117,7 @@ function update() {
 }
 
 async function updatePanel(name, n) {
-  const [questionFor, draw] = PANELS[name];
+  const [questionFor] = PANELS[name];
   const place = byId(`${name}-answer`).children[n];
   const question = { run: n, ...questionFor(n) };
   const mine = { key: JSON.stringify(question), request: new AbortController() };
@@ -125,26 +129,37 @@ async function updatePanel(name, n) {
   const answer = await ask(name, question, mine.request.signal);
   if (latest.get(place) !== mine) return; // A slow answer must not replace a newer one.
   if (answer.failed) latest.delete(place);
-  const focused = place.contains(document.activeElement) && document.activeElement.id;
-  const title = runs.length > 1 ? [make("p", { class: "run-name" }, runs[n].name)] : [];
-  const message = () => [make("p", { class: "message", role: "status" }, answer.message)];
-  place.replaceChildren(...title, ...(answer.message ? message() : draw(answer, n)));
+  answers[name][n] = answer;
   place.setAttribute("aria-busy", false);
+  drawPanel(name);
+}
+
+// Runs share their charts' scales, so a new answer for one run redraws them all.
+function drawPanel(name) {
+  const [, draw] = PANELS[name];
+  const focused = byId(`${name}-answer`).contains(document.activeElement) && document.activeElement.id;
+  answers[name].forEach((answer, n) => {
+    const title = runs.length > 1 ? [make("p", { class: "run-name" }, runs[n].name)] : [];
+    const message = () => [make("p", { class: "message", role: "status" }, answer.message)];
+    const parts = answer.message ? message() : draw(answer, n);
+    byId(`${name}-answer`).children[n].replaceChildren(...title, ...parts);
+  });
   if (focused) byId(focused)?.focus({ preventScroll: true });
 }
 
 // A sentence.
 
-function drawSentence({ rows }) {
+function drawSentence({ rows, note }) {
   const cell = ({ surprisal, unheard }) => {
     const style = { background: `rgba(230, 159, 0, ${Math.min(1, surprisal / DARKEST)})` };
-    const text = surprisal.toFixed(1) + (unheard ? "*" : "");
+    const text = surprisal.toFixed(1) + (unheard ? "†" : "");
     return make("td", { style, class: unheard ? "unheard" : "" }, text);
   };
   const header = headerRow(["", ...rows[0].words.map(({ word }) => spoken(word)), "total"]);
   const lines = rows.map(({ age, words, total }) =>
     row(age, [words.map(cell), make("td", {}, total.toFixed(1))]));
-  return [scrolling("Surprisal by age", make("table", { class: "numbers shaded" }, header, lines))];
+  const table = make("table", { class: "numbers shaded" }, header, lines);
+  return [scrolling("Surprisal by age", table), make("p", { class: "note" }, note)];
 }
 
 // Which is better?
@@ -156,7 +171,7 @@ const SERIES = {
 };
 
 function drawPair(answer, n) {
-  const { ages, read_as: [first, second] } = answer;
+  const { ages, unheard, read_as: [first, second] } = answer;
   const names = Object.keys(SERIES).filter((name) => answer[name]);
   const lines = names.map((name) => {
     const line = row(`${SERIES[name].mark} ${SERIES[name].label}`,
@@ -170,29 +185,33 @@ function drawPair(answer, n) {
     make("p", { class: "verdict", role: "status" }, verdict(ages, answer.model)),
     marginChart(ages, names.map((name) => ({ ...SERIES[name], values: answer[name] })), width),
     scrolling("Margins by age", table),
-    make("p", { class: "note" }, `It read them as “${first}” and “${second}”.`),
+    make("p", { class: "note" }, `It read them as “${first}” and “${second}”. `,
+      unheard.length ? make("b", {}, `It never heard: ${unheard.join(", ")}.`) : ""),
   ];
 }
 
 function verdict(ages, margins) {
   const last = margins.at(-1);
   if (ages.at(-1) === "untrained") return "It has learned nothing yet, so any preference is luck.";
-  if (Math.abs(last) < 0.005) return "In the end, it has no preference.";
+  const when = ages.at(-1) === "trained" ? "Once trained" : `At ${ages.at(-1)}`;
+  if (Math.abs(last) < 0.005) return `${when}, it has no preference.`;
   const preference = `it prefers the ${last > 0 ? "first" : "second"} sentence`;
   const since = margins.findLastIndex((margin) => margin * last <= 0) + 1;
-  if (since === 0) return `At every age ${preference}, even before it has learned anything.`;
-  if (since === ages.length - 1) return `In the end, ${preference}.`;
-  return `From ${ages[since]} on, ${preference}.`;
+  if (since && since === ages.length - 1) return `${when}, ${preference}.`;
+  if (since) return `From ${ages[since]} on, ${preference}.`;
+  return `At every age, ${preference}. It did so even untrained, by luck or because it is ` +
+    `shorter. Learning took the margin from ${signed(margins[0])} to ${signed(last)}.`;
 }
 
 function marginChart(ages, series, width) {
   const [height, left, right, top, bottom] = [260, 40, 20, 24, 52];
-  const values = series.flatMap((own) => own.values);
+  const values = answered("pair").flatMap((own) => Object.keys(SERIES).flatMap((name) => own[name] ?? []));
+  const places = Math.max(...runs.map((run) => run.ages.length));
   const span = Math.max(1, ...values) - Math.min(-1, ...values);
   const step = [0.5, 1, 2, 5, 10, 20, 50, 100, 1000].find((size) => span / size <= 6);
   const low = step * Math.floor(Math.min(-1, ...values) / step);
   const high = step * Math.ceil(Math.max(1, ...values) / step);
-  const x = (n) => left + ((n + 0.5) / ages.length) * (width - left - right);
+  const x = (n) => left + ((n + 0.5) / places) * (width - left - right);
   const y = (value) => top + ((high - value) / (high - low)) * (height - top - bottom);
   const text = (at, level, anchor, words, more = {}) =>
     shape("text", { x: at, y: level, dy: "0.35em", "text-anchor": anchor, ...more }, words);
@@ -219,7 +238,7 @@ function marginChart(ages, series, width) {
 
 function drawKept() {
   const isKept = state.kept.some(([good, bad]) => good === state.good && bad === state.bad);
-  byId("keep").disabled = !state.good.trim() || !state.bad.trim();
+  byId("keep").disabled = [state.good, state.bad].some((text) => !text.trim() || text.length > 300);
   byId("keep").textContent = isKept ? "This pair is kept" : "Keep this pair";
   byId("save").disabled = !state.kept.length;
   if (byId("kept").dataset.shown === JSON.stringify(state.kept)) return;
@@ -250,40 +269,44 @@ async function savePairs() {
 
 // Inside.
 
-const enlarged = []; // for each run, the head whose map is drawn with its words
-
-function drawInside({ age, tokens, weights, margin, without }, n) {
-  const map = make("div", {});
-  const enlarge = (layer, head) => {
-    enlarged[n] = [layer, head];
-    map.replaceChildren(attentionTable(`${layer + 1}.${head}`, tokens, weights[layer][head]));
+function drawInside({ age, tokens, weights, margin, without, changes, off: asked }, n) {
+  const maps = new Map(weights.flatMap((heads, layer) =>
+    heads.map((own, head) => [`${layer + 1}.${head}`, own])));
+  const choose = (values) => {
+    change(values);
+    drawPanel("inside");
   };
-  const button = (layer, head) => {
-    const name = `${layer + 1}.${head}`;
-    const toggle = () => {
-      const now = state.off[n];
-      const off = now.includes(name) ? now.filter((other) => other !== name) : [...now, name];
-      change({ off: state.off.with(n, off) });
-    };
+  const button = (name) => {
     const isOff = state.off[n].includes(name);
-    const show = () => enlarge(layer, head);
-    const attributes = { type: "button", class: "head", id: `head-${n}-${name}` };
-    const events = { onclick: toggle, onfocus: show, onmouseenter: show };
-    return make("button", { ...attributes, ...events, "aria-pressed": isOff },
-      thumbnail(weights[layer][head]), isOff ? `${name} is off` : `head ${name}`);
+    const off = isOff ? state.off[n].filter((other) => other !== name) : [...state.off[n], name];
+    const onclick = () => choose({ off: state.off.with(n, off), map: name });
+    const attributes = { type: "button", class: "head", id: `head-${n}-${name}`, onclick };
+    return make("button", { ...attributes, "aria-pressed": isOff },
+      thumbnail(maps.get(name)), isOff ? `${name} is off` : `head ${name}`,
+      name in changes ? make("b", {}, signed(changes[name])) : "");
   };
-  const layers = weights.map((heads, layer) =>
-    make("div", { class: "layer" }, heads.map((_, head) => button(layer, head))));
-  enlarge(...(enlarged[n] ?? [0, 0]));
+  const count = weights[0].length;
+  const style = { gridTemplateColumns: `repeat(${count}, minmax(0, 76px))` };
+  const grid = make("div", { class: count > 5 ? "heads many" : "heads", style }, [...maps.keys()].map(button));
+
+  const shown = maps.has(state.map) ? state.map : "1.0";
+  const onchange = (event) => choose({ map: event.target.value });
+  const menu = make("select", { id: `map-${n}`, onchange },
+    [...maps.keys()].map((name) => make("option", {}, name)));
+  menu.value = shown;
+  const map = make("div", {},
+    make("label", { class: "inline" }, "Enlarge head ", menu),
+    make("p", { class: "note" }, "A row shows where its word looks, in percent."),
+    attentionTable(shown, tokens, maps.get(shown)));
 
   let result = `With every head on, the margin is ${signed(margin)} (${age}).`;
   if (without !== null) {
-    const heads = `head${state.off[n].length > 1 ? "s" : ""} ${state.off[n].join(", ")}`;
+    const heads = `head${asked.length > 1 ? "s" : ""} ${asked.map((head) => head.join(".")).join(", ")}`;
     result = `Without ${heads}, the margin goes from ${signed(margin)} to ${signed(without)} (${age}).`;
   }
   return [
     make("p", { class: "verdict", role: "status" }, result),
-    make("div", { class: "inside" }, make("div", {}, layers), map),
+    make("div", { class: "inside" }, grid, map),
   ];
 }
 
@@ -303,9 +326,8 @@ function attentionTable(name, tokens, weights) {
     return make("td", { style }, weight < 0.005 ? "" : String(Math.round(100 * weight)));
   };
   const lines = weights.map((line, from) => row(spoken(tokens[from]), line.map(cell)));
-  const caption = `Head ${name}: how much each row’s word looks at each column’s, in percent.`;
-  return scrolling(`Attention of head ${name}`, make("table", { class: "numbers shaded map" },
-    make("caption", {}, caption), headerRow(["", ...tokens.map(spoken)]), lines));
+  const table = make("table", { class: "numbers shaded map" }, headerRow(["", ...tokens.map(spoken)]), lines);
+  return scrolling(`Attention of head ${name}`, table);
 }
 
 // What comes next?
@@ -322,15 +344,17 @@ function drawGuesses({ rows }) {
 
 function drawContinuations({ rows }) {
   const lines = rows.map(({ age, texts }) =>
-    row(age, make("td", {}, texts.map((text) => make("div", {}, text || "(nothing)")))));
+    row(age, make("td", {}, texts.map((text) => make("div", {}, text.replaceAll("\ufffd", "") || "(nothing)")))));
   return [make("table", { class: "lines" }, lines)];
 }
 
 // Where did it hear that?
 
 function drawHeard({ phrase, rows }) {
-  const most = rows.at(-1).total;
-  if (!most) return [make("p", { class: "verdict", role: "status" }, `It never heard “${phrase}”.`)];
+  const most = Math.max(...answered("heard").map((own) => own.rows.at(-1).total));
+  if (!rows.at(-1).total) {
+    return [make("p", { class: "verdict", role: "status" }, `It never heard exactly “${phrase}”.`)];
+  }
   const marked = (text) => {
     const [first, ...others] = ` ${text} `.split(` ${phrase} `);
     return make("div", {}, first, others.map((rest) => [" ", make("mark", {}, phrase), " ", rest]));
@@ -340,8 +364,8 @@ function drawHeard({ phrase, rows }) {
     const count = make("td", { class: "count" }, total.toLocaleString("en"), bar);
     return row(age, [count, make("td", {}, examples.map(marked))]);
   });
-  const header = headerRow(["", "Times so far", "Some of what was new at that age"]);
-  return [make("table", { class: "lines" }, header, lines)];
+  const header = headerRow(["", "Times heard by then", "Examples from that age"]);
+  return [make("table", { class: "lines heard" }, header, lines)];
 }
 
 // Starting up.
@@ -355,7 +379,11 @@ async function start() {
   ({ runs, example } = answer);
   document.body.classList.toggle("several", runs.length > 1);
   byId("runs").append(...runs.map(({ name, kind, notes }) =>
-    make("p", { class: "note" }, make("b", {}, name), ` is a model that ${kind}. `, notes.join(" "))));
+    make("p", { class: "note" }, "The model ", make("b", {}, name), ` ${kind}. `, notes.join(" "))));
+  if (new Set(runs.map((run) => run.kind)).size > 1) {
+    byId("runs").after(make("p", {}, "A model that fills in hidden words sees both sides of each " +
+      "word, so it is less surprised. Compare which sentence each model prefers, and not the numbers."));
+  }
   for (const name of Object.keys(PANELS)) {
     byId(`${name}-answer`).append(...runs.map(() => make("div", {})));
   }

@@ -68,7 +68,9 @@ class PlayServer(ThreadingMixIn, TCPServer):
         if not stages:
             raise UserError(f"{folder.path} has saved no model yet. Try again in a moment.")
         models = [folder.load(stage, torch.device("cpu"), self.edited) for stage in stages]
-        run = LoadedRun(models, name=folder.path.as_posix())
+        names = [own.path.resolve().name for own in self.folders]
+        is_distinct = len(set(names)) == len(names)  # Two cells of a study are both seed-0.
+        run = LoadedRun(models, folder.path.resolve().name if is_distinct else str(folder.path))
         with quietly(), suppress(UserError):  # This fills the caches, so no answer is slow.
             typed = panels.example(run)
             panels.pair(run, typed["good"], typed["bad"])

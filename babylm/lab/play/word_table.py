@@ -9,7 +9,7 @@ from babylm.runs.results import Row
 from babylm.tables import table
 
 DARKEST = 12  # nats. play.js has the same scale.
-KEY = "Each number is a word's surprisal, in nats. A * marks a word that had not yet been heard."
+KEY = "Each number is a word's surprisal, in nats. A † marks a word that had not yet been heard."
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +38,7 @@ class WordTable:
 
 
 def _number(word: Row) -> str:
-    return f"{word['surprisal']:.1f}" + "*" * word["unheard"]
+    return f"{word['surprisal']:.1f}" + "†" * word["unheard"]
 
 
 def _shaded(word: Row) -> str:

@@ -45,7 +45,7 @@ def test_typing_shows_the_models_own_numbers(page, serve, gpt):
     expect(page.locator(".message")).to_have_count(0)
     page.get_by_label("Type a sentence").fill("The zebra is big")
     [scored] = package.load(gpt).score("The zebra is big")
-    cells = [f"{w['surprisal']:.1f}" + "*" * (w["word"] == "zebra") for w in scored["words"]]
+    cells = [f"{w['surprisal']:.1f}" + "†" * (w["word"] == "zebra") for w in scored["words"]]
     last_row = page.locator("#sentence-answer tr").last.locator("td")
     expect(last_row).to_have_text([*cells, f"{scored['surprisal']:.1f}"])
     assert all(url.startswith(server.address) for url in asked)
@@ -73,9 +73,10 @@ def test_a_head_is_switched_off_by_keyboard_and_the_address_keeps_it(page, brows
         f"{abs(bad - good):.2f} (age 2)"
     )
     expect(page.locator("#pair-answer")).to_contain_text("heads off")
+    page.get_by_label("Enlarge head").select_option("1.1")
     bookmarked = browser.new_page()
     visit(bookmarked, page.url)
-    for part in ("#inside-answer .verdict", "#pair-answer", "#kept"):
+    for part in ("#inside-answer", "#pair-answer", "#kept"):
         assert bookmarked.inner_text(part) == page.inner_text(part)
     bookmarked.close()
 

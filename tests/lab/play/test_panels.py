@@ -52,7 +52,7 @@ def test_a_head_that_is_off_loses_what_ablate_says(folder):
     rows = model.evaluate("ablate", [{"sentence_good": GOOD, "sentence_bad": BAD}])
     [lost] = (row["value"] for row in rows if row["subset"] == "head-2.1")
     assert answer["margin"] - answer["without"] == pytest.approx(lost, abs=1e-5)
-    assert answer["margin"] != answer["without"]
+    assert answer["changes"]["2.1"] == answer["without"] - answer["margin"] != 0
     tokens, weights = model.attention("the dogs are happy .")
     assert answer["tokens"] == tokens and answer["weights"] == pytest.approx(weights, abs=6e-4)
     assert panels.pair(run, GOOD, BAD)["model"][2] == answer["margin"]  # It is on again.
@@ -132,3 +132,16 @@ def test_show_draws_the_same_table_and_keeps_text_as_text(gpt):
     assert shown.rows == panels.sentence(loaded(gpt), "the <b>dogs</b> are happy")["rows"]
     assert "<b>" not in shown._repr_html_() and "<th>&lt;</th>" in shown._repr_html_()
     assert f"{shown.rows[-1]['total']:.1f}" in str(shown).splitlines()[4]
+
+
+def test_a_phrase_loses_the_marks_that_the_run_never_heard(gpt):
+    run = loaded(gpt)
+    assert panels.heard(run, "Oh, I") == panels.heard(run, "oh i") != panels.heard(run, "oh zebra")
+    assert panels.heard(run, "oh i")["rows"][-1]["total"] > 0
+
+
+def test_a_pair_says_what_would_mislead(gpt):
+    with pytest.raises(UserError, match="reads both as"):
+        panels.pair(loaded(gpt), "The dog is big.", "*the dog is big")
+    assert panels.pair(loaded(gpt), "the wug is big", "the dog are big")["unheard"] == ["wug"]
+    assert "one sentence at a time" in panels.sentence(loaded(gpt), "Look. A dog.")["note"]

@@ -60,11 +60,11 @@ def test_a_stage_that_has_just_finished_appears_on_reloading(babylm, serve, corp
     babylm("train", *tiny_flags(corpus), "--run-dir=r", "--stage=1")
     server = serve("r")
     [before] = ask(server, "/about")["runs"]
-    assert before["ages"] == ["untrained", "age 1"] and "still training" in before["notes"][0]
+    assert before["ages"] == ["untrained", "age 1"] and "still training" in before["notes"][1]
     babylm("train", "--resume", "--run-dir=r")
     [after] = ask(server, "/about")["runs"]
     assert len(after["ages"]) == len(ask(server, "/sentence", run=0, text="hi")["rows"]) == 4
-    assert not after["notes"]
+    assert len(after["notes"]) == 1 and "words of speech.csv" in after["notes"][0]
 
 
 def test_a_port_in_use_or_a_missing_run_gets_a_message(babylm, serve, gpt):
