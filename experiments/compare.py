@@ -8,6 +8,7 @@ saved beside the run's, and the run's report draws them as level lines. It needs
 
 import argparse
 import csv
+import os
 import sys
 from pathlib import Path
 
@@ -27,7 +28,11 @@ class Published:
 
         options = {"trust_remote_code": trust_remote_code}
         config = transformers.AutoConfig.from_pretrained(name, **options)
-        self.masked = any("ForMaskedLM" in kind for kind in config.architectures or [])
+        if getattr(config, "is_encoder_decoder", False):
+            raise ValueError("It is an encoder-decoder, which gives no probability to a sentence.")
+        encoders = transformers.models.auto.modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+        is_encoder = config.model_type in encoders and not getattr(config, "is_decoder", False)
+        self.masked = is_encoder or "ForMaskedLM" in " ".join(config.architectures or [])
         auto = "AutoModelForMaskedLM" if self.masked else "AutoModelForCausalLM"
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.model = getattr(transformers, auto).from_pretrained(name, **options)
@@ -96,7 +101,7 @@ def find_data(task: str, name: str, given: list[Path]) -> str | Path | None:
     raise babylm.UserError(f"{name} is not under this folder. Give its path with --data.")
 
 
-def compare(run: Path, name: str, data: list[Path], trust_remote_code: bool) -> None:
+def compare(run: Path, name: str, label: str, data: list[Path], trust_remote_code: bool) -> None:
     tests = tests_taken(run)
     if not tests:
         raise babylm.UserError(f"{run} is no run with a test of grammar. Run evaluate.py first.")
@@ -106,7 +111,6 @@ def compare(run: Path, name: str, data: list[Path], trust_remote_code: bool) -> 
         raise babylm.UserError(f"{error}. Run: pip install transformers") from None
     except (OSError, ValueError) as error:
         raise babylm.UserError(f"{name} did not load: {str(error).splitlines()[0]}") from None
-    label = Path(name).resolve().name if Path(name).exists() else name
     for (task, test, limit, options), ours in tests.items():
         flags = dict(option.split("=", 1) for option in options.split("; ") if option)
         flags["limit"] = int(limit) if limit else None
@@ -130,7 +134,8 @@ if __name__ == "__main__":
     args = parser.parse_args()
     try:
         for model in args.models:
-            compare(args.run, model, args.data, args.trust_remote_code)
+            label = os.path.relpath(model) if Path(model).exists() else model
+            compare(args.run, model, label, args.data, args.trust_remote_code)
     except babylm.UserError as error:
         parser.exit(2, f"Error: {error}\n")
     print(f'To draw them: python evaluate.py report --run-dir "{args.run}"')

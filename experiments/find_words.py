@@ -6,7 +6,7 @@ wherever it passes a threshold, which is chosen on other utterances.
 
 Prediction: the model finds boundaries better than an n-gram of the same letters, and better with
 age. Letters are not sounds. For a corpus that is written in phonemes, add --set
-data.tokenizer=phonemes. --draw takes an utterance of your own for the figure, in lower case.
+data.tokenizer=phonemes. --draw takes an utterance of your own for the figure.
 """
 
 import contextlib
@@ -167,7 +167,11 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
             boundary, word = map(mean_and_range, zip(*by_stage[stage], strict=True))
             name = learner if stage else "untrained"
             print(f"  {name:10} {cue:10} {rule:10} {boundary:22} {word}")
-    typed = without_spaces([to_draw] if to_draw else texts, folder / "drawn.csv")
-    example = min(read_tokens(last, typed), key=lambda scored: abs(len(scored.letters) - 30))
+    if to_draw:  # Its tokens give it back in the normal form.
+        texts = [last.tokenizer.decode(last.tokenizer.encode([to_draw])[0])]
+    candidates = read_tokens(last, without_spaces(texts, folder / "drawn.csv"))
+    if not candidates:
+        raise babylm.UserError("The utterance to --draw is too long, or has unheard letters.")
+    example = min(candidates, key=lambda scored: abs(len(scored.letters) - 30))
     draw(results, example, folder / "find-words.png")
     print(f"Every stage is in {folder}/segmentation.csv. Figure: {folder}/find-words.png")

@@ -26,7 +26,7 @@ from babylm.hardware import choose_device
 from babylm.messages import UserError, notice
 from babylm.runs.checkpoint import Checkpoint
 from babylm.runs.folder import Run
-from babylm.runs.results import Row, is_same_test, read_rows
+from babylm.runs.results import Row, is_same_test, read_rows, save_rows, tidy
 from babylm.runs.roberta import import_roberta
 from babylm.runs.trained import Trained
 from babylm.tables import to_csv
@@ -164,8 +164,9 @@ def evaluate(
             "contrasts and balanced."
         )
 
-    host = _host_run(save_in, name, snapshots)
-    if isinstance(learner, LanguageModel) and not host:
+    add_the_labs_tasks()
+    host = _host_run(task, save_in, name, snapshots)
+    if isinstance(learner, LanguageModel):
         request = Request(learner.load_stage, [learner.stage], learner.run, baseline=baseline)
     elif not callable(getattr(learner, "surprisal", None)):
         raise UserError(
@@ -173,40 +174,47 @@ def evaluate(
         )
     elif scoring or baseline:
         raise UserError(
-            "scoring and baseline are for babylm's models, without save_in. A learner scores its "
-            "own way."
+            "scoring and baseline are for babylm's models. A learner scores its own way."
         )
     else:
-        request = Request(no_model, learner=learner, baseline=name)
+        request = Request(no_model, learner=learner)
     request = replace(request, scoring=scoring, limit=limit, seed=seed, settings=options)
-    add_the_labs_tasks()
     if isinstance(data, str | PathLike):
         request = replace(request, data=str(data))
     elif data is not None:
         if not task_named(task).takes_rows:
             raise UserError(f"{task} takes a path as its data, and not rows.")
         request = replace(request, rows=list(data))
-    outcome = run_task(task + "-steps" * snapshots, request, host.results if host else None)
-    if outcome.unsaved:
-        notice(f"Warning: the rows are not saved in {save_in}. {outcome.unsaved}")
-    elif host and not any(
-        is_same_test(row, outcome.rows[0]) and not row.get("baseline")
-        for row in read_rows(host.results, task)
-    ):
-        notice(f"The report will draw {name} once {save_in} has taken {task} with the same flags.")
+    outcome = run_task(task + "-steps" * snapshots, request)
+    if host:
+        outcome.rows = _save_beside(host, task, outcome.rows, str(name))
     return [item for result in outcome.results for item in result.items] if items else outcome.rows
 
 
-def _host_run(save_in: str | Path | None, name: str | None, snapshots: bool) -> Run | None:
+def _host_run(
+    task: str, save_in: str | Path | None, name: str | None, snapshots: bool
+) -> Run | None:
     """The run beside whose results another learner's are to be saved."""
     if save_in is None and name is None:
         return None
     if not (save_in and isinstance(name, str) and name.strip()) or snapshots:
         raise UserError("To save a learner's rows, give both save_in and name, and no snapshots.")
-    add_the_labs_tasks()
+    if task_named(task).chance is None:
+        raise UserError(f"save_in is for tests of grammar, such as zorro, and not for {task}.")
     if name in BASELINES:
         raise UserError(f"{name} is the name of one of our baselines. Choose another.")
     return Run.open(save_in)
+
+
+def _save_beside(run: Run, task: str, rows: list[Row], name: str) -> list[Row]:
+    """Save another learner's rows as those of a baseline that has no stages."""
+    rows = [tidy(row | {"stage": None, "baseline": name, "request": None}) for row in rows]
+    run.results.mkdir(exist_ok=True)
+    save_rows(run.results, task, rows)
+    own = (row for row in read_rows(run.results, task) if not row.get("baseline"))
+    if not any(is_same_test(row, rows[0]) for row in own):
+        notice(f"The report will draw {name} once {run.path} has taken {task} with the same flags.")
+    return rows
 
 
 def save_table(rows: Iterable[Row], path: str | Path) -> Path:

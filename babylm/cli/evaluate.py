@@ -210,10 +210,9 @@ def _scores(rows: Sequence[Row]) -> str:
     shown = ["surprisal", "tokens", "text"]
     if "position" in ours:
         shown = ["position", "surprisal", *(["word"] if "word" in ours else ["entropy", "token"])]
-    header = ["stage", *theirs, *shown]
+    header, numbers = ["stage", *theirs, *shown], {"surprisal", "entropy"} & set(shown)
     body = [
-        [format_value("", row[n]) if n in ("surprisal", "entropy") else row.get(n) for n in header]
-        for row in rows
+        [format_value("", row[n]) if n in numbers else row.get(n) for n in header] for row in rows
     ]
     return table(header, body, left=len(header))
 

@@ -273,7 +273,11 @@ def open_tokenizer(name: str) -> Tokenizer:
     path = locate(name)
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         source = (path / "tokenizer.json" if path.is_dir() else path).read_text("utf-8-sig")
-        if "kind" in json.loads(source) or _has_our_splitter(source):
+        if "kind" in json.loads(source):
+            return restore_tokenizer(source)
+        if _has_our_splitter(source):
+            if "Lowercase" not in json.dumps(json.loads(source)["normalizer"]):
+                raise UserError(f"{name} has phonemes. To read them, use --tokenizer phonemes.")
             return restore_tokenizer(source)
     files = find_files(path)
     for wanted in ("tokenizer.json", ".json"):

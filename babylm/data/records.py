@@ -24,7 +24,7 @@ from babylm.tables import cell_as_typed
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 TITLE_ROWS = 20  # how far down the header may be
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
-_SENTENCES = ("text", "gloss", "sentence_good", "sentence_bad", "sentence")
+_SENTENCES = ("text", "gloss", "sentence_good", "sentence_bad", "sentence", "utterance", "stimulus")
 csv.field_size_limit(MAX_LINE)
 
 Record = dict[str, Any]
@@ -273,11 +273,14 @@ def without_a_star(sentence: str) -> str:
     return re.sub(r"^\s*[*?#]+\s*(?=\w)", "", sentence)
 
 
-def read_texts(file: File, fix: str, column: str | None = None) -> list[tuple[str, Record]]:
+def read_texts(
+    file: File, fix: str, column: str | None = None, keep_stars: bool = False
+) -> list[tuple[str, Record]]:
     """A table's texts, each with its other columns, or else a text from each line."""
     if column := column_name(column) if column else text_column(file):
         rows = read_records(file, [column])
-        return [(without_a_star(cell_as_typed(row.pop(column))), row) for _, row in rows]
+        texts = [(cell_as_typed(row.pop(column)), row) for _, row in rows]
+        return texts if keep_stars else [(without_a_star(text), row) for text, row in texts]
     lines = list(file.lines())
     require_no_labels(file, lines, fix)
     if file.suffix == ".csv" and all("," in line for line in lines if line.strip()) and lines[1:]:

@@ -14,6 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from babylm.config import DataConfig
+from babylm.data.letters import PHONEMES
 from babylm.data.manipulations import displace, matched_control, within_budget
 from babylm.data.sources import (
     ADDED,
@@ -194,8 +195,9 @@ def transform(utterances: SourcedUtterances, context: Context) -> SourcedUtteran
     parts, sources = (TRAIN, VALIDATION, TEST, DOSE, REMOVED), (CORPUS, MIX, ADDED)
     rngs = {(p, s): generator("transform", p, s) for p in parts for s in sources}
     groups = zip(utterances.part.tolist(), utterances.source.tolist(), strict=True)
+    in_phonemes = config.data.tokenizer == PHONEMES
     text = context.sources.numbered(
-        transform_items(config.data.transform, text.split(" "), rngs[group])
+        transform_items(config.data.transform, text.split(" "), rngs[group], in_phonemes)
         for text, group in zip(context.texts(utterances.text), groups, strict=True)
     )
     longest = context.tokens(text).max()

@@ -70,11 +70,15 @@ def keeps_words_apart(name: str | None) -> bool:
     return name is None or len(transform_items(name, ["a", "b"], generator("transform"))) > 1
 
 
-def transform_items(name: str, items: list[str], rng: Generator) -> list[str]:
+def transform_items(
+    name: str, items: list[str], rng: Generator, in_phonemes: bool = False
+) -> list[str]:
     """Move an utterance's words and inner marks. The marks at its end stay there."""
     if name not in TRANSFORMS:
         raise UserError(f"There is no data.transform {name!r}. {suggest(name, TRANSFORMS)}")
+    # In phonemes, a symbol such as # may be a word.
+    is_mark = [item in (".", "?", "!") if in_phonemes else not is_word(item) for item in items]
     end = len(items)
-    while end and not is_word(items[end - 1]):
+    while end and is_mark[end - 1]:
         end -= 1
     return [*TRANSFORMS[name](items[:end], rng), *items[end:]]

@@ -97,8 +97,7 @@ class Request:
         """For a task that only needs surprisals: each stage's model, its baseline, or `learner`."""
         if self.learner is not None:
             model = self.learner.trained if isinstance(self.learner, TokenLearner) else None
-            named = {"baseline": self.baseline} if self.baseline else {}  # if it is to be saved
-            yield Subject(self.learner, method=named, trained=None if named else model)
+            yield Subject(self.learner, trained=model)
             return
         if self.baseline and self.scoring not in (None, "causal"):
             raise UserError(f"An n-gram cannot be scored by {self.scoring}. Drop --scoring.")
@@ -193,14 +192,16 @@ def _is_a_corpus(path: Path) -> bool:
     return path.suffix.lower() in (".cha", ".zip", ".train", ".dev", ".test")
 
 
-def _read_texts(name: str, column: str | None) -> list[tuple[str, records.Record]]:
+def _read_texts(
+    name: str, column: str | None, keep_stars: bool
+) -> list[tuple[str, records.Record]]:
     """A text file's lines, a table's texts with its other columns, or a corpus's utterances."""
     path = locate(name)
     if path.is_file() and not _is_a_corpus(path):
         file = File.at(path)
         if column or text_column(file) or not records.has_columns(file, ["gloss"]):
             fix = "Give it a header with `text`, or for `score`, name a column: --set column=NAME."
-            rows = read_texts(file, fix, column)
+            rows = read_texts(file, fix, column, keep_stars)
             if texts := [text for text, _ in rows if text.strip()]:
                 show_first(path, repr(texts[0]), texts)
             return rows
@@ -212,11 +213,15 @@ def _read_texts(name: str, column: str | None) -> list[tuple[str, records.Record
 
 
 def rows_given(
-    data: str | None, text: str | None, default: str | None, column: str | None = None
+    data: str | None,
+    text: str | None,
+    default: str | None,
+    column: str | None = None,
+    keep_stars: bool = False,
 ) -> list[tuple[str, records.Record]]:
     if data and text:
         raise UserError("Give --data or --set text=, but not both.")
-    rows = _read_texts(data, column) if data else [(text or default or "", {})]
+    rows = _read_texts(data, column, keep_stars) if data else [(text or default or "", {})]
     if not any(text.strip() for text, _ in rows):
         raise UserError("There is no text. Give --data FILE, a text a line, or --set text='...'.")
     return rows

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from babylm.data.letters import PHONEMES
 from babylm.data.normal_form import normal_form
 from babylm.data.sequences import Sequences
 from babylm.data.tokenizer import Tokenizer
@@ -36,9 +37,12 @@ class _ScoreTable(ScoreOptions):
 
 def score(request: Request) -> Iterator[Result]:
     options = request.options(_ScoreTable())
-    given = rows_given(request.data, options.text, None, options.column)[: request.limit]
+    trained = request.load(request.stages[0])  # This refuses a student's learner.
+    keep_stars = trained.config.data.tokenizer == PHONEMES  # There, * and # may be sounds.
+    given = rows_given(request.data, options.text, None, options.column, keep_stars)[
+        : request.limit
+    ]
     texts = [text for text, _ in given]
-    request.load(request.stages[0])  # This refuses a student's learner, which has no words' costs.
     for subject in request.subjects():
         assert subject.trained and isinstance(subject.learner, TokenLearner)
         if subject.transform and request.is_last(subject):

@@ -23,6 +23,9 @@ NOT_ADULTS = (
 )
 _SPEAKER = ("speaker", "role", "speaker_role", "speaker_code", "participant")
 _AGE = ("age_months", "age", "age_(months)", "age_in_months")
+_NOTE = re.compile(r"\[[^\]]*\]|<[^>]*>|\*[^*]+\*|(?<!\w)\([^)]*\)(?!\w)")
+_UNCLEAR = re.compile(r"unintelligible|inaudible|unclear|xxx|\?\?", re.IGNORECASE)
+_BETWEEN_SENTENCES = re.compile(r"(?<= [.?!])(?<!\b(?:mr|ms|dr|st) \.)(?<!\bmrs \.) (?=\w)")
 _MONTHS = re.compile(r"(\d+(?:[.,]\d+)?)\s*(m|mos?\.?|months?)?", re.IGNORECASE)
 
 
@@ -47,14 +50,14 @@ def group_of(role: str) -> str | None:
 
 def read_recording(path: Path, given: Recorded) -> Recording:
     file = records.one_file(path, (".cha", ".txt", *records.SUFFIXES))
-    said, months = _chat(file) if file.suffix == ".cha" else _table(file, given)
+    left_out = Counter[str]()
+    said, months = _chat(file, left_out) if file.suffix == ".cha" else _table(file, given)
     months = months if given.age_months is None else given.age_months
     if months is None or months < 0:
         raise UserError(f"{file.name} gives no age. Give it in months, as in --set age_months=27.")
 
     groups = _groups(list(dict.fromkeys(utterance.role for utterance in said)), given, file)
     texts: dict[str, list[str]] = {CHILD: [], ADULTS: []}
-    left_out = Counter[str]()
     for utterance in said:
         reason = utterance.flaw or ("" if words_in(utterance.text) else "no words")
         if group := groups[utterance.role]:
@@ -64,6 +67,8 @@ def read_recording(path: Path, given: Recorded) -> Recording:
                 texts[group].append(normal_form(utterance.text))
     who = ", ".join(f"{name}: {group or 'left out'}" for name, group in groups.items())
     lost = "".join(f" Left out: {count:,} {reason}." for reason, count in left_out.items())
+    if not any(texts.values()):
+        raise UserError(f"{file.name} has no utterance to measure.{lost}")
     notice(f"Read {file.name} as a recording at {months:.3g} months ({who}).{lost}")
     return Recording(months, texts)
 
@@ -87,11 +92,13 @@ def _groups(speakers: Sequence[str], given: Recorded, file: File) -> dict[str, s
     return groups | dict.fromkeys(map(speaker, given.others)) | {child: CHILD}
 
 
-def _chat(file: File) -> tuple[list[Utterance], float | None]:
-    found = list(chat_transcripts(file, DataConfig(), Counter()))
+def _chat(file: File, left_out: Counter[str]) -> tuple[list[Utterance], float | None]:
+    found = list(chat_transcripts(file, DataConfig(), left_out))
     if len({transcript.age for transcript in found}) != 1:
         raise UserError(f"{file.name} must hold one recording, at one age. Split it.")
     said = [u for transcript in found for u in transcript.utterances if isinstance(u, Utterance)]
+    if found[0].age is None and all(utterance.flaw for utterance in said):
+        raise UserError(f"{file.name} has an age that cannot be read. In @ID, write it as 2;03.")
     return said, found[0].age
 
 
@@ -110,8 +117,8 @@ def _table(file: File, given: Recorded) -> tuple[list[Utterance], float | None]:
             continue
         if not name:
             raise UserError(f"{file.name}, line {line} has no speaker. Give one in every row.")
-        words = _without_notes(text)
-        said.append(Utterance(words, spelling.setdefault(role_key(name), name), "", flaw_of(words)))
+        role = spelling.setdefault(role_key(name), name)
+        said += [Utterance(own, role, "", flaw_of(own)) for own in _utterances_in(text)]
     if not said:
         raise UserError(f"{file.name} has no utterances.")
     if len(ages) > 1:
@@ -122,10 +129,11 @@ def _table(file: File, given: Recorded) -> tuple[list[Utterance], float | None]:
     return said, next(iter(ages), None)
 
 
-def _without_notes(text: str) -> str:
-    """A transcriber's [laughs] or (points) is not speech. CHAT's (be)cause keeps its letters."""
-    text = re.sub(r"\[[^\]]*\]|(?<!\w)\([^)]*\)(?!\w)", " ", text)
-    return normal_form(re.sub(r"[()]", "", text))
+def _utterances_in(cell: str) -> list[str]:
+    """Each sentence of a cell, in the normal form, without notes such as [laughs] or (points)."""
+    text = _NOTE.sub(lambda note: " xxx " if _UNCLEAR.search(note[0]) else " ", cell)
+    text = normal_form(re.sub(r"[()]", "", text))  # CHAT's (be)cause keeps its letters.
+    return _BETWEEN_SENTENCES.split(text)
 
 
 def _months(age: str, where: str) -> float:

@@ -91,6 +91,9 @@ def recording(request: Request) -> Iterator[Result]:
             f"{trained.config.data.corpus} has no transcript with an age that the run trained on, "
             "by their names. This needs a corpus with ages, as it was when the run began."
         )
+    edges = trained.config.data.age_edges
+    if not edges[max(0, (subject.stage or 0) - 1)] <= own.months / 12 < edges[subject.stage or 0]:
+        notice(f"The surprisals are from stage {subject.stage}, which is not that of this age.")
     method = {"data": request.data_name(), "limit": request.limit}
     method |= {"options": changes} if (changes := request.changed(Recorded())) else {}
     result = Result("recording", subject.stage, subject.method | method)

@@ -13,7 +13,6 @@ A stage's new rows replace its old ones of the same method, and stand beside all
 
 import hashlib
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -171,8 +170,7 @@ def rows_for_request(rows: Sequence[Row], flags: str, stage: int | None) -> list
 def detail_path(folder: Path, task: str, stage: int | None, method: dict[str, str]) -> Path:
     """Where a result's items and arrays are, without the extension: zorro/stage-3-pll-5c1f0a."""
     digest = hashlib.sha256(repr(sorted(method.items())).encode()).hexdigest()[:6]
-    baseline = re.sub(r"[^\w-]", "_", method.get("baseline", ""))[:50]  # A user may have named it.
-    whose = baseline, "model" if stage is None else f"stage-{stage}"
+    whose = method.get("baseline"), "model" if stage is None else f"stage-{stage}"
     parts = [*whose, method.get("scoring"), digest]
     return folder / task / "-".join(filter(None, parts))
 

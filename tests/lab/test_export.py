@@ -168,3 +168,9 @@ def test_an_earlier_releases_tokenizer_loses_its_rare_words(babylm, corpus):
 def test_the_stems_of_an_earlier_release_are_refused(babylm):
     shutil.copytree(ROOT / "tests/upgrade/stored/stems-run", "old")
     assert "clean copy" in babylm("evaluate", "export", "--run-dir=old", status=2).err
+
+
+def test_the_card_of_a_continued_run_says_that_other_terms_apply(babylm, run):
+    babylm("train", "--init-from", run / "stage-1.pt", "--run-dir=more", "--stage=0")
+    babylm("evaluate", "export", "--run-dir=more", "--out=out")
+    assert "another model's weights" in Path("out/README.md").read_text("utf-8")

@@ -140,6 +140,8 @@ def test_too_little_to_compare_is_said(babylm, home):
         ("CHI,hi,2.25,0", "27 months"),
         ("CHI,hi,,0", "gives no age"),
         ("CHI,hi,27,0\nMOT,hi,34,1", "several ages"),
+        ("CHI,No, my truck,\nCHI,hi,27,0", "run on"),
+        ("CHI,xxx,27,0", "no utterance to measure"),
         ("CHI,hi,27,0\n,hi,27,1", "line 3 has no speaker"),
     ],
 )
@@ -173,3 +175,17 @@ def test_the_report_draws_it_among_the_corpus(babylm, home):
     own = [(float(p["x"]), float(p["y"])) for p in points if p["series"] == "recording"]
     assert (27, found["child", "mlu_words"]) in own and len(points) > 600
     assert "never heard: zebra (1)" in Path("r.html").read_text("utf-8")
+
+
+def test_each_sentence_of_a_cell_is_an_utterance():
+    rows = "CHI,Oh look. What's that?! Mr. Bear... *laughs*,27,0\nCHI,I want [inaudible] now.,,1"
+    found = read_recording(write(Path("a.csv"), HEADER + rows), Recorded())
+    assert found.texts["child"] == ["oh look .", "what's that ? !", "mr . bear ..."]
+
+
+def test_what_a_chat_file_loses_is_said(capsys):
+    chat = as_chat(27, [("CHI", "hi", "."), ("FAT", "who am i", "?")])
+    read_recording(write(Path("a.cha"), chat), Recorded())
+    assert "Left out: 1 " in capsys.readouterr().err
+    with pytest.raises(UserError, match="2;03"):
+        read_recording(write(Path("b.cha"), chat.replace("2;03.", "27")), Recorded(age_months=27))

@@ -196,7 +196,7 @@ def test_boundaries_and_words_are_scored_as_by_hand():
 
 def test_find_words(experiment, no_report):
     pytest.importorskip("matplotlib")
-    printed = experiment("find_words", "--words", 6000, "--limit", 30, "--draw", "the dog is big")
+    printed = experiment("find_words", "--words", 6000, "--limit", 30, "--draw", "The dog is big.")
     rows = read_csv(Path("studies/find_words/segmentation.csv"))
     last = {
         r["learner"]: float(r["boundary_f"])

@@ -220,3 +220,11 @@ def test_another_learners_rows_are_saved_and_drawn_as_a_level_line(babylm, run, 
     for wrong in ({"name": "x"}, {"save_in": run}, {"save_in": run, "name": "trigram"}):
         with pytest.raises(package.UserError):
             package.evaluate(Lengths(), "pairs", **wrong)
+
+
+def test_saving_one_of_our_models_does_not_change_its_scores(babylm, corpus, run):
+    babylm("train", *tiny_flags(corpus, {"data.transform": "reverse"}), "--run-dir=r", "--stage=1")
+    plain = package.evaluate(package.load("r"), "pairs", limit=5)
+    saved = package.evaluate(package.load("r"), "pairs", limit=5, save_in=run, name="reversed")
+    assert [row["value"] for row in saved] == [row["value"] for row in plain]
+    assert read_rows(run / "results", "pairs") == saved and saved[0]["scoring"] == "pll"

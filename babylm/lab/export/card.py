@@ -9,6 +9,7 @@ from pathlib import PurePath
 from babylm import __version__
 from babylm.data import synthetic
 from babylm.data.downloads import TERMS
+from babylm.data.letters import PHONEMES
 from babylm.data.prepare import LEARNED
 from babylm.recipes import RECIPES, get_recipe
 from babylm.runs.checkpoint import without_paths
@@ -21,6 +22,12 @@ CHILDES = (
     "Transcripts from CHILDES (MacWhinney 2000). CC BY-NC-SA: no commercial use; cite CHILDES and "
     "each corpus that you use."
 )
+CONTINUED = (
+    "**It started from another model's weights,** and this card covers only the training after "
+    "that. The terms of that model's corpus apply too. For CHILDES, they allow no commercial use."
+)
+NORMAL_FORM = "The tokenizer puts text in lower case, with a space before each punctuation mark."
+AS_WRITTEN = "The tokenizer takes phonemes as they are written, one symbol for each."
 SCORES = {  # the tests whose items are public, and what the card gives of each
     "zorro": ("accuracy", "agreement_accuracy"),
     "blimp": ("accuracy",),
@@ -37,7 +44,7 @@ tags: [babylm, language-acquisition]
 
 # A small language model of what children hear
 
-This {kind} has {parameters:,} parameters, and {objective}. It was trained from scratch with
+This {kind} has {parameters:,} parameters, and {objective}. It was trained with
 babylm {version}, a lab for how such models learn grammar. It is for research: it knows little, and
 may repeat what it heard.
 
@@ -51,7 +58,7 @@ model = AutoModelFor{head}.from_pretrained(FOLDER{trust})
 logits = model(**tokenizer("The dogs are big.", return_tensors="pt")).logits
 ```
 
-The tokenizer puts text in lower case, and a space before each punctuation mark, as in training.
+{form}
 {ends}
 It was trained on texts of up to {max_tokens} tokens.{marks}
 
@@ -82,6 +89,8 @@ def model_card(trained: Trained, run: Run, is_roberta: bool) -> str:
         ends = "It adds `<s>`. babylm also scores the `</s>` after a sentence, so append that too."
     elif config.next_token.share and not is_roberta:
         ends += " `AutoModelForCausalLM` loads it too. To generate, leave the `</s>` off."
+    terms = [_terms(corpus) for corpus in (config.data.corpus, config.data.mix) if corpus]
+    terms += [CONTINUED] if config.init_from else []
     return CARD.format(
         pipeline="text-generation" if trained.causal else "fill-mask",
         kind={"transformer": "Transformer", "lstm": "LSTM"}.get(config.model.kind, "model"),
@@ -90,6 +99,7 @@ def model_card(trained: Trained, run: Run, is_roberta: bool) -> str:
         version=__version__,
         head="CausalLM" if trained.causal else "MaskedLM",
         trust="" if is_roberta else ", trust_remote_code=True",
+        form=AS_WRITTEN if config.data.tokenizer == PHONEMES else NORMAL_FORM,
         ends=ends,
         max_tokens=config.model.max_tokens,
         marks=f" The only marks that it heard often are {_code(' '.join(marks))}." if marks else "",
@@ -99,7 +109,7 @@ def model_card(trained: Trained, run: Run, is_roberta: bool) -> str:
         stage=trained.stage,
         step=trained.step or 0,
         words=f"{words:,}" if heard else "not recorded",
-        terms="\n\n".join(map(_terms, filter(None, [config.data.corpus, config.data.mix]))),
+        terms="\n\n".join(terms),
         scores=_scores(trained, run),
     )
 

@@ -10,7 +10,7 @@ from babylm.evaluation.request import Request
 from babylm.evaluation.scoring import predict
 
 IPA = ["ðə dɔɡ ɪz bɪɡ .", "ˈwɛɹ ɪz ðə tʃɑ̃ːp ?"]
-BRENT = ["yu want tu si D6 bUk", "lUk D*z 6 b7 wIT hIz h&t", "# yu ( 9"]
+BRENT = ["yu want tu si D6 bUk", "lUk D*z 6 b7 wIT hIz h&t", "# yu ( 9", "h* yu #"]
 
 
 def train(babylm, lines, tokenizer, **changes):
@@ -40,7 +40,11 @@ def test_each_letter_is_one_token_with_its_accents(babylm):
 def test_phonemes_go_through_unchanged(babylm, transform):
     model = train(babylm, BRENT, "phonemes", **{"data.transform": transform})
     assert heard(model) == {text.replace(" ", "") if transform else text for text in BRENT}
-    assert tokens(model, "D*z h&t") == list("D*zh&t")
+    rows = model.evaluate("score", write(Path("t.csv"), "text,entropy\n# D*z,high\n"), per="token")
+    assert [row["token"] for row in rows] == [*"#D*z", "</s>"]
+    assert "high" in babylm("evaluate", "score", "--run-dir=r", "--data=t.csv").out
+    again = [*lab_flags("age_1.txt", {"data.tokenizer": "r"}), "--run-dir=again"]
+    assert "--tokenizer phonemes" in babylm("train", *again, status=2).err
 
 
 def test_without_spaces_no_token_shows_where_a_word_starts(babylm):
