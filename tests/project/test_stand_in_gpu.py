@@ -22,6 +22,7 @@ SMALL = {
 SMALL |= {"data.train_tokens": None, "training.quick_pairs": 0, "training.validation_limit": 5}
 
 FLAGS = {
+    "recording": ["--data", SAMPLES / "recording.csv", "--set", "child=Nora"],
     "zorro": ["--data", SAMPLES / "pairs.csv"],
     "blimp": ["--data", SAMPLES / "pairs.csv"],
     "contrasts": ["--data", "balanced"],

@@ -10,10 +10,12 @@ import textwrap
 import zipfile
 from functools import reduce
 from importlib import import_module
+from unittest.mock import patch
 
 import pytest
 from helpers import ROOT, tiny_flags
 
+from babylm.evaluation.request import BASELINES
 from babylm.lab.exercises import EXERCISES, with_body
 
 # A solution, and two mistakes in it: its own text, and what a student might write instead.
@@ -142,7 +144,8 @@ def failures(name, body, monkeypatch):
     module = import_module("babylm." + exercise.file.removesuffix(".py").replace("/", "."))
     source = (ROOT / "babylm" / exercise.file).read_text(encoding="utf-8")
     edited = {"__name__": module.__name__}
-    exec(with_body(source, exercise.function, textwrap.dedent(body).strip()), edited)
+    with patch.dict(BASELINES):  # Running ngrams.py again would register this body for good.
+        exec(with_body(source, exercise.function, textwrap.dedent(body).strip()), edited)
     first, *rest = exercise.function.split(".")
     real, written = (reduce(getattr, rest, names[first]) for names in (vars(module), edited))
     monkeypatch.setattr(real, "__code__", written.__code__)

@@ -43,7 +43,11 @@ def test_a_removed_construction_is_found_and_no_other(no_report, capsys):
         "s", settings=short, conditions=conditions, seeds=3, tasks="pairs", limit=60, device="cpu"
     )
     found = {(r["condition"], r["subset"][:5]): r for r in rows if r["metric"] == "accuracy"}
-    assert [n for n in range(1, 7) if (found["removed", f"age_{n}"]["p_holm"] or 1) < 0.05] == [4]
+
+    def differs(row):  # If every seed loses exactly as much, there is no spread, and so no p.
+        return row["difference"] != 0 if row["p_holm"] is None else row["p_holm"] < 0.05
+
+    assert [n for n in range(1, 7) if differs(found["removed", f"age_{n}"])] == [4]
     assert 0.4 < found["removed", "age_4"]["mean"] < 0.6 < 0.9 < found["control", "age_4"]["mean"]
     assert all(found[name, f"age_{n}"]["mean"] > 0.9 for name in conditions for n in (1, 2, 3))
     assert "On pairs accuracy, removed is lower than control, by -" in capsys.readouterr().out
