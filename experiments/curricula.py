@@ -29,9 +29,8 @@ def with_common_ending(name, utterances, tokenizer, rng) -> Order:
     # This draw comes first, so that it is the same in every condition of one seed.
     ending = rng.permutation(len(utterances))[: len(utterances) // 10]
     rows, shuffle = ORDERS[name](utterances, tokenizer, rng)
-    if (
-        shuffle
-    ):  # The trainer's own shuffle would mix the ending in, so each stage is shuffled here.
+    # The trainer's own shuffle would mix the ending in, so each stage is shuffled here.
+    if shuffle:
         rows = rows[np.lexsort((rng.random(len(rows)), utterances.stage))]
     return Order(np.concatenate([rows[~np.isin(rows, ending)], ending]), shuffle=False)
 
@@ -45,9 +44,8 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
     # So few words need small batches, or the model would take too few steps to learn grammar.
     defaults = {"training.batch_tokens": 1024, "training.validation_limit": 50}
     options["settings"] = defaults | options["settings"]
-    options["task_limits"] = {
-        "balanced": min(100, options["limit"])
-    }  # Each item is four sentences.
+    # Each of its items is four sentences, so `balanced` gets fewer.
+    options["task_limits"] = {"balanced": min(100, options["limit"])}
     tasks = list(dict.fromkeys(task for task, _ in OUTCOMES))
 
     for part, ending in (("plain", ""), ("common-ending", "-then-tenth")):

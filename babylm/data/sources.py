@@ -50,8 +50,9 @@ class Sources:
         column = settings.match_in if pattern else "text"
         self.take_in(CORPUS, choose(read(replace(settings, match_in=column)), settings))
         if settings.mix:  # It gives the same speakers' speech, or its text, whatever the ages.
-            own = DataConfig(settings.mix, settings.tokenizer, as_spoken=settings.as_spoken)
-            own = replace(own, match_in=column)
+            own = DataConfig(
+                settings.mix, settings.tokenizer, as_spoken=settings.as_spoken, match_in=column
+            )
             speech = read(own)
             roles = settings.roles if any(kind.role for kind in speech.kinds) else ()
             own = replace(own, roles=roles, exclude_roles=settings.exclude_roles)

@@ -76,9 +76,12 @@ def transform_items(
     """Move an utterance's words and inner marks. The marks at its end stay there."""
     if name not in TRANSFORMS:
         raise UserError(f"There is no data.transform {name!r}. {suggest(name, TRANSFORMS)}")
-    # In phonemes, a symbol such as # may be a word.
-    is_mark = [item in (".", "?", "!") if in_phonemes else not is_word(item) for item in items]
+
+    def is_mark(item: str) -> bool:
+        """In phonemes, a symbol such as # may be a word."""
+        return item in (".", "?", "!") if in_phonemes else not is_word(item)
+
     end = len(items)
-    while end and is_mark[end - 1]:
+    while end and is_mark(items[end - 1]):
         end -= 1
     return [*TRANSFORMS[name](items[:end], rng), *items[end:]]

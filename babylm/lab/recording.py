@@ -114,7 +114,10 @@ def recording(request: Request) -> Iterator[Result]:
 
         compared = [metric for metric, value in values.items() if np.isfinite(value)]
         if len(texts) < FEWEST_UTTERANCES:
-            notice(f"{group}: {len(texts)} utterances are too few to compare. It takes 50.")
+            notice(
+                f"{group}: {len(texts)} utterances are too few to compare. "
+                f"It takes {FEWEST_UTTERANCES}."
+            )
             compared = []
         elif any(sample.name in trained_on for sample in copies):
             notice(f"{group}: the model trained on this speech, so its surprisal is not compared.")
