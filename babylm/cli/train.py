@@ -21,7 +21,7 @@ from babylm.data.downloads import locate
 from babylm.data.prepare import Text
 from babylm.data.tokens import join, texts_of
 from babylm.evaluation.heard import Heard
-from babylm.evaluation.pairs import ENGLISH, built_in_suite
+from babylm.evaluation.pairs import ENGLISH
 from babylm.evaluation.perplexity import are_new
 from babylm.evaluation.read_pairs import read_suite
 from babylm.evaluation.request import Request
@@ -122,7 +122,9 @@ def train(
     print_scores(run, state, text)
     _write_report(run)
     if state.config.data.corpus == synthetic.NAME:
-        print("\nThat corpus was synthetic. For real child-directed speech (it downloads), run:")
+        print("\nThat corpus was a toy grammar, in which each year brings a new rule. Counting")
+        print("trigrams finds all but the last: `the dog near the cats has a ball`.")
+        print("For real child-directed speech (it downloads), run:")
         print("  python train.py --recipe lab")
         if HAS_LAB:
             print("To try your own sentences on this model, at every age, in a browser:")
@@ -155,8 +157,7 @@ def words_by_stage(
     recipe: str, corpus: str | Path, settings: Mapping[str, Any] | None = None
 ) -> dict[int, int]:
     """How many words each stage's training text would have. Nothing is trained or written."""
-    config = new_config(get_recipe(recipe), {**(settings or {}), "data.corpus": corpus})
-    _, text = start_new(config)
+    config, text = _text_of(recipe, corpus, settings)
     return {stage.number: words_heard(stage, config, text.tokenizer) for stage in text.stages}
 
 
@@ -164,11 +165,17 @@ def held_out(
     recipe: str, corpus: str | Path, settings: Mapping[str, Any] | None = None
 ) -> list[str]:
     """The distinct utterances that such a run holds out and never hears. No seed changes them."""
-    config = new_config(get_recipe(recipe), {**(settings or {}), "data.corpus": corpus})
-    _, text = start_new(config)
+    _, text = _text_of(recipe, corpus, settings)
     utterances = join([stage.validation.utterances for stage in text.stages])
     [new] = are_new([utterances], text.stages)
     return list(dict.fromkeys(texts_of(text.tokenizer, utterances.take(new))))
+
+
+def _text_of(
+    recipe: str, corpus: str | Path, settings: Mapping[str, Any] | None
+) -> tuple[Config, Text]:
+    config = new_config(get_recipe(recipe), {**(settings or {}), "data.corpus": corpus})
+    return config, start_new(config)[1]
 
 
 def _new_config(recipe: Config, changes: Mapping[str, Any]) -> Config:
@@ -245,7 +252,7 @@ def _choose_test(config: Config, language: str) -> tuple[str | None, int | None]
         return None, None
     task = "pairs" if config.data.corpus == synthetic.NAME else "zorro"
     try:
-        suite = built_in_suite() if task == "pairs" else read_suite(locate("zorro"))
+        suite = synthetic.pairs() if task == "pairs" else read_suite(locate("zorro"))
     except UserError as error:
         notice(f"Could not load Zorro, so training goes on without a grammar score. {error}")
         return None, None

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 from babylm.config import DataConfig
@@ -45,10 +45,7 @@ _MARKER = re.compile(
 def read_speech(settings: DataConfig) -> Speech:
     settings = pinned(settings)
     if settings.corpus == synthetic.NAME:  # quicker to make than to cache
-        builder = SpeechBuilder(normal_form)
-        for transcript in synthetic.transcripts():
-            builder.add(transcript)
-        return builder.finish(Counter(), [])
+        return toy_speech(synthetic.CONSTRUCTIONS)
     files, notes, left_out = find_corpus(settings)
     reading = {k: v for k, v in flatten(settings).items() if k not in _AFTER_READING.split()}
     reading["as written"] = settings.tokenizer == PHONEMES
@@ -60,6 +57,13 @@ def read_speech(settings: DataConfig) -> Speech:
     )
     speech = Speech.from_arrays(arrays)
     return replace(speech, notes=notes + speech.notes, left_out=left_out + speech.left_out)
+
+
+def toy_speech(constructions: Collection[str]) -> Speech:
+    builder = SpeechBuilder(normal_form)
+    for transcript in synthetic.transcripts(constructions):
+        builder.add(transcript)
+    return builder.finish(Counter(), [])
 
 
 def pinned(settings: DataConfig) -> DataConfig:

@@ -7,17 +7,21 @@ sentences. The test pairs come in twos,
     this dog  /  *this dogs          these dogs  /  *these dog
 
 so each form is right once and wrong once, and knowing how frequent words are scores exactly 50%.
+
+In all but the last construction, the cue is next to the form, so counting trigrams is enough. In
+the last, a phrase stands between them, and a trigram scores exactly 50% too.
 """
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import NamedTuple
 
 from babylm.data.transcript import Transcript
 
 NAME = "synthetic"
-TRANSCRIPTS_PER_AGE, UTTERANCES_PER_TRANSCRIPT, PAIRS_PER_CONSTRUCTION = 20, 200, 200
+YEARS, TRANSCRIPTS_PER_AGE, UTTERANCES_PER_TRANSCRIPT = 6, 20, 200
+PAIRS_PER_CONSTRUCTION = 200
 
 
 class Contrast(NamedTuple):
@@ -79,7 +83,14 @@ def transitivity(rng: random.Random) -> Contrast:
     return Contrast(f"the {pick(rng, ANIMALS)} {{}} {{}} .", (with_object, without), forms)
 
 
-# The n-th is first heard in stage n.
+def agreement_across_a_phrase(rng: random.Random) -> Contrast:
+    """`the dog near the cats has a ball`: the noun next to the verb is no guide to its number."""
+    noun, other = pick(rng, ANIMALS), pick(rng, ANIMALS) + ("s" if rng.random() < 0.5 else "")
+    frame = f"the {{}} {pick(rng, 'near behind under')} the {other} {{}} a {pick(rng, THINGS)} ."
+    return Contrast(frame, (noun, noun + "s"), ("has", "have"))
+
+
+# A name starts with the stage in which its construction is first heard.
 CONSTRUCTIONS: dict[str, Callable[[random.Random], Contrast]] = {
     "age_1-demonstrative": demonstrative,
     "age_2-subject_verb": subject_verb,
@@ -87,6 +98,7 @@ CONSTRUCTIONS: dict[str, Callable[[random.Random], Contrast]] = {
     "age_4-reflexive": reflexive,
     "age_5-article": article,
     "age_6-transitivity": transitivity,
+    "age_6-agreement_across_a_phrase": agreement_across_a_phrase,
 }
 
 
@@ -112,14 +124,16 @@ def pairs() -> dict[str, list[tuple[str, str]]]:
     return suite
 
 
-def transcripts() -> list[Transcript]:
-    """Each age spends a third of its utterances on its own construction, the rest on all so far."""
+def transcripts(constructions: Collection[str] = CONSTRUCTIONS) -> list[Transcript]:
+    """A third of an age's utterances are of its new constructions, and the rest of all so far."""
     rng = random.Random(0)
     held_out = {good for paradigm in pairs().values() for good, _ in paradigm}
-    corpus = []
-    for year, newest in enumerate(CONSTRUCTIONS):
-        known = " ".join(list(CONSTRUCTIONS)[: year + 1])
+    corpus, known = [], ""
+    for year in range(YEARS):
+        new = [name for name in constructions if name.startswith(f"age_{year + 1}-")]
+        known += " " + " ".join(new)
         for index in range(TRANSCRIPTS_PER_AGE):
+            newest = new[index % len(new)]  # Where an age has two, its transcripts take turns.
             utterances: list[str] = []
             while len(utterances) < UTTERANCES_PER_TRANSCRIPT:
                 construction = newest if rng.random() < 1 / 3 else pick(rng, known)

@@ -20,6 +20,7 @@ from babylm.evaluation.punctuation import AS_TYPED, Punctuation, punctuation_of
 from babylm.evaluation.read_pairs import COLUMNS, Pair, Suite, read_suite
 from babylm.evaluation.request import Request, Subject, own_path, stage_heard
 from babylm.evaluation.scoring import credit
+from babylm.formats import upgrade
 from babylm.messages import UserError, notice, suggest
 from babylm.runs.results import Result, Row
 from babylm.runs.trained import Trained
@@ -48,14 +49,16 @@ def blimp(request: Request) -> Iterator[Result]:
 
 
 def pairs(request: Request) -> Iterator[Result]:
-    suite = (
-        _suite("pairs", request) if request.data or request.rows is not None else built_in_suite()
-    )
+    has_data = request.data or request.rows is not None
+    suite = _suite("pairs", request) if has_data else built_in_suite(request)
     return evaluate_suite("pairs", suite, request)
 
 
-def built_in_suite() -> Suite:
-    return {name: [Pair(*pair) for pair in found] for name, found in synthetic.pairs().items()}
+def built_in_suite(request: Request) -> Suite:
+    """The pairs of the toy grammar. A run of an earlier release keeps those of its own."""
+    origin = request.load(request.stages[0]).origin if request.learner is None else None
+    names = upgrade("constructions") if origin and origin.earlier else synthetic.CONSTRUCTIONS
+    return {name: [Pair(*pair) for pair in synthetic.pairs()[name]] for name in names}
 
 
 def _suite(task: str, request: Request) -> Suite:

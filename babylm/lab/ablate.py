@@ -162,7 +162,7 @@ def _design(request: Request, options: ItemOptions) -> Design:
         require_english(request.load(request.stages[0]), BALANCED, "Give your own test as --data.")
         return balanced_design()
     elif request.data == synthetic.NAME:
-        suite = built_in_suite()
+        suite = built_in_suite(request)
     else:
         path = locate(str(request.data))
         if not columns and any(map(_has_contrasts, find_files(path))):

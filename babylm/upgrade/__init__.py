@@ -25,6 +25,7 @@ _CONVERTERS = {
     "tokenizer to export": "sharing.tokenizer_to_export",
     "stems": "stems.StemTokenizer",
     "text": "text.old_text",
+    "constructions": "text.old_constructions",
     "text index": "text.old_index",
     "study": "studies.plan",
     "cell": "studies.cell_settings",

@@ -15,7 +15,15 @@ import numpy as np
 
 from babylm.config import Config, DataConfig
 from babylm.data import records, steps, synthetic
-from babylm.data.corpus import FORMATS, find_corpus, pinned, read_files, read_speech, without_copies
+from babylm.data.corpus import (
+    FORMATS,
+    find_corpus,
+    pinned,
+    read_files,
+    read_speech,
+    toy_speech,
+    without_copies,
+)
 from babylm.data.doses import DosedStage
 from babylm.data.downloads import locate
 from babylm.data.manipulations import as_removal, displace
@@ -81,7 +89,7 @@ def old_index(index: dict[str, Any], arrays: Mapping[str, Any], config: Config) 
 
 def _in_format_2(config: Config, tokenizer: Tokenizer | None) -> Text:
     """A tokenizer was learned from what the steps left, so each condition had its own."""
-    sources, removal = Sources(config.data, lambda asked: read_speech(_whole(asked))), None
+    sources, removal = Sources(config.data, _read_as_in_format_2), None
     if without := as_removal(config):
         theirs = tokenizer if config.init_from or config.data.tokenizer not in LEARNED else None
         removal = make_stages(Context(sources, without, theirs or _learned_last(sources, without)))
@@ -176,10 +184,21 @@ def _whole(settings: DataConfig) -> DataConfig:
     return replace(settings, corpus=str(locate("aochildes").resolve())) if is_named else settings
 
 
-def old_speech(settings: DataConfig, rules: int) -> Speech:
-    settings = _whole(settings)
+def old_constructions() -> list[str]:
+    """The toy grammar had one for each year, and no agreement across a phrase."""
+    return list(synthetic.CONSTRUCTIONS)[:6]
+
+
+def _read_as_in_format_2(settings: DataConfig) -> Speech:
     if settings.corpus == synthetic.NAME:
-        return read_speech(settings)
+        return toy_speech(old_constructions())
+    return read_speech(_whole(settings))
+
+
+def old_speech(settings: DataConfig, rules: int) -> Speech:
+    if settings.corpus == synthetic.NAME:
+        return toy_speech(old_constructions())
+    settings = _whole(settings)
     files, notes, left_out = find_corpus(settings)
     if not (settings.format and len(files) == 1):
         files = [file for file in files if file.suffix not in reading.UNKNOWN_SUFFIXES[rules]]

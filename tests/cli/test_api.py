@@ -59,7 +59,7 @@ def test_any_learner_takes_a_test_of_pairs(convert, tmp_path):
     [
         (object(), "pairs", "needs a method surprisal"),
         (Lengths(sum), "pairs", "one number for each"),
-        (Lengths(lambda values: values[1:]), "pairs", "gave 11 values for 12"),
+        (Lengths(lambda values: values[1:]), "pairs", "gave 13 values for 14"),
         (Lengths(lambda values: [math.nan] * len(values)), "pairs", "not a finite"),
         (Lengths(), "attention", "needs one of babylm's models"),
     ],

@@ -19,3 +19,15 @@ def test_word_frequency_alone_scores_exactly_half(speech):
 def test_a_construction_is_unheard_before_its_age(speech):
     ages = [t.age for t in speech if any("herself" in text for text in t.utterances)]
     assert min(ages) == 36  # the start of stage 4
+
+
+def test_no_trigram_tells_the_two_numbers_apart_across_a_phrase():
+    """The trigrams that favour one good sentence are those that favour its twin's bad one."""
+
+    def trigrams(text):
+        words = ["<s>", "<s>", *text.split(), "</s>"]
+        return Counter(zip(words, words[1:], words[2:], strict=False))
+
+    pairs = synthetic.pairs()["age_6-agreement_across_a_phrase"]
+    for (good, bad), (twin_good, twin_bad) in zip(pairs[::2], pairs[1::2], strict=True):
+        assert trigrams(good) + trigrams(twin_good) == trigrams(bad) + trigrams(twin_bad)

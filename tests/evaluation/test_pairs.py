@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 from helpers import CASES, SAMPLES, tiny_model, write
 
+from babylm.data import synthetic
 from babylm.data.tokens import word_id
-from babylm.evaluation.pairs import built_in_suite, evaluate_suite
+from babylm.evaluation.pairs import evaluate_suite
 from babylm.evaluation.read_pairs import Pair, read_suite
 from babylm.evaluation.request import Request
 from babylm.messages import UserError
@@ -38,8 +39,9 @@ def test_an_odd_zorro_file_is_refused_by_name(tmp_path):
 
 
 def test_constant_logits_score_half_with_the_ties_counted(evaluate):
-    values, _ = evaluate(built_in_suite(), likes=".", limit=10)
-    assert (values["all", "accuracy"], values["all", "ties"]) == (0.5, 60)
+    toy = {name: [Pair(*pair) for pair in own] for name, own in synthetic.pairs().items()}
+    values, _ = evaluate(toy, likes=".", limit=10)
+    assert (values["all", "accuracy"], values["all", "ties"]) == (0.5, 70)
 
 
 def test_all_is_the_mean_over_paradigms(evaluate):

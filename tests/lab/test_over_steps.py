@@ -34,7 +34,7 @@ def test_every_snapshot_is_tested_and_changes_nothing(babylm, corpus):
     alone = values_of(lab.load("r/snapshots/step-14.pt").evaluate("pairs", limit=4))
     assert (curve[14]["value"], curve[14]["in_stage"]) == (alone["all", "accuracy"], 2)
     assert curve[10]["words"] == 2 * lab.load("r", 1).heard_words().total()
-    assert sum(row["metric"] == "acquired_at" for row in rows) == 7
+    assert sum(row["metric"] == "acquired_at" for row in rows) == 8
     again = babylm("evaluate", "pairs", "--run-dir=r", "--snapshots", "--limit=4")
     assert "reused" in again.err and "acquired at step" in again.out
 

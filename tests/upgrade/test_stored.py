@@ -5,6 +5,7 @@ quick-run, study-1    a54fb56: reading rules 2, study folder 1
 lab-run, study-2      e873dd3: reading rules 3, study folder 2
 best-run, stems-run   a698c47: run folder 2
 study-3, screening    a698c47: study folder 3, and a screening that lacks its last run
+toy-study             a698c47: a study on the toy grammar, whose checkpoints were deleted
 
 The expected losses are those that the release itself went on to give.
 """
@@ -221,3 +222,13 @@ def test_a_screening_is_set_aside_whole_and_trained_again(stored):
     before = sorted(contents(folder).values())
     assert package.screen(folder, tests={"t": {"task": "balanced"}}, **given)
     assert sorted(contents(folder / "set-aside").values()) == before
+
+
+def test_a_study_on_the_toy_grammar_keeps_its_six_constructions(babylm, stored):
+    pytest.importorskip("scipy")
+    folder = stored("toy-study")
+    rows = babylm("study", folder, "--seeds", 2, "--json").json()
+    expected = [6.43164, 6.40606, 6.37552, 6.36398, 6.36176, 6.33474]
+    assert losses(folder / "toy/seed-1") == pytest.approx(expected, abs=1e-4)
+    parts = {row["subset"]: row["seeds"] for row in rows if row["subset"].startswith("age_")}
+    assert list(parts.values()) == [2] * 6

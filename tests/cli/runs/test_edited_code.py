@@ -71,7 +71,7 @@ def test_a_smaller_limit_loses_nothing_of_a_study(babylm, study):
     babylm("study", "s", *study, "--limit", 2, "--stage", 1)  # A whole command may change it.
     assert "0 of 1 cells" in babylm("study", "s", *study, "--limit", 5, "--stage", 1).err
     assert Path("s/items.csv").read_bytes() == before[Path("s/items.csv")]
-    assert len(read_csv(Path("s/items.csv"))) == 6 * 5
+    assert len(read_csv(Path("s/items.csv"))) == 7 * 5
 
 
 def test_a_reader_that_is_registered_under_an_old_name_is_the_one_that_reads(
