@@ -18,7 +18,7 @@ ENDS = 2  # The model reads each sequence between two more tokens, <s> and </s>.
 @dataclass(frozen=True)
 class DataConfig:
     corpus: str = "aochildes"  # [Shah] a data set's name, a folder, a zip or a file
-    tokenizer: str = "babyberta-tokenizer"  # [Shah] a name or a file; "train" learns one
+    tokenizer: str = "babyberta-tokenizer"  # [Shah] a name, a file, "train" or "stems"
     vocab_size: int = 8192  # [BabyBERTa] the size of a tokenizer that is learned
     age_edges: tuple[float, ...] = (0, 1, 2, 3, 4, 5, 6)  # [Shah] in years; n + 1 edges, n stages
     order: str = "age"  # [Shah] the curriculum: a key of ORDERS in data/stages.py

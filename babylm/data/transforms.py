@@ -67,7 +67,7 @@ TRANSFORMS: dict[str, Callable[[list[str], Generator], list[str]]] = {
 
 def keeps_words_apart(name: str | None) -> bool:
     """If not, the words of the training text can no longer be counted."""
-    return name is None or len(transform_items(name, ["a", "b"], generator("transform"))) > 1
+    return name != "no-spaces"
 
 
 def transform_items(

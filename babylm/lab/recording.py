@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from babylm.config import DataConfig
 from babylm.data.corpus import read_speech
 from babylm.data.downloads import locate
 from babylm.data.normal_form import count_words, ends_in_a_mark, is_word, words_in
@@ -91,8 +92,7 @@ def recording(request: Request) -> Iterator[Result]:
             f"{trained.config.data.corpus} has no transcript with an age that the run trained on, "
             "by their names. This needs a corpus with ages, as it was when the run began."
         )
-    edges = trained.config.data.age_edges
-    if not edges[max(0, (subject.stage or 0) - 1)] <= own.months / 12 < edges[subject.stage or 0]:
+    if subject.stage != _stage_of(own.months, trained.config.data):
         notice(f"The surprisals are from stage {subject.stage}, which is not that of this age.")
     method = {"data": request.data_name(), "limit": request.limit}
     method |= {"options": changes} if (changes := request.changed(Recorded())) else {}
@@ -112,18 +112,8 @@ def recording(request: Request) -> Iterator[Result]:
             found = _surprisals(subject.learner, some, punctuation)
             sample.values[SURPRISAL] = _per_word(found, some)
 
-        compared = [metric for metric, value in values.items() if np.isfinite(value)]
-        if len(texts) < FEWEST_UTTERANCES:
-            notice(
-                f"{group}: {len(texts)} utterances are too few to compare. "
-                f"It takes {FEWEST_UTTERANCES}."
-            )
-            compared = []
-        elif any(sample.name in trained_on for sample in copies):
-            notice(f"{group}: the model trained on this speech, so its surprisal is not compared.")
-            compared.remove(SURPRISAL)
-        if texts and np.isnan(values["question_share"]):
-            notice(f"{group}: no utterance ends in a mark, so questions cannot be counted.")
+        was_trained_on = any(sample.name in trained_on for sample in copies)
+        compared = _comparable(group, values, was_trained_on)
         _add_rows(result, group, values, compared, own.months, others)
 
         oldest = max(12 * trained.config.data.age_edges[-1], own.months + NEAR[-1])
@@ -138,8 +128,28 @@ def recording(request: Request) -> Iterator[Result]:
 def _stage_for(months: float, request: Request) -> int | None:
     """Of the stages that may be tested, the first that has heard speech to a child of this age."""
     settings = request.load(request.stages[-1]).config.data
-    wanted = stage_of_age(np.array([months]), settings)[0] if settings.order == "age" else np.inf
+    wanted = _stage_of(months, settings)
     return next((n for n in request.stages if n and n >= wanted), request.stages[-1])
+
+
+def _stage_of(months: float, settings: DataConfig) -> float:
+    """Under a curriculum that is not in age order, no stage belongs to an age."""
+    in_age_order = settings.order in ("age", "in-sequence")
+    return stage_of_age(np.array([months]), settings)[0] if in_age_order else np.inf
+
+
+def _comparable(group: str, values: dict[str, float], was_trained_on: bool) -> list[str]:
+    """The metrics that can get a percentile. A notice says why any other cannot."""
+    count, left_out = values["utterances"], set()
+    if count and np.isnan(values["question_share"]):
+        notice(f"{group}: no utterance ends in a mark, so questions cannot be counted.")
+    if count < FEWEST_UTTERANCES:
+        notice(f"{group}: {count} utterances are too few to compare. It takes {FEWEST_UTTERANCES}.")
+        return []
+    if was_trained_on:
+        notice(f"{group}: the model trained on this speech, so its surprisal is not compared.")
+        left_out = {SURPRISAL}
+    return [metric for metric in values if np.isfinite(values[metric]) and metric not in left_out]
 
 
 def corpus_samples(trained: Trained) -> dict[str, list[Sample]]:

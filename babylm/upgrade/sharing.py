@@ -79,9 +79,6 @@ def tokenizer_to_export(run: Run, stage: int) -> Tokenizer:
             "express. Train it again to export it, or share a clean copy of its checkpoint: "
             f"python -m babylm.upgrade {run.stage_path(stage)} clean.pt"
         )
-    first_launch = (run.meta().get("launches") or [{}])[0]
-    if not first_launch.get("versions", {}).get("babylm", "").startswith(("0.1.", "0.2.", "0.3.")):
-        return saved.tokenizer
     cleaned = clean_tokenizer(saved)
     if cleaned.vocabulary != saved.tokenizer.vocabulary:
         notice("This run's tokenizer names some rare words. The export spells those in pieces.")

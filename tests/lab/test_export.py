@@ -105,7 +105,7 @@ def test_the_folder_has_a_card_and_no_path_or_rare_word(babylm, corpus, tmp_path
         assert b"from babylm" not in content and str(ROOT).encode() not in content
     [score] = (r["value"] for r in rows if (r["subset"], r["metric"]) == ("all", "accuracy"))
     card = Path("out/README.md").read_text("utf-8")
-    assert f"| synthetic | accuracy | {score:.1%} | causal | 24 (a sample) |" in card
+    assert f"| synthetic | accuracy | {score:.1%} | causal | 28 (a sample) |" in card
     assert "`lab`, with" in card and "`model.width=16`" in card and "its terms" in card
 
     before = contents("out")
@@ -155,9 +155,9 @@ def test_an_earlier_releases_tokenizer_loses_its_rare_words(babylm, corpus):
     old = train_tokenizer(speech.read_text().splitlines(), 2000, min_count=1)
     flags = tiny_flags(speech, {"data.tokenizer": write(Path("old.json"), old.json)})
     babylm("train", *flags, "--run-dir=r", "--stage=1")
-    meta = json.loads(Path("r/meta.json").read_bytes())
-    meta["launches"][0]["versions"]["babylm"] = "0.3.0"
-    write(Path("r/meta.json"), json.dumps(meta))
+    content = torch.load("r/stage-1.pt") | {"earlier": {"run_format": 2}}
+    torch.save(content, "r/stage-1.pt")
+    Path("r/meta.json").unlink()  # The checkpoint alone says which release it is from.
     assert "rare words" in babylm("evaluate", "export", "--run-dir=r", "--out=out").err
     assert "zephyrine" in old.json and b"zephyr" not in b"".join(contents("out").values())
     assert package.load_roberta("out").surprisal("i see .") == package.load("r").surprisal(

@@ -11,7 +11,7 @@ import babylm as package
 from babylm.cli.main import main
 from babylm.evaluation.request import Request
 from babylm.lab.read_recording import Recorded, read_recording
-from babylm.lab.recording import measures, moving_type_token_ratio, percentile
+from babylm.lab.recording import _comparable, measures, moving_type_token_ratio, percentile
 from babylm.messages import UserError
 from babylm.tables import read_csv
 
@@ -130,6 +130,11 @@ def test_too_little_to_compare_is_said(babylm, home):
     for rows in (few.json(), old.json()):
         assert {r["value"] for r in rows if r["metric"].endswith("_percentile")} == {None}
         assert values_of(rows)["child", "mlu_words"] >= 1
+
+
+def test_a_surprisal_that_is_missing_is_not_compared():
+    values = {"utterances": 60, "question_share": 0.1, "surprisal_per_word": np.nan}
+    assert _comparable("child", values, was_trained_on=True) == ["utterances", "question_share"]
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,8 @@ tags: [babylm, language-acquisition]
 # A small language model of what children hear
 
 This {kind} has {parameters:,} parameters, and {objective}. It was trained with
-babylm {version}, a lab for how such models learn grammar. It is for research: it knows little, and
-may repeat what it heard.
+babylm, a lab for how such models learn grammar, and exported by version {version}. It is for
+research: it knows little, and may repeat what it heard.
 
 ## Using it
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from babylm.files import atomic_write
-from babylm.formats import UPGRADES
+from babylm.formats import upgrade
 from babylm.lab.export.card import model_card
 from babylm.lab.export.own_code import own_code_files
 from babylm.messages import UserError, notice
@@ -18,8 +18,8 @@ def export(trained: Trained, folder: Path | None, run: Run) -> Path:
     is_roberta = fits_roberta(trained)
     folder = folder or run.path / f"{'roberta' if is_roberta else 'export'}-stage-{trained.stage}"
     files = {"README.md": model_card(trained, run, is_roberta).encode()}
-    if to_export := UPGRADES.get("tokenizer to export"):  # An old one may name rare words.
-        trained = replace(trained, tokenizer=to_export(run, trained.stage))
+    if trained.origin and trained.origin.earlier:  # Its tokenizer may name rare words.
+        trained = replace(trained, tokenizer=upgrade("tokenizer to export", run, trained.stage))
     files |= roberta_files(trained) if is_roberta else own_code_files(trained)
     write_folder(files, folder)
     if is_roberta and trained.config.word_order.enabled:
