@@ -19,12 +19,14 @@ from babylm.source import PACKAGE
 
 if TYPE_CHECKING:
     from babylm.cli.api import LanguageModel, evaluate, load, load_cell, load_roberta, save_table
-    from babylm.cli.experiment import experiment_options
+    from babylm.cli.experiment import experiment_options, paper_options
     from babylm.cli.train import held_out, train, words_by_stage
     from babylm.lab.corpus_tools import search, tag
     from babylm.lab.designs.templates import make_items
+    from babylm.lab.findings import Finding, Scores, findings_table, scores_table
     from babylm.lab.screening import screen
     from babylm.lab.studies.study import study
+    from babylm.report.published import published_zorro
 
 __version__ = "0.4.0"
 
@@ -45,6 +47,12 @@ _HOMES = {
     "save_table": "cli.api",
     "LanguageModel": "cli.api",
     "experiment_options": "cli.experiment",
+    "paper_options": "cli.experiment",
+    "Finding": "lab.findings",
+    "Scores": "lab.findings",
+    "findings_table": "lab.findings",
+    "scores_table": "lab.findings",
+    "published_zorro": "report.published",
     "study": "lab.studies.study",
     "load_cell": "cli.api",
     "make_items": "lab.designs.templates",
@@ -53,16 +61,22 @@ _HOMES = {
     "tag": "lab.corpus_tools",
 }
 __all__ = [
+    "Finding",
     "LanguageModel",
+    "Scores",
     "UserError",
     "evaluate",
     "experiment_options",
+    "findings_table",
     "held_out",
     "load",
     "load_cell",
     "load_roberta",
     "make_items",
+    "paper_options",
+    "published_zorro",
     "save_table",
+    "scores_table",
     "screen",
     "search",
     "study",

@@ -9,25 +9,16 @@ The paper prints no numbers, so the ranges that count as agreeing are ours. "The
 points. Each finding is measured as the mean over the sizes of text.
 """
 
+import math
+import sys
 from typing import Any
 
 import numpy as np
 
-from babylm.cli.experiment import paper_options
-from babylm.lab.findings import (
-    ABOVE_ZERO,
-    BELOW_ZERO,
-    POINTS,
-    THE_SAME,
-    Finding,
-    Scores,
-    findings_table,
-    mean,
-    mean_and_interval,
-)
-from babylm.messages import notice
-from babylm.tables import table
+import babylm
+from babylm import Finding, Scores, scores_table
 
+ABOVE_ZERO, BELOW_ZERO, THE_SAME = (0, math.inf), (-math.inf, 0), (-3, 3)
 SIZES = {
     "tiny": {
         "cost": "about a minute, offline",
@@ -77,10 +68,10 @@ SIZES = {
 }
 
 if __name__ == "__main__":  # With --jobs, other processes import this file.
-    options = paper_options(__doc__, SIZES)
+    options = babylm.paper_options(__doc__, SIZES)
     sizes, lengths = options.pop("tokens"), options.pop("lengths")
     if options["corpus"] == "books" and sizes[-1] > 5_000_000:
-        notice("`books` has room for the smallest size only. For the others, give a --corpus.")
+        print("`books` has room for the smallest size only. Give a --corpus.", file=sys.stderr)
         sizes = sizes[:1]
     blimp = "pairs" if options["recipe"] == "demo" else "blimp"
     # So small a model is near chance on BLiMP, where any two are "the same". Zorro is easier.
@@ -119,8 +110,7 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
 
     def show(title: str, rows: dict[str, np.ndarray]) -> None:
         print(f"\n{title}, in percent, by the tokens of training text.")
-        cells = [[name, *map(mean_and_interval, values)] for name, values in rows.items()]
-        print(table(["", *sizes], cells, left=1))
+        print(scores_table(["", *sizes], [[name, *values] for name, values in rows.items()]))
 
     models = ("baseline", "order")
     show("Figure 1B. Function words", {model: score(model, "function-words") for model in models})
@@ -150,13 +140,13 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
     parts = [
         [
             part.removeprefix("category:"),
-            *(mean(score(model, blimp, part)) for model in models),
-            mean_and_interval(gain(blimp, part), limits=POINTS),
+            *(score(model, blimp, part).mean() for model in models),
+            gain(blimp, part),
         ]
         for part in categories or scores.subsets(blimp)
     ]
     print("\nMinimal pairs by category, as the mean over the sizes.")
-    print(table(["", *models, "difference"], parts, left=1))
+    print(scores_table(["", *models, "difference"], parts, limits=(-100, 100)))
 
     difference = "order minus baseline"
     findings += [
@@ -166,4 +156,4 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
         finding("Function words get worse", difference, BELOW_ZERO, "function-words"),
     ]
     print(f"\nThe figure is in {options['folder'] / 'report.html'}.")
-    print(findings_table(findings, is_toy=blimp == "pairs"))
+    print(babylm.findings_table(findings, is_toy=blimp == "pairs"))

@@ -1,8 +1,12 @@
 """Shah's paper: how does a model's grammar grow, if it hears speech one year of age at a time?
 
 This makes his four figures of results, with their tables, and then sets each of his findings beside
-ours. `paper` is his own recipe. `laptop` asks his questions of `lab`, a small next-token model.
-`tiny` only shows what the output looks like: a toy grammar stands in for CHILDES, Zorro and GLUE.
+ours. There are three sizes:
+
+    paper    his own recipe
+    laptop   `quick`, a smaller masked model with his tokenizer. For a next-token model, add
+             --recipe lab.
+    tiny     only shows what the output looks like. A toy grammar stands in for all the data.
 
 His findings are in words, so the ranges that count as agreeing are ours. "Mastered" is over 80%,
 as he has it, and "the same" is within 3 points. His own numbers meet every range. For that,
@@ -20,21 +24,7 @@ from typing import Any
 import numpy as np
 
 import babylm
-from babylm.cli.experiment import paper_options
-from babylm.data import synthetic
-from babylm.evaluation.glue import TASKS as GLUE
-from babylm.lab.findings import (
-    ABOVE_ZERO,
-    BELOW_ZERO,
-    PERCENT,
-    THE_SAME,
-    Finding,
-    Scores,
-    findings_table,
-    mean,
-)
-from babylm.report import published
-from babylm.tables import table
+from babylm import Finding, Scores, scores_table
 
 ALL_AGES_AT_ONCE = {"data.age_edges": "0,6"}
 SIZES = {
@@ -53,16 +43,19 @@ SIZES = {
         },
         "conditions": {"ordered": {}, "agnostic": ALL_AGES_AT_ONCE},
         "task_limits": {"pairs": 20, "glue": 48},
-        "task_options": {"glue": {"tasks": "cola,mrpc", "epochs": 1, "learning_rate": 1e-3}},
+        "task_options": {"glue": {"tasks": "cola", "epochs": 1, "learning_rate": 1e-3}},
     },
     "laptop": {
-        "cost": "about 90 minutes of one core",
-        "recipe": "lab",
+        "cost": "about two hours of one core, GLUE included",
+        "recipe": "quick",
         "corpus": "aochildes",
         "seeds": 5,
         "conditions": {"ordered": {}, "agnostic": ALL_AGES_AT_ONCE},
-        "task_limits": {"zorro": 200, "glue": 1000},
-        "task_options": {"glue": {"epochs": 2, "learning_rate": 5e-4, "warmup": 0.1}},
+        # From 1,000 rows no model beats the majority label, so two tasks get 8,000 each.
+        "task_limits": {"zorro": 200, "glue": 8000},
+        "task_options": {
+            "glue": {"tasks": "sst2,qqp", "epochs": 2, "learning_rate": 5e-4, "warmup": 0.1}
+        },
     },
     "paper": {
         "cost": "two days of one core to train, and weeks for GLUE, so it needs a GPU",
@@ -79,6 +72,7 @@ LINKS = {  # The sentences of Figure 5 are ours. In each, the two words at these
     "do you want a green cup now ?": (3, 5),
     "now we are gonna read the book .": (4, 6),
 }
+ABOVE_ZERO, BELOW_ZERO, THE_SAME = (0, math.inf), (-math.inf, 0), (-3, 3)
 MASTERED, NOT_MASTERED = (80, math.inf), (-math.inf, 80)
 NO_GAIN = {"untrained": np.zeros(1)}  # A model that never trains is the same at every age.
 PHENOMENA = [  # how the names of its paradigms begin, the age, and what he found there
@@ -101,29 +95,27 @@ Score = Callable[[str, int], Any]  # from the start of some paradigms' names, an
 def grammar(scores: Scores, baselines: dict[str, Scores], task: str) -> list[Finding]:
     """Figure 3."""
     paradigms = [name for name in scores.subsets(task) if not name.startswith("category:")]
-    ages = scores.stages("ordered")
+    ages, published = scores.stages("ordered"), babylm.published_zorro()
 
     def ours(start: str, age: int, source: Scores = scores) -> np.ndarray:
         found = [source.of("ordered", task, age, p) for p in paradigms if p.startswith(start)]
         return np.mean(found or [[math.nan]], axis=0)
 
-    def his(start: str, age: int) -> float:
-        found = [published.shah(task, p) for p in paradigms if p.startswith(start)]
-        return float(np.mean([own[age] for own in found if age < len(own)] or math.nan))
+    def his(start: str, age: int, column: str = "shah_age_{}") -> float:
+        known = [p for p in paradigms if p.startswith(start) and task == "zorro" and p in published]
+        found = [published[p].get(column.format(age), math.nan) for p in known]
+        return float(np.mean(found or math.nan))
 
     rows = [
         [
             name,
-            *(
-                f"{mean(ours(name, age))} ({mean(his(name, age))})".removesuffix(" (-)")
-                for age in ages
-            ),
-            mean(scores.of("agnostic", task, 1, name)),
+            *((ours(name, age).mean(), his(name, age)) for age in ages),
+            scores.of("agnostic", task, 1, name).mean(),
         ]
         for name in sorted(paradigms, key=lambda name: name != "all")
     ]
     print("\nFigure 3. Accuracy on minimal pairs by age, in percent. Shah's is in parentheses.")
-    print(table(["paradigm", *ages, "age-agnostic"], rows, left=1))
+    print(scores_table(["paradigm", *ages, "age-agnostic"], rows))
 
     def finding(claim: str, what: str, between: tuple, measure: Callable[[Score], Any]) -> Finding:
         others = {name: measure(partial(ours, source=own)) for name, own in baselines.items()}
@@ -136,7 +128,7 @@ def grammar(scores: Scores, baselines: dict[str, Scores], task: str) -> list[Fin
     def level(start: str, age: int, between: tuple) -> Finding:
         claim = f"Mastered by {age}" if between == MASTERED else f"Not mastered by {age}"
         found = finding(claim, f"{start}, at {age}", between, lambda score: score(start, age))
-        return found._replace(limits=PERCENT)
+        return found._replace(limits=(0, 100))
 
     def early_lead(score: Score) -> Any:
         return (score("all", 3) - score("all", 1)) - (score("all", 5) - score("all", 3))
@@ -155,26 +147,24 @@ def grammar(scores: Scores, baselines: dict[str, Scores], task: str) -> list[Fin
             "Zorro at the last age, minus age-agnostic",
             THE_SAME,
             cost_of_order(scores),
-            his("all", 5) - (published.babyberta(task, "all", "holistic") or math.nan),
+            his("all", 5) - his("all", 5, "babyberta_holistic"),
             baselines={name: cost_of_order(own) for name, own in baselines.items()},
         ),
     ]
 
 
 def glue(scores: Scores) -> list[Finding]:
-    """Figure 4."""
-    ages = scores.stages("ordered")
-    rows = [
-        [
-            name,
-            *(mean(scores.of("ordered", "glue", age, name)) for age in ages),
-            mean(scores.of("agnostic", "glue", 1, name)),
-            mean(scores.of("ordered", "glue", 1, name, "majority")),
-        ]
-        for name in scores.subsets("glue")
-    ]
+    """Figure 4. A task says something only if some model beats always guessing one label."""
+    ages, rows = scores.stages("ordered"), []
+    for name in (name for name in scores.subsets("glue") if name != "all"):
+        means = [scores.of("ordered", "glue", age, name).mean() for age in ages]
+        means.append(scores.of("agnostic", "glue", 1, name).mean())
+        majority = scores.of("ordered", "glue", 1, name, "majority").mean()
+        luck = 3 * 50 / math.sqrt(scores.items("glue", name))  # three standard errors, in points
+        is_beaten = max(means) > majority + luck
+        rows.append([name, *means, majority, "yes" if is_beaten else "no: uninformative"])
     print("\nFigure 4. GLUE's dev accuracy after fine-tuning, by age, in percent.")
-    print(table(["task", *ages, "age-agnostic", "majority label"], rows, left=1))
+    print(scores_table(["task", *ages, "age-agnostic", "majority label", "beaten?"], rows))
     gain = scores.of("ordered", "glue", ages[-1]) - scores.of("ordered", "glue", 1)
     what = "its mean, last age minus age 1"
     return [Finding("Age does not help GLUE", what, THE_SAME, gain, baselines=NO_GAIN)]
@@ -189,7 +179,7 @@ def attention(folder: Path, ages: list[int], seeds: int) -> list[Finding]:
         for age in ages
     }
     print("\nFigure 5. How much more attention linked words share than shuffled words do.")
-    print(table(["age", *ages], [["percent", *(mean(leads[age]) for age in ages)]], left=1))
+    print(scores_table(["age", *ages], [["percent", *(leads[age].mean() for age in ages)]]))
     gain = leads[ages[-1]] - leads[1]
     what = "their lead, last age minus age 1"
     return [Finding("Attention finds links", what, ABOVE_ZERO, gain, baselines=NO_GAIN)]
@@ -220,31 +210,26 @@ def embeddings(scores: Scores) -> list[Finding]:
         return scores.of("ordered", "embeddings", age, metric="silhouette")
 
     print("\nFigure 6. How well words of a kind gather in the embeddings.")
-    print(table(["age", *ages], [["silhouette", *(mean(at(age), 2) for age in ages)]], left=1))
+    row = ["silhouette", *(at(age).mean() for age in ages)]
+    print(scores_table(["age", *ages], [row], digits=2))
     quantity = "the silhouette, age 4 minus age 1"
     gain = at(4) - at(1)
     return [Finding("Words gather by 4", quantity, ABOVE_ZERO, gain, digits=2, baselines=NO_GAIN)]
 
 
 def toy_glue(folder: Path) -> Path:
-    """GLUE's files, in which every task asks whether a sentence of the toy grammar is right."""
-    pairs = [pair for found in synthetic.pairs().values() for pair in found]
-    for task in GLUE.values():
-        columns = task.header or (*task.texts, task.label)
-        (folder / task.folder).mkdir(parents=True, exist_ok=True)
-        for split, own in (("train", pairs[::2]), ("dev", pairs[1::2])):
-            rows = [] if task.header else [columns]
-            for pair in own:
-                for text, label in zip(pair, task.labels, strict=True):
-                    rows.append(tuple(label if c == task.label else text for c in columns))
-            lines = "".join("\t".join(row) + "\n" for row in rows)
-            (folder / task.folder / f"{split}.tsv").write_text(lines, encoding="utf-8")
+    """A stand-in for GLUE's task CoLA: is this sentence of the toy grammar said backwards?"""
+    texts = babylm.held_out("demo", "synthetic")
+    (folder / "CoLA").mkdir(parents=True, exist_ok=True)
+    for split, own in (("train", texts[::2]), ("dev", texts[1::2])):
+        lines = (f"toy\t1\t\t{t}\ntoy\t0\t*\t{' '.join(t.split()[::-1])}\n" for t in own)
+        (folder / "CoLA" / f"{split}.tsv").write_text("".join(lines), encoding="utf-8")
     return folder
 
 
 if __name__ == "__main__":  # With --jobs, other processes import this file.
-    options = paper_options(__doc__, SIZES)
-    folder, is_toy = options["folder"], options["recipe"] == "demo"
+    options = babylm.paper_options(__doc__, SIZES)
+    folder, is_toy = options["folder"], options["corpus"] == "synthetic"
     sentences = babylm.save_table([{"text": text} for text in LINKS], folder / "sentences.csv")
     pairs, fine_tuning = (
         ("pairs", f"glue={toy_glue(folder / 'toy')}") if is_toy else ("zorro", "glue")
@@ -255,4 +240,4 @@ if __name__ == "__main__":  # With --jobs, other processes import this file.
     findings = grammar(scores, scores.baselines(folder), pairs) + glue(scores)
     findings += attention(folder, scores.stages("ordered"), options["seeds"]) + embeddings(scores)
     print(f"\nThe figures are in {folder / 'report.html'}.")
-    print(findings_table(findings, is_toy))
+    print(babylm.findings_table(findings, is_toy))

@@ -44,6 +44,7 @@ def paper_options(about: str | None, sizes: dict[str, dict[str, Any]]) -> dict[s
     parser = _parser(about)
     parser.add_argument("--size", choices=sizes, default="laptop", help="default: %(default)s")
     parser.add_argument("--corpus", help="in place of the size's own")
+    parser.add_argument("--recipe", help="in place of the size's own")
     parser.add_argument("--seeds", type=at_least(1), help="in place of the size's own")
     parser.add_argument("--folder", type=Path, help="default: studies/SCRIPT-SIZE")
     given = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}

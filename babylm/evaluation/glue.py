@@ -247,6 +247,13 @@ def glue(request: Request) -> Iterator[Result]:
         yield summary
 
 
+def glue_seconds(request: Request) -> float:
+    """About how long all the chosen tasks take for one model."""
+    options, trained = request.options(Options()), next(request.models())
+    data = (_load(trained, name, request) for name in _checked_names(options))
+    return sum(estimate_seconds(trained, train, dev, options) for train, dev in data)
+
+
 def check_glue(folder: Path, settings: Mapping[str, Any]) -> None:
     """Refuse bad options or files without fine-tuning, as a study does before it trains."""
     for name in _checked_names(override(Options(), settings)):

@@ -19,7 +19,7 @@ from babylm.data.swaps import CORRUPTIONS
 from babylm.data.transforms import TRANSFORMS
 from babylm.evaluation.fill import fill
 from babylm.evaluation.function_words import function_words
-from babylm.evaluation.glue import check_glue, glue
+from babylm.evaluation.glue import check_glue, glue, glue_seconds
 from babylm.evaluation.inspection import attention, embeddings
 from babylm.evaluation.pairs import blimp, pairs, zorro
 from babylm.evaluation.perplexity import perplexity
@@ -70,6 +70,7 @@ class Task:
     # A study checks a task by running it on the untrained model, or else by calling this with
     # its data and its options.
     check_data: Callable[[Path, Mapping[str, Any]], object] | None = None
+    seconds: Callable[[Request], float] | None = None  # for one model, if a few items cannot tell
 
     def __call__(self, request: Request) -> Iterator[Result]:
         return self.function(request)
@@ -90,6 +91,7 @@ TASKS: dict[str, Callable[[Request], Iterator[Result]]] = {
         needs_transformer=True,
         needs_real_order=True,
         check_data=check_glue,
+        seconds=glue_seconds,
     ),
     "word-order": Task(word_order, reusable=True),
     "function-words": Task(function_words, reusable=True, needs_real_order=True),

@@ -7,7 +7,7 @@ says nothing, and the finding is *uninformative*.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,9 +18,7 @@ from babylm.lab.studies.study import study
 from babylm.runs.results import BASELINES_FOLDER, is_share
 from babylm.tables import read_csv, table
 
-ABOVE_ZERO, BELOW_ZERO = (0.0, math.inf), (-math.inf, 0.0)
 PERCENT, POINTS = (0, 100), (-100, 100)  # the limits of an accuracy, and of a difference of two
-THE_SAME = (-3, 3)  # in points. The papers say it in words, and Shah says it of a gap of 2.5.
 
 
 class Scores:
@@ -67,6 +65,13 @@ class Scores:
         """A value for each seed, in order. What was not measured is NaN."""
         by_seed = self.values.get((condition, task, subset, metric, stage), {0: math.nan})
         return np.array([by_seed[seed] for seed in sorted(by_seed)])
+
+    def items(self, task: str, subset: str) -> int:
+        """How many items are behind each accuracy."""
+        wanted = task, subset, "accuracy"
+        return min(
+            int(r["n"]) for r in self.rows if (r["task"], r["subset"], r["metric"]) == wanted
+        )
 
     def subsets(self, task: str) -> list[str]:
         """Those that have an accuracy."""
@@ -146,7 +151,29 @@ def mean_and_interval(
     return f"{mean(values, digits)} [{low:.{digits}f}, {high:.{digits}f}]"
 
 
+def scores_table(
+    header: Sequence[Any],
+    rows: Iterable[Sequence[Any]],
+    digits: int = 1,
+    limits: tuple[float, float] = PERCENT,
+) -> str:
+    """A table for the terminal. A cell may be a text, a number, or an array of each seed's value.
+
+    An array is shown as its mean and 95% interval. A pair of numbers is ours and the paper's.
+    """
+
+    def show(cell: Any) -> str:
+        if isinstance(cell, tuple):
+            return "{} ({})".format(*map(show, cell)).removesuffix(" (-)")
+        if isinstance(cell, np.ndarray):
+            return mean_and_interval(cell, digits, limits)
+        return cell if isinstance(cell, str) else mean(cell, digits)
+
+    return table(header, [list(map(show, row)) for row in rows], left=1)
+
+
 def findings_table(findings: list[Finding], is_toy: bool = False) -> str:
+    """Each finding beside the paper's figure, the best baseline's and ours, with a verdict."""
     header = ["The paper's finding", "What is measured", "It needs", "Theirs", "Baseline"]
     rows = []
     for found in findings:

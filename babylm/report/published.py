@@ -19,6 +19,14 @@ def _zorro() -> dict[str, dict[str, str]]:
     return {row["paradigm"]: row for row in rows}
 
 
+def published_zorro() -> dict[str, dict[str, float]]:
+    """For each paradigm and for `all`: `shah_age_0` to `shah_age_5`, and BabyBERTa's two scores."""
+    return {
+        name: {column: float(value) for column, value in row.items() if column != "paradigm"}
+        for name, row in _zorro().items()
+    }
+
+
 def babyberta(task: str, subset: str, scoring: str) -> float | None:
     if task == "blimp" and subset == "all":
         return BLIMP.get(scoring)

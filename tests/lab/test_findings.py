@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from babylm.lab.findings import (
-    ABOVE_ZERO,
-    BELOW_ZERO,
     Finding,
     Scores,
     findings_table,
     interval,
     mean_and_interval,
+    scores_table,
 )
 
+ABOVE_ZERO, BELOW_ZERO = (0, math.inf), (-math.inf, 0)
 stats = pytest.importorskip("scipy.stats")
 
 
@@ -64,3 +64,9 @@ def test_the_untrained_model_has_its_first_score_at_every_stage():
 
 def test_two_seeds_give_no_impossible_accuracy():
     assert mean_and_interval(np.array([56.6, 90.0])) == "73.3 [0.0, 100.0]"
+
+
+def test_each_kind_of_cell():
+    cells = ["name", 1.26, np.array([49.0, 51.0]), (60.0, 61.82), (60.0, math.nan)]
+    shown = scores_table(list("abcde"), [cells]).splitlines()[1]
+    assert shown.split("  ") == ["name", "1.3", "50.0 [37.3, 62.7]", "60.0 (61.8)", "60.0"]

@@ -141,6 +141,29 @@ def test_shahs_own_numbers_bear_out_his_findings():
     assert not any(found.agrees().startswith("yes") for found in as_untrained)
 
 
+@pytest.mark.parametrize(("best", "verdict"), [(0.54, "no: uninformative"), (0.6, "yes")])
+def test_a_glue_task_counts_only_if_a_model_beats_the_majority_label(best, verdict, capsys):
+    """With 900 rows, three standard errors are 5 points."""
+    cells = [("ordered", 1, 0.5), ("ordered", 2, best), ("agnostic", 1, 0.5)]
+    rows = [
+        {"condition": name, "task": "glue", "subset": "sst2", "stage": stage, "seed": 0, "n": 900}
+        | {"metric": metric, "value": value}
+        for name, stage, accuracy in cells
+        for metric, value in (("accuracy", accuracy), ("majority", 0.5))
+    ]
+    runpy.run_path(str(ROOT / "experiments/shah.py"))["glue"](Scores(rows))
+    assert capsys.readouterr().out.endswith(f" {verdict}\n")
+
+
+@pytest.mark.parametrize("name", ["shah", "fung"])
+def test_a_papers_script_uses_only_the_public_interface(name):
+    source = (ROOT / "experiments" / f"{name}.py").read_text("utf-8")
+    imported = re.findall(r"^from (babylm\S*) import (.*)", source, re.M)
+    used = re.findall(r"\bbabylm\.(\w+)", source)
+    used += [name for _, names in imported for name in names.split(", ")]
+    assert {module for module, _ in imported} == {"babylm"} and set(used) <= set(package.__all__)
+
+
 @pytest.mark.slow
 def test_the_minimal_trainer_ends_with_the_weights_of_train_py(babylm, capsys):
     minimal = runpy.run_path(str(ROOT / "experiments/minimal.py"))

@@ -21,6 +21,7 @@ from helpers import CASES, ROOT, SAMPLES, write
 from babylm import recipes
 from babylm.cli.main import main
 from babylm.data import synthetic
+from babylm.evaluation.glue import TASKS as GLUE
 from babylm.lab import corpus_tools
 
 pytest.importorskip("scipy")
@@ -113,10 +114,13 @@ def stand_ins(tmp_path, monkeypatch, speech, tokenizer):
     for name in ("wordbank", "wordbank-french"):
         write(home / name / "words.csv", "definition,16,30\nthis,0.4,1\nthese,0.3,1\nthe,0.2,1\n")
     write(home / "concreteness/ratings.csv", "Word,Conc.M\ndog,5\nball,5\n")
-    for file in runpy.run_path(str(ROOT / "experiments/shah.py"))["toy_glue"](home / "glue").glob(
-        "*/*"
-    ):
-        write(file, "\n".join(file.read_text("utf-8").splitlines()[:5]))
+    for task in GLUE.values():
+        columns = task.header or (*task.texts, task.label)
+        lines = [] if task.header else ["\t".join(columns)]
+        for label, text in zip(task.labels * 2, speech[0].utterances, strict=False):
+            lines.append("\t".join(label if name == task.label else text for name in columns))
+        for split in ("train", "dev"):
+            write(home / "glue" / task.folder / f"{split}.tsv", "\n".join(lines))
 
     shutil.copytree(SAMPLES, "data/samples")
     shutil.copytree(home / "childes", "my-transcripts")

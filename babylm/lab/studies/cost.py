@@ -60,11 +60,14 @@ class Stopwatch:
     def _test_seconds(self, task: str, state: Checkpoint, text: Text) -> float:
         """Test ever more items until that takes a while, and scale up to all of them."""
         name = task.partition("=")[0]
-        if task_named(name).check_data:  # These cannot run on an untrained model.
-            return 0.0
         untrained = Trained.from_checkpoint(replace(state, finished=True), self.device)
         request = as_planned(self.plan, task, Request.of(untrained))
         request.text = Heard(text, state.config)
+        models = len(text.stages) + 1 if self.plan.stage == "all" else 1
+        if estimate := task_named(name).seconds:
+            return estimate(request) * models
+        if task_named(name).needs_training:
+            return 0.0
 
         def take(**changes: Any) -> tuple[int, float]:
             """How many items the task had, and how many seconds it took."""
@@ -84,7 +87,7 @@ class Stopwatch:
         if before < done and limit != request.limit:
             with suppress(UserError):  # A unigram counts the items quickly, if the task takes one.
                 seconds *= take(baseline="unigram", scoring=None, brief=True)[0] / done
-        return seconds * (len(text.stages) + 1 if self.plan.stage == "all" else 1)
+        return seconds * models
 
 
 def _step_seconds(state: Checkpoint, text: Text, hardware: Hardware) -> float:

@@ -128,6 +128,13 @@ def test_a_new_task_on_trained_cells_is_estimated_to_need_no_training(babylm, sm
     assert "1 of 1 cells are to do: about 0 s of training" in printed.err
 
 
+def test_the_estimate_includes_glue(babylm, small, monkeypatch):
+    monkeypatch.setattr("babylm.evaluation.glue.estimate_seconds", lambda *given: 3600)
+    glue = ["--task", f"glue={SAMPLES / 'glue'}", "--task-set", "glue.tasks=sst2"]
+    printed = babylm("study", "s", *small, "--seeds", 2, "--condition", "age", *glue, "--dry-run")
+    assert "2.0 h with their tests" in printed.err
+
+
 @pytest.mark.slow
 def test_a_task_can_have_a_limit_of_its_own(babylm, small):
     def limits():
