@@ -196,6 +196,7 @@ def test_every_curriculum_ends_on_the_same_tenth(monkeypatch):
 
 
 def test_curricula(experiment, no_report, tmp_path):
+    pytest.importorskip("matplotlib")
     before = dict(stages.ORDERS)
     write(tmp_path / "data-home/zorro/agreement_one.txt", "a dogs .\na dog .\n")
     try:
@@ -204,6 +205,7 @@ def test_curricula(experiment, no_report, tmp_path):
         for name in stages.ORDERS.keys() - before:
             del stages.ORDERS[name]
     assert printed.count("short-first") == 6 and printed.count("Zorro's agreement") == 2
+    assert Path(printed.split("Figure: ")[1].strip()).exists()
 
 
 def test_boundaries_and_words_are_scored_as_by_hand():
