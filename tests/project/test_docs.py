@@ -16,7 +16,7 @@ from babylm.cli.main import make_parser
 from babylm.runs.folder import Run
 
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXTEND = (ROOT / "docs" / "extend.md").read_text(encoding="utf-8")
+EXTEND = (ROOT / "docs" / "extend.md").read_text(encoding="utf-8").replace("\\\n", " ")
 CHANGES = re.findall(r"```python\n# (\S+)\n([^\0]*?)```\n\n(?:    python (.*?)\n)?", EXTEND)
 
 
@@ -145,6 +145,12 @@ def test_every_command_has_flags_that_exist():
     for command in commands:
         first, *rest = shlex.split(command, comments=True)
         make_parser().parse_args([first.removesuffix(".py"), *rest])
+
+
+def test_the_pages_are_wrapped_as_the_code_is():
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+        too_long = [line for line in page.read_text("utf-8").splitlines() if len(line) > 100]
+        assert not too_long, page.name
 
 
 def test_links_lead_to_files():
