@@ -2,10 +2,12 @@
 
     python experiments/minimal.py
 
-It takes a few seconds, on a toy corpus in which each of three years brings a new rule of grammar.
-It calls the same functions as train.py, and ends with the same weights. train.py adds logs,
-validation and checkpoints. It also reads other formats, and applies the settings that filter or
-change the text.
+It takes ten seconds, on a toy corpus in which each of three years brings a new rule of grammar. The
+loss jumps at the start of each year, because that year's words are new.
+
+It calls the same functions as train.py, which would end with the same weights if you gave it these
+settings. train.py adds logs, validation and checkpoints. It also reads other formats, and applies
+the settings that filter or change the text.
 """
 
 import csv
@@ -28,7 +30,7 @@ TOY = Path(__file__).parents[1] / "data" / "samples" / "toy"
 
 # Every setting that is not named here has the value in Shah's paper.
 config = Config(
-    data=DataConfig(corpus=str(TOY / "speech.csv"), tokenizer="train"),
+    data=DataConfig(corpus=str(TOY / "speech.csv"), tokenizer="train"),  # "train": learn a new one
     model=ModelConfig(layers=2, width=64, heads=4, feed_forward=128, dropout=0.0),
     training=TrainingConfig(batch_size=32, passes=20, learning_rate=3e-3, warmup=(0.1,)),
 )
@@ -43,7 +45,7 @@ transcript = np.array([int(row["transcript"]) for row in rows])
 
 # 2. Hold some transcripts out, learn a tokenizer from the others, and make a stage of each year.
 stage_number = stage_of_age(months, config.data)
-part = hold_out(transcript, stage_number, config.data)
+part = hold_out(transcript, stage_number, config.data)  # for each utterance: TRAIN, or held out
 tokenizer = train_tokenizer(texts[part == TRAIN].tolist(), config.data.vocab_size)
 utterances = Utterances(tokenizer.encode(texts.tolist()), transcript, stage_number, part)
 stages = split_by_age(utterances, tokenizer, config)
@@ -53,12 +55,13 @@ with open(TOY / "pairs.csv", encoding="utf-8") as file:
     pairs = [(row["sentence_good"], row["sentence_bad"]) for row in csv.DictReader(file)]
 
 # 4. Train on each year in turn. Only the weights carry over: each year has a new optimizer.
+# The scoring "pll" masks each token of a sentence in turn, and adds up their surprisals.
 model = Model(config, tokenizer).to(hardware.device)
 print(f"untrained: {pair_accuracy(model, tokenizer, pairs, 'pll'):.0%} of the pairs are right")
 for stage in stages:
     optimizer = Optimizer(model, config.training, hardware)
     for step, losses in train_stage(model, optimizer, stage, tokenizer, config):
-        if step % 200 == 0:
+        if step % 200 == 0:  # `losses` has one value for each objective. Here there is just one.
             print(f"    step {step} of {stage.steps}: the loss is {losses.sum():.2f}")
     accuracy = pair_accuracy(model, tokenizer, pairs, "pll")
     print(f"after year {stage.number}: {accuracy:.0%} of the pairs are right")

@@ -122,8 +122,8 @@ def train(
     print_scores(run, state, text)
     _write_report(run)
     if state.config.data.corpus == synthetic.NAME:
-        print("\nThat corpus was a toy grammar, in which each year brings a new rule. Counting")
-        print("trigrams finds all but the last: `the dog near the cats has a ball`.")
+        print("\nThat corpus was a toy grammar, and each year brought new rules. A trigram learns")
+        print("every rule but agreement across a phrase, as in `the dog near the cats has a ball`.")
         print("For real child-directed speech (it downloads), run:")
         print("  python train.py --recipe lab")
         if HAS_LAB:

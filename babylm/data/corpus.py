@@ -82,6 +82,8 @@ def find_corpus(settings: DataConfig) -> tuple[list[File], list[str], Counter[st
     formats = [FORMATS[settings.format]] if settings.format else FORMATS.values()
     suffixes = {suffix for _, suffixes in formats for suffix in suffixes}
     path, unreadable = locate(settings.corpus), list[UserError]()
+    if (path / "text.npz").exists() and (path / "config.json").exists():
+        raise UserError(f"{settings.corpus} is a run's folder. Give the corpus that it trained on.")
     found = find_files(path, None if settings.corpus in TERMS else unreadable)
     named = settings.format and len(found) == 1 and not other_kind(found[0])
     files = found if named else [file for file in found if file.suffix in suffixes]

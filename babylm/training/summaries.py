@@ -99,6 +99,7 @@ def print_plan(
         row["warm-up"] = min(stage.steps, max(0, schedule.warmup - start))
         rows.append(row)
     if rows:
+        say("Each stage's speech, and the part that it trains on. A pass is one epoch.")
         say(table(list(rows[0]), [list(row.values()) for row in rows]) + "\n")
 
 
@@ -116,8 +117,10 @@ def print_scores(run: Run, end: Checkpoint, text: Text) -> None:
             for row in validations
         ]
         test = next((row["grammar_test"] for row in validations if "grammar" in row), "not scored")
-        print(f"Grammar ({test}) beside a trigram's, and perplexity on new text, by stage:")
-        print(table(["stage", "grammar", "trigram", *ages], rows))
+        print("\n" + table(["stage", "grammar", "trigram", *ages], rows))
+        print(f"grammar: the share of minimal pairs that the model gets right ({test}).")
+        print("trigram: the same, for a learner that only counts runs of three tokens.")
+        print("The rest: perplexity on held-out speech. It is high for an age that is yet to come.")
     if not end.has_finished(text.stages[-1].number):
         where = "after" if end.finished else "in"
         print(f"\nSaved {where} stage {end.stage}, at step {end.step:,}. To go on:")

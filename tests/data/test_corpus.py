@@ -53,3 +53,8 @@ def test_one_unreadable_file_among_many_is_named_and_skipped(tmp_path):
     corpus = read_corpus(DataConfig(corpus="c"))
     assert corpus.left_out == {"unreadable file": 1}
     assert "bad_age_1.txt" in corpus.notes[0]
+
+
+def test_a_runs_folder_is_refused_as_a_corpus(run):
+    with pytest.raises(UserError, match="a run's folder"):
+        read_speech(DataConfig(str(run)))

@@ -146,6 +146,7 @@ def test_a_pages_commands(page, stand_ins, no_report):
     if page.name in (
         "children.md",
         "design-a-test.md",
+        "play.md",
         "results.md",
         "sharing.md",
     ):  # They begin with a run.

@@ -59,9 +59,11 @@ def sentence(run: LoadedRun, text: str) -> Answer:
 def pair(run: LoadedRun, good: str, bad: str, off: Sequence[Head] = ()) -> Answer:
     """The margin is the second sentence's surprisal minus the first's. `off` lists heads."""
     texts, margin = _typed_pair(run, good, bad)
-    counts = run.word_counts[-1] if run.word_counts else None
+    words = dict.fromkeys(words_in(*texts))
+    unheard = [[word for word in words if not counts[word]] for counts in run.word_counts or []]
     answer: Answer = {"ages": run.ages, "read_as": texts}
-    answer["unheard"] = [w for w in dict.fromkeys(words_in(*texts)) if counts and not counts[w]]
+    answer["unheard"] = unheard[-1] if unheard and run.last.stage else []
+    answer["too_young"] = sum(map(bool, unheard))  # the ages by which it had not heard every word
     answer["model"] = list(map(margin, run.scorers))
     answer["trigram"] = run.trigrams and list(map(margin, run.trigrams))
     if off:
@@ -227,6 +229,7 @@ def about(run: LoadedRun) -> Answer:
         "name": run.name,
         "kind": kind,
         "causal": run.last.causal,
+        "continues": run.last.config.next_token.share > 0,
         "ages": run.ages,
         "notes": notes,
     }

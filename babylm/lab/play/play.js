@@ -171,7 +171,7 @@ const SERIES = {
 };
 
 function drawPair(answer, n) {
-  const { ages, unheard, read_as: [first, second] } = answer;
+  const { ages, read_as: [first, second] } = answer;
   const names = Object.keys(SERIES).filter((name) => answer[name]);
   const lines = names.map((name) => {
     const line = row(`${SERIES[name].mark} ${SERIES[name].label}`,
@@ -182,21 +182,25 @@ function drawPair(answer, n) {
   const table = make("table", { class: "numbers margins" }, headerRow(["", ...ages]), lines);
   const width = Math.min(620, byId("pair-answer").children[n].clientWidth);
   return [
-    make("p", { class: "verdict", role: "status" }, verdict(ages, answer.model)),
+    make("p", { class: "verdict", role: "status" }, verdict(answer)),
     marginChart(ages, names.map((name) => ({ ...SERIES[name], values: answer[name] })), width),
     scrolling("Margins by age", table),
-    make("p", { class: "note" }, `It read them as “${first}” and “${second}”. `,
-      unheard.length ? make("b", {}, `It never heard: ${unheard.join(", ")}.`) : ""),
+    make("p", { class: "note" }, `It read them as “${first}” and “${second}”.`),
   ];
 }
 
-function verdict(ages, margins) {
+function verdict({ ages, model: margins, unheard, too_young }) {
   const last = margins.at(-1);
   if (ages.at(-1) === "untrained") return "It has learned nothing yet, so any preference is luck.";
   const when = ages.at(-1) === "trained" ? "Once trained" : `At ${ages.at(-1)}`;
   if (Math.abs(last) < 0.005) return `${when}, it has no preference.`;
   const preference = `it prefers the ${last > 0 ? "first" : "second"} sentence`;
-  const since = margins.findLastIndex((margin) => margin * last <= 0) + 1;
+  if (unheard.length) {
+    return `It never heard: ${unheard.join(", ")}. ${when}, ${preference}, but that may be luck.`;
+  }
+  // A preference from before it had heard the words is luck too. Every word is new when untrained.
+  const lastOther = margins.findLastIndex((margin) => margin * last <= 0);
+  const since = Math.max(lastOther + 1, too_young > 1 ? too_young : 0);
   if (since && since === ages.length - 1) return `${when}, ${preference}.`;
   if (since) return `From ${ages[since]} on, ${preference}.`;
   return `At every age, ${preference}. It did so even untrained, by luck or because it is ` +
@@ -387,6 +391,7 @@ async function start() {
   for (const name of Object.keys(PANELS)) {
     byId(`${name}-answer`).append(...runs.map(() => make("div", {})));
   }
+  byId("going-on").hidden = !runs.some((run) => run.continues);
   byId("start-label").textContent = runs.every((run) => run.causal)
     ? "Type the start of a sentence"
     : "Type a sentence, with ___ for the word to guess";

@@ -1,5 +1,6 @@
 """The page in a real browser. These need Playwright, and a Chromium on the PATH."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -53,6 +54,14 @@ def test_typing_shows_the_models_own_numbers(page, serve, gpt):
     for text, said in (("", "Type a sentence."), ("dog " * 99, "too long")):
         page.get_by_label("Type a sentence").fill(text)
         expect(page.locator("#sentence-answer")).to_contain_text(said)
+
+
+def test_no_preference_is_called_learned_before_its_words_were_heard(page, serve, gpt):
+    visit(page, serve(gpt).address)
+    verdict = page.locator("#pair-answer .verdict")
+    expect(verdict).to_contain_text(re.compile("age [23]"))  # Age 1 has no `the` or `are`.
+    page.get_by_label("Second, a bad one").fill("the zebra are happy .")
+    expect(verdict).to_contain_text(re.compile("^It never heard: zebra.*luck"))
 
 
 def test_a_head_is_switched_off_by_keyboard_and_the_address_keeps_it(page, browser, serve, gpt):
