@@ -130,3 +130,11 @@ def gpt(corpus, tmp_path_factory):
 def no_trial_steps(monkeypatch):
     """For a test that watches every step, and so would see those of the fingerprint too."""
     monkeypatch.setattr("babylm.training.start.first_steps", lambda config, tokenizer: {})
+
+
+@pytest.fixture
+def six_constructions(monkeypatch):
+    """The toy grammar on which the recipes' numbers were pinned."""
+    monkeypatch.setattr(synthetic, "CONSTRUCTIONS", dict(synthetic.CONSTRUCTIONS))
+    synthetic.pairs()  # It is cached, so it must not first be made from only six.
+    del synthetic.CONSTRUCTIONS["age_6-agreement_across_a_phrase"]

@@ -96,6 +96,7 @@ class Screen:
     added: dict[str, list[str]]  # the sentences of each kind that is not
     tests: Mapping[str, Mapping[str, Any]]
     limit: int | None
+    within_budget: frozenset[str]  # the utterances that a run hears if it leaves nothing out
 
 
 def screen(
@@ -125,6 +126,7 @@ def screen(
 
     with quietly():
         everything = search_by_age(config, ".")["utterances"]
+        usual = search_by_age(config, ".", as_trained=True)["utterances"]
         untrained, text = start_new(config)
     removed = {}
     for name, kind in kinds.items():
@@ -137,7 +139,7 @@ def screen(
         largest = max(text.stages, key=lambda stage: words_heard(stage, config, text.tokenizer))
         config = override(config, {"data.add_stage": largest.number})
     own = {name: list(sentences) for name, sentences in (added or {}).items()}
-    plan = Screen(Path(folder).expanduser(), config, removed, own, tests, limit)
+    plan = Screen(Path(folder).expanduser(), config, removed, own, tests, limit, frozenset(usual))
     record = _record_of(plan, untrained, text)
     jobs = jobs or default_jobs()
     seconds = (_SECONDS[0] + _SECONDS[1] * words) * len(design) / jobs
@@ -233,6 +235,8 @@ def _run(plan: Screen, seed: int, heard: set[str]) -> dict[str, float]:
 
 def _train(plan: Screen, seed: int, heard: set[str], place: Path) -> Run:
     gone = {text for name, found in plan.removed.items() if name not in heard for text in found}
+    if gone.isdisjoint(plan.within_budget):  # A removal that changes nothing would be refused.
+        gone = set()
     added = [text for name, sentences in plan.added.items() if name in heard for text in sentences]
     changes: dict[str, Any] = {"seed": seed}
     for key, mark, texts in (("remove", "@", sorted(gone)), ("add", "", added)):

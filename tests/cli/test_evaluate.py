@@ -11,7 +11,7 @@ def test_json_rows_follow_the_contract(babylm, run):
     rows = babylm("evaluate", "pairs", "--limit", 2, "--json").json()
     assert list(rows[0])[:6] == ["stage", "task", "subset", "metric", "value", "n"]
     overall = [row for row in rows if (row["subset"], row["metric"]) == ("all", "accuracy")]
-    assert [(r["stage"], r["n"], r["limit"]) for r in overall] == [(n, 12, 2) for n in range(4)]
+    assert [(r["stage"], r["n"], r["limit"]) for r in overall] == [(n, 14, 2) for n in range(4)]
 
 
 def test_several_runs_go_into_one_file(babylm, run, tmp_path):

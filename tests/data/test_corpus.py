@@ -57,4 +57,4 @@ def test_one_unreadable_file_among_many_is_named_and_skipped(tmp_path):
 
 def test_a_runs_folder_is_refused_as_a_corpus(run):
     with pytest.raises(UserError, match="a run's folder"):
-        read_speech(DataConfig(str(run)))
+        heard(run)

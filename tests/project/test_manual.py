@@ -163,7 +163,7 @@ def test_a_pages_commands(page, stand_ins, no_report):
 def test_the_quick_try_of_an_experiment(no_report, monkeypatch, capsys):
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
     flags = re.search(
-        r"add `(--corpus synthetic.*?)`", (ROOT / "docs/experiments.md").read_text("utf-8")
+        r"add\s`(--corpus synthetic.*?)`", (ROOT / "docs/experiments.md").read_text("utf-8")
     )
     run("experiments/wug.py", *flags[1].split())
     assert capsys.readouterr().out.count("`are` then beats `is`") >= 4

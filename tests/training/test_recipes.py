@@ -14,7 +14,7 @@ STEPS = json.loads(Path(__file__).with_name("pinned-steps.json").read_text())
 
 @pytest.mark.parametrize("recipe", STEPS)
 @pytest.mark.slow
-def test_the_first_steps_give_the_same_losses_and_weights(recipe):
+def test_the_first_steps_give_the_same_losses_and_weights(recipe, six_constructions):
     pinned = STEPS[recipe]
     trained, text = untrained(override(get_recipe(recipe), pinned["changes"]))
     take = stepper(trained.model, trained.config, text.stages[0], text.tokenizer)

@@ -20,7 +20,7 @@ PINNED = {"lab": (28.079, 53.561), "lab-large": (31.316, 59.23)}
 
 @pytest.mark.slow
 @pytest.mark.parametrize("recipe", PINNED)
-def test_the_first_stage_gives_the_same_surprisals(recipe):
+def test_the_first_stage_gives_the_same_surprisals(recipe, six_constructions):
     model = babylm.train(recipe, settings=SMALL, stage=1, device="cpu")
     surprisals = model.surprisal(["look at these dogs .", "look at this wugs ."])
     assert list(surprisals) == pytest.approx(PINNED[recipe], rel=2e-3)
