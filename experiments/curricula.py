@@ -66,7 +66,7 @@ def draw(results: dict[str, list[dict]], path: Path) -> None:
 
 
 if __name__ == "__main__":  # With --jobs, other processes import this file.
-    options = babylm.experiment_options(__doc__, words=500_000, seeds=14)
+    options = babylm.experiment_options(__doc__, words=500_000, seeds=12)
     folder = options.pop("folder")
     # So few words need small batches, or the model would take too few steps to learn grammar.
     defaults = {"training.batch_tokens": 1024, "training.validation_limit": 50}
