@@ -14,27 +14,22 @@ BLIMP = {"holistic": 60.0, "pll": 61.0}
 
 
 @cache
-def _zorro() -> dict[str, dict[str, str]]:
-    rows = read_csv(Path(__file__).with_name("published_zorro.csv"))
-    return {row["paradigm"]: row for row in rows}
-
-
 def published_zorro() -> dict[str, dict[str, float]]:
     """For each paradigm and for `all`: `shah_age_0` to `shah_age_5`, and BabyBERTa's two scores."""
     return {
-        name: {column: float(value) for column, value in row.items() if column != "paradigm"}
-        for name, row in _zorro().items()
+        row["paradigm"]: {name: float(value) for name, value in row.items() if name != "paradigm"}
+        for row in read_csv(Path(__file__).with_name("published_zorro.csv"))
     }
 
 
 def babyberta(task: str, subset: str, scoring: str) -> float | None:
     if task == "blimp" and subset == "all":
         return BLIMP.get(scoring)
-    value = _zorro().get(subset, {}).get(f"babyberta_{scoring}") if task == "zorro" else None
-    return float(value) if value else None
+    row = published_zorro().get(subset, {}) if task == "zorro" else {}
+    return row.get(f"babyberta_{scoring}")
 
 
 def shah(task: str, subset: str) -> list[float]:
     """By age, from 0."""
-    row = _zorro().get(subset, {}) if task == "zorro" else {}
-    return [float(value) for column, value in row.items() if column.startswith("shah")]
+    row = published_zorro().get(subset, {}) if task == "zorro" else {}
+    return [value for column, value in row.items() if column.startswith("shah")]
