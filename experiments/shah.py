@@ -46,7 +46,7 @@ SIZES = {
         "task_options": {"glue": {"tasks": "cola", "epochs": 1, "learning_rate": 1e-3}},
     },
     "laptop": {
-        "cost": "about two hours of one core, GLUE included",
+        "cost": "hours of one core. The estimate below includes GLUE",
         "recipe": "quick",
         "corpus": "aochildes",
         "seeds": 5,
