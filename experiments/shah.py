@@ -101,10 +101,12 @@ def grammar(scores: Scores, baselines: dict[str, Scores], task: str) -> list[Fin
         found = [source.of("ordered", task, age, p) for p in paradigms if p.startswith(start)]
         return np.mean(found or [[math.nan]], axis=0)
 
-    def his(start: str, age: int, column: str = "shah_age_{}") -> float:
+    def as_published(start: str, column: str) -> float:
         known = [p for p in paradigms if p.startswith(start) and task == "zorro" and p in published]
-        found = [published[p].get(column.format(age), math.nan) for p in known]
-        return float(np.mean(found or math.nan))
+        return float(np.mean([published[p].get(column, math.nan) for p in known] or math.nan))
+
+    def his(start: str, age: int) -> float:
+        return as_published(start, f"shah_age_{age}")
 
     rows = [
         [
@@ -147,7 +149,7 @@ def grammar(scores: Scores, baselines: dict[str, Scores], task: str) -> list[Fin
             "Zorro at the last age, minus age-agnostic",
             THE_SAME,
             cost_of_order(scores),
-            his("all", 5) - his("all", 5, "babyberta_holistic"),
+            his("all", 5) - as_published("all", "babyberta_holistic"),
             baselines={name: cost_of_order(own) for name, own in baselines.items()},
         ),
     ]

@@ -69,6 +69,11 @@ class Text:
     about: dict[str, Any]  # counts and notes, for the plan and the report
     digest: str  # of every token and step, which ties a checkpoint to its text
 
+    @property
+    def has_words(self) -> bool:
+        """False if a transform ran the words together, so that they cannot be counted."""
+        return not self.about.get("joined_words")
+
 
 def make_text(config: Config, tokenizer: Tokenizer | None = None) -> Text:
     """Tokenize with `tokenizer`, or else with the one that the settings name."""
@@ -218,6 +223,7 @@ def _about(
         "corpus_digest": sources.digest(),
         "left_out": dict(about["left_out"] + context.left_out),
         "left_after": left_after,
+        "joined_words": context.joined_words,
         "marks": sorted({*usual_marks(counts_in(TRAIN)), *usual_marks(counts_in(DOSE))}),
         "removed": removed.tolist(),  # at the place of each stage's number
         "trained_on": sorted({speech.transcripts[n].name for n in set(speech.transcript[rows])}),

@@ -149,6 +149,7 @@ class Context:
     tokenizer: Tokenizer
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    joined_words: bool = False  # A transform ran words together, so they cannot be counted.
     _tokens: Sequences | None = None
 
     def texts(self, text: Sequences) -> Iterator[str]:
@@ -157,6 +158,10 @@ class Context:
     def words(self, text: Sequences) -> np.ndarray:
         """How many words each utterance has, without its punctuation."""
         return text.total(np.array(list(map(is_word, self.sources.vocabulary)))[text.ids])
+
+    def letters(self, text: Sequences) -> np.ndarray:
+        """How many characters each utterance has, without its spaces."""
+        return text.total(np.array(list(map(len, self.sources.vocabulary)))[text.ids])
 
     def tokens(self, text: Sequences) -> np.ndarray:
         """How many tokens each utterance has."""

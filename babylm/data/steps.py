@@ -206,6 +206,9 @@ def transform(utterances: SourcedUtterances, context: Context) -> SourcedUtteran
             f"data.transform={config.data.transform} makes an utterance of {longest} tokens, which "
             "is longer than model.max_tokens. Raise that."
         )
+    has_fewer_items = text.lengths < utterances.text.lengths
+    has_every_letter = context.letters(text) >= context.letters(utterances.text)
+    context.joined_words = bool((has_fewer_items & has_every_letter).any())
     return replace(utterances, text=text)
 
 

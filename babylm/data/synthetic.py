@@ -20,7 +20,7 @@ from typing import NamedTuple
 from babylm.data.transcript import Transcript
 
 NAME = "synthetic"
-YEARS, TRANSCRIPTS_PER_AGE, UTTERANCES_PER_TRANSCRIPT = 6, 20, 200
+TRANSCRIPTS_PER_AGE, UTTERANCES_PER_TRANSCRIPT = 20, 200
 PAIRS_PER_CONSTRUCTION = 200
 
 
@@ -90,15 +90,18 @@ def agreement_across_a_phrase(rng: random.Random) -> Contrast:
     return Contrast(frame, (noun, noun + "s"), ("has", "have"))
 
 
-# A name starts with the stage in which its construction is first heard.
+NEW_IN_EACH_YEAR = [
+    [demonstrative],
+    [subject_verb],
+    [verb_form],
+    [reflexive],
+    [article],
+    [transitivity, agreement_across_a_phrase],
+]
 CONSTRUCTIONS: dict[str, Callable[[random.Random], Contrast]] = {
-    "age_1-demonstrative": demonstrative,
-    "age_2-subject_verb": subject_verb,
-    "age_3-verb_form": verb_form,
-    "age_4-reflexive": reflexive,
-    "age_5-article": article,
-    "age_6-transitivity": transitivity,
-    "age_6-agreement_across_a_phrase": agreement_across_a_phrase,
+    f"age_{year}-{construction.__name__}": construction
+    for year, new in enumerate(NEW_IN_EACH_YEAR, 1)
+    for construction in new
 }
 
 
@@ -129,7 +132,7 @@ def transcripts(constructions: Collection[str] = CONSTRUCTIONS) -> list[Transcri
     rng = random.Random(0)
     held_out = {good for paradigm in pairs().values() for good, _ in paradigm}
     corpus, known = [], ""
-    for year in range(YEARS):
+    for year in range(len(NEW_IN_EACH_YEAR)):
         new = [name for name in constructions if name.startswith(f"age_{year + 1}-")]
         known += " " + " ".join(new)
         for index in range(TRANSCRIPTS_PER_AGE):

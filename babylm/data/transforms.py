@@ -65,11 +65,6 @@ TRANSFORMS: dict[str, Callable[[list[str], Generator], list[str]]] = {
 }
 
 
-def keeps_words_apart(name: str | None) -> bool:
-    """If not, the words of the training text can no longer be counted."""
-    return name != "no-spaces"
-
-
 def transform_items(
     name: str, items: list[str], rng: Generator, in_phonemes: bool = False
 ) -> list[str]:

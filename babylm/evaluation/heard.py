@@ -29,6 +29,7 @@ class Heard:
         self.tokenizer = text.tokenizer
         self.mix_validation = text.mix_validation
         self.about = text.about
+        self.has_words = text.has_words
         self.config = config
         self._counts: dict[int, Counter[str]] = {}  # by stage
 

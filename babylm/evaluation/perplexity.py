@@ -19,7 +19,6 @@ from babylm.data.masking import MASKING_RULES
 from babylm.data.sequences import IGNORE, Sequences
 from babylm.data.stages import Split, Stage
 from babylm.data.tokens import as_keys, extra_nats, join, words_per_sequence
-from babylm.data.transforms import keeps_words_apart
 from babylm.evaluation.learner import Scorer, TokenLearner
 from babylm.evaluation.request import Request
 from babylm.evaluation.scoring import Question, TokenSurprisals, ask
@@ -173,12 +172,11 @@ def perplexity(request: Request) -> Iterator[Result]:
             subsets[first] = np.arange(len(texts)) < from_first
             subsets[second] = ~subsets[first]
         words = words_per_sequence(trained.tokenizer, texts)
-        has_words = keeps_words_apart(trained.config.data.transform)
         for subset, among in subsets.items():
             for suffix, which in (("", among), ("_new", among & new)):
                 value = losses.perplexity(which) or np.nan
                 result.add(subset, f"perplexity{suffix}", value, which.sum())
-                if causal and has_words and subset != "short":  # This one compares tokenizers.
+                if causal and heard.has_words and subset != "short":  # It compares tokenizers.
                     per_word = losses.nats[which].sum() / (words[which].sum() or np.nan)
                     result.add(subset, f"nats_per_word{suffix}", per_word, which.sum())
         result.add("all", "share_new", new.mean(), len(new))

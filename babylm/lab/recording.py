@@ -92,8 +92,8 @@ def recording(request: Request) -> Iterator[Result]:
             f"{trained.config.data.corpus} has no transcript with an age that the run trained on, "
             "by their names. This needs a corpus with ages, as it was when the run began."
         )
-    if subject.stage != _stage_of(own.months, trained.config.data):
-        notice(f"The surprisals are from stage {subject.stage}, which is not that of this age.")
+    if _stage_of(own.months, trained.config.data) not in (subject.stage, np.inf):
+        notice(f"The surprisals are from stage {subject.stage}, which does not cover this age.")
     method = {"data": request.data_name(), "limit": request.limit}
     method |= {"options": changes} if (changes := request.changed(Recorded())) else {}
     result = Result("recording", subject.stage, subject.method | method)

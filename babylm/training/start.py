@@ -25,7 +25,7 @@ from babylm.data.prepare import LEARNED, Text, make_text
 from babylm.data.speech import check_pattern
 from babylm.data.stages import ORDERS
 from babylm.data.swaps import CORRUPTIONS
-from babylm.data.transforms import TRANSFORMS, keeps_words_apart
+from babylm.data.transforms import TRANSFORMS
 from babylm.hardware import Hardware
 from babylm.messages import UserError, notice, suggest
 from babylm.model.registry import build_model, require_known_kind
@@ -223,7 +223,7 @@ def begin(run: Run, state: Checkpoint, text: Text, hardware: Hardware, command: 
         "precision": hardware.precision,
         "processes": distributed.processes(),
     }
-    countable = text.stages if keeps_words_apart(config.data.transform) else []
+    countable = text.stages if text.has_words else []
     meta = {
         "data_digest": text.about["corpus_digest"],
         "inputs": input_digests(config) if is_new else run.meta().get("inputs", {}),

@@ -7,7 +7,6 @@ from babylm.config import Config, for_stage
 from babylm.data.doses import words_heard
 from babylm.data.manipulations import describe_manipulations
 from babylm.data.prepare import Text
-from babylm.data.transforms import keeps_words_apart
 from babylm.hardware import Hardware
 from babylm.messages import notice
 from babylm.model.sdpa import uses_sdpa
@@ -90,7 +89,7 @@ def print_plan(
         if any(text.about["removed"]):
             row["utterances removed"] = text.about["removed"][stage.number]
         row["words"] = words[stage.number]
-        if keeps_words_apart(config.data.transform):
+        if text.has_words:
             row["train words"] = words_heard(stage, config, text.tokenizer)
         row["train sequences"] = len(train)
         row["train tokens"] = int(train.lengths.sum())

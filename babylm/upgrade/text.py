@@ -186,7 +186,8 @@ def _whole(settings: DataConfig) -> DataConfig:
 
 def old_constructions() -> list[str]:
     """The toy grammar had one for each year, and no agreement across a phrase."""
-    return list(synthetic.CONSTRUCTIONS)[:6]
+    names = "demonstrative", "subject_verb", "verb_form", "reflexive", "article", "transitivity"
+    return [f"age_{year}-{name}" for year, name in enumerate(names, 1)]
 
 
 def _read_as_in_format_2(settings: DataConfig) -> Speech:

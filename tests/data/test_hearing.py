@@ -12,7 +12,7 @@ from babylm.data.doses import words_heard
 from babylm.data.normal_form import count_words
 from babylm.data.sequences import Sequences
 from babylm.data.tokens import join, texts_of
-from babylm.data.transforms import TRANSFORMS, keeps_words_apart, transform_items
+from babylm.data.transforms import TRANSFORMS, transform_items
 from babylm.training.start import start_new
 
 WUGS = ["look these wugs are here .", "wugs !", "i see these wugs ."]
@@ -79,7 +79,7 @@ def test_a_transform_moves_words_and_leaves_the_final_mark(name, moved):
     assert " ".join(transform_items(name, [*"abcde?"], None)) == f"{moved} ?"
 
 
-@pytest.mark.parametrize("name", [name for name in TRANSFORMS if keeps_words_apart(name)])
+@pytest.mark.parametrize("name", [name for name in TRANSFORMS if name != "no-spaces"])
 @pytest.mark.slow
 def test_every_language_has_the_same_utterances_and_steps(corpus, name):
     changes = {"data.remove": "^look", "data.distinct": True}

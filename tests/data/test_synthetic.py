@@ -21,6 +21,16 @@ def test_a_construction_is_unheard_before_its_age(speech):
     assert min(ages) == 36  # the start of stage 4
 
 
+def test_every_construction_that_is_tested_is_heard_from_the_year_in_its_name(speech):
+    def last_three(text):
+        return tuple(text.split()[-4:-1])
+
+    for name, pairs in synthetic.pairs().items():
+        endings = {last_three(good) for good, _ in pairs}
+        ages = [t.age for t in speech if not endings.isdisjoint(map(last_three, t.utterances))]
+        assert name.startswith(f"age_{int(min(ages) // 12) + 1}-")
+
+
 def test_no_trigram_tells_the_two_numbers_apart_across_a_phrase():
     """The trigrams that favour one good sentence are those that favour its twin's bad one."""
 

@@ -17,7 +17,6 @@ from babylm.data.letters import text_form
 from babylm.data.normal_form import is_word, normal_form, words_in
 from babylm.data.records import without_a_star
 from babylm.data.tokens import texts_of
-from babylm.data.transforms import keeps_words_apart
 from babylm.evaluation.fill import MASK, fill_masks, next_words
 from babylm.evaluation.inspection import attention_weights
 from babylm.evaluation.learner import Learner, Scorer
@@ -63,7 +62,8 @@ def pair(run: LoadedRun, good: str, bad: str, off: Sequence[Head] = ()) -> Answe
     unheard = [[word for word in words if not counts[word]] for counts in run.word_counts or []]
     answer: Answer = {"ages": run.ages, "read_as": texts}
     answer["unheard"] = unheard[-1] if unheard and run.last.stage else []
-    answer["too_young"] = sum(map(bool, unheard))  # the ages by which it had not heard every word
+    # This is the index of the first age by which the model had heard every word of the pair.
+    answer["all_heard_at"] = sum(1 for words in unheard if words)
     answer["model"] = list(map(margin, run.scorers))
     answer["trigram"] = run.trigrams and list(map(margin, run.trigrams))
     if off:
@@ -210,7 +210,7 @@ def about(run: LoadedRun) -> Answer:
     config, notes = run.last.config, []
     if config.data.corpus == synthetic.NAME:
         notes.append("It heard a made-up toy grammar with few words, and no real speech.")
-    elif run.word_counts and keeps_words_apart(config.data.transform):
+    elif run.heard and run.heard.has_words and run.word_counts:
         words = sum(count for item, count in run.word_counts[-1].items() if is_word(item))
         notes.append(f"It learned from {words:,} words of {Path(config.data.corpus).name}.")
     if not run.heard:

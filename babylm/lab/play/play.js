@@ -189,7 +189,7 @@ function drawPair(answer, n) {
   ];
 }
 
-function verdict({ ages, model: margins, unheard, too_young }) {
+function verdict({ ages, model: margins, unheard, all_heard_at }) {
   const last = margins.at(-1);
   if (ages.at(-1) === "untrained") return "It has learned nothing yet, so any preference is luck.";
   const when = ages.at(-1) === "trained" ? "Once trained" : `At ${ages.at(-1)}`;
@@ -200,7 +200,7 @@ function verdict({ ages, model: margins, unheard, too_young }) {
   }
   // A preference from before it had heard the words is luck too. Every word is new when untrained.
   const lastOther = margins.findLastIndex((margin) => margin * last <= 0);
-  const since = Math.max(lastOther + 1, too_young > 1 ? too_young : 0);
+  const since = Math.max(lastOther + 1, all_heard_at > 1 ? all_heard_at : 0);
   if (since && since === ages.length - 1) return `${when}, ${preference}.`;
   if (since) return `From ${ages[since]} on, ${preference}.`;
   return `At every age, ${preference}. It did so even untrained, by luck or because it is ` +

@@ -6,6 +6,7 @@ import pytest
 from helpers import lab_flags, plain_surprisal, write
 
 import babylm as package
+from babylm.data.transforms import TRANSFORMS
 from babylm.evaluation.request import Request
 from babylm.evaluation.scoring import predict
 
@@ -51,6 +52,24 @@ def test_without_spaces_no_token_shows_where_a_word_starts(babylm):
     model = train(babylm, ["It's the dog.", "a cat?"], "letters", **{"data.transform": "no-spaces"})
     assert heard(model) == {"it'sthedog .", "acat ?"}
     assert not any("per_word" in row["metric"] for row in model.evaluate("perplexity"))
+
+
+@pytest.mark.parametrize(
+    ("transform", "has_words"),
+    [
+        (lambda words, rng: ["".join(words[:2]), *words[2:]], False),
+        (lambda words, rng: ["-".join(words)], False),
+        (lambda words, rng: words[1:], True),
+        (lambda words, rng: [word[::-1] for word in words], True),
+    ],
+)
+def test_words_are_counted_unless_a_students_transform_joins_them(
+    babylm, monkeypatch, transform, has_words
+):
+    with monkeypatch.context() as patched:  # as in a script, which evaluate.py does not import
+        patched.setitem(TRANSFORMS, "mine", transform)
+        model = train(babylm, ["It's the dog.", "a cat?"], "letters", **{"data.transform": "mine"})
+    assert any("per_word" in row["metric"] for row in model.evaluate("perplexity")) == has_words
 
 
 def test_a_tokens_entropy_is_that_of_the_distribution_that_predicts_it(gpt):
