@@ -106,7 +106,7 @@ class LanguageModel(Trained):
         return without_heads(self, heads, mean_outputs(self, Request.of(self)))
 
     def baseline(self, name: str = "trigram") -> TokenLearner:
-        """A unigram, bigram or trigram of exactly what this model has heard, as a learner."""
+        """An n-gram of exactly what this model has heard, as a learner."""
         add_the_labs_tasks()
         return Request.of(self).make_baseline(name, self)
 

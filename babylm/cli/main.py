@@ -161,7 +161,7 @@ def _evaluate(parser: Parser) -> None:
     add("--stage", metavar="N|all", help="default: all; the last for glue, export and texts")
     add("--data", metavar="PATH", help="the task's input, in place of its default")
     add("--scoring", help=f"{_SCORINGS} (default: causal for next-token models)")
-    add("--baseline", metavar="NAME", help="test a unigram, bigram or trigram in the model's place")
+    add("--baseline", metavar="NAME", help="test an n-gram in the model's place, such as trigram")
     add("--edited", action="store_true", help="test a model whose code has changed since training")
     add("--snapshots", action="store_true", help="test every snapshot, and find acquired_at")
     add("--again", action="store_true", help="compute a result even if it is saved")
