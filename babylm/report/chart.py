@@ -68,7 +68,8 @@ def printable(text: str) -> str:
 
 def stage_axis(axes: Axes, label: str, group: Group | None = None) -> None:
     axes.set(xlabel=group.axis if group else "stage", ylabel=label)
-    axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=2))
+    as_many_as_fit = MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=2)
+    axes.xaxis.set_major_locator(as_many_as_fit)
     if axes.dataLim.width == 0:  # one stage has one place, and no scale around it
         axes.set_xticks([place := axes.dataLim.x0], [f"{place:.3g}"])
 
@@ -82,8 +83,7 @@ def draw_by_stage(
     x, style = [group.places.get(stage, stage) for stage in found], look(group.index)
     mean, low, high = scale * np.array([mean_and_range(rows) for rows in found.values()]).T
     style |= {"markersize": 3.5, "linewidth": 1.3, "elinewidth": 0.8, "zorder": 3}
-    if len(group.config.data.age_edges) == 2:
-        style["linestyle"] = "none"  # A line across its one stage would look like a learning curve.
+    style["linestyle"] = "-" if group.has_curve else "none"
     axes.errorbar(x, mean, [mean - low, high - mean], label=group.label, **style)
     if cubic and len(set(x)) > 4:  # a cubic passes through any four points
         along = np.linspace(x[0], x[-1], 40)

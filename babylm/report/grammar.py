@@ -163,7 +163,7 @@ def draw_baselines(axes: Axes, baselines: Baselines, subset: str, chance: float 
             axes.plot(
                 x,
                 y,
-                linestyle=line,
+                linestyle=line if group.has_curve else "none",
                 marker=marker,
                 color=colour,
                 linewidth=0.9,

@@ -33,6 +33,11 @@ class Group:
     axis: str = "stage"
     last_tested: int | None = None  # A study may test an earlier stage than its runs have reached.
 
+    @property
+    def has_curve(self) -> bool:
+        """A line across a run's only stage would look like a learning curve, and is not drawn."""
+        return len(self.config.data.age_edges) > 2
+
     def add_run(self, run: Run) -> None:
         self.runs.append(run)
         for task, rows in current_results(run).items():

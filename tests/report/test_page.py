@@ -3,6 +3,7 @@ import re
 import shutil
 import sys
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,10 +16,11 @@ from babylm.tables import read_csv
 
 pytest.importorskip("matplotlib")
 
+import matplotlib
 from matplotlib.figure import Figure
 
-from babylm.report.chart import draw_by_stage
-from babylm.report.grammar import grammar_charts
+from babylm.report.chart import STYLE, draw_by_stage, stage_axis
+from babylm.report.grammar import draw_baselines, grammar_charts
 from babylm.report.groups import Group, group_runs, labels, mean_and_interval
 from babylm.report.method import method_paragraph
 from babylm.runs.folder import Run
@@ -154,8 +156,23 @@ def test_a_run_of_one_stage_has_no_line_that_looks_like_a_learning_curve(edges, 
     found = {stage: [{"metric": "accuracy", "value": 0.5}] for stage in (0, 1)}
     config = tiny_config({"data.age_edges": edges})
     axes = Figure().add_subplot()
-    draw_by_stage(axes, Group(0, "a", config), found)
+    draw_by_stage(axes, group := Group(0, "a", config), found)
     assert axes.lines[0].get_linestyle() == line and len(axes.lines[0].get_xdata()) == 2
+    row = {"baseline": "trigram", "subset": "all", "metric": "accuracy", "value": 0.5}
+    draw_baselines(axes, [("trigram", group, [row | {"stage": stage} for stage in (0, 1)])], "all")
+    assert (axes.lines[-1].get_linestyle() == "None") == (line == "None")
+
+
+@pytest.mark.parametrize("last", [0.0035, 0.019, 0.06, 0.3, 0.55, 1.4, 4.1, 6, 50])
+def test_the_ticks_of_a_small_panel_do_not_overprint(last):
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=(6.9, 1.6), layout="constrained")
+        for axes in figure.subplots(1, 4):
+            axes.plot([0, last], [0, 100])
+            stage_axis(axes, "accuracy (%)")
+        figure.draw_without_rendering()
+        boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
+    assert len(boxes) >= 2 and all(left.x1 < right.x0 for left, right in pairwise(boxes))
 
 
 def test_without_matplotlib_the_rest_works(babylm, run, monkeypatch):
