@@ -30,8 +30,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.4.0"
 
-# torch's idle threads would otherwise spin, which on a busy machine slows a run many times over.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# On Linux, torch's idle threads spin 300,000 times before they sleep, which slows a run many times
+# over on a busy machine. With no spinning at all, a run takes twice as long on an idle one.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 HAS_LAB = (PACKAGE / "lab" / "__init__.py").exists()
 if (PACKAGE / "upgrade" / "__init__.py").exists():

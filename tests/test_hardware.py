@@ -1,5 +1,10 @@
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
+from helpers import ROOT
 
 from babylm.hardware import choose_device, choose_precision
 from babylm.messages import UserError
@@ -33,3 +38,13 @@ def test_a_mac_gets_the_cpu_unless_it_asks(monkeypatch, capsys):
 def test_a_torch_without_the_private_check_gets_float32(monkeypatch):
     monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported")
     assert choose_precision(torch.device("cpu")) == "float32"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only on Linux does torch use GNU's OpenMP.")
+@pytest.mark.parametrize(("own", "spins"), [({}, 3000), ({"GOMP_SPINCOUNT": "7"}, 7)])
+def test_the_spin_count_is_set_before_torch_reads_it(own, spins):
+    env = {name: value for name, value in os.environ.items() if name != "GOMP_SPINCOUNT"}
+    env |= own | {"OMP_DISPLAY_ENV": "VERBOSE"}  # OpenMP then prints its settings.
+    command = [sys.executable, ROOT / "train.py", "--dry-run"]
+    printed = subprocess.run(command, env=env, capture_output=True, text=True).stderr
+    assert f"GOMP_SPINCOUNT = '{spins}'" in printed
