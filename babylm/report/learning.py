@@ -43,7 +43,8 @@ def learning_charts(groups: Sequence[Group]) -> Iterator[Chart]:
         if new := [r | {"perplexity": r["perplexity_new"]} for r in rows if "perplexity_new" in r]:
             shares = [share for share in new[0]["share_new"].values() if share is not None] or [0]
             low, high = f"{min(shares):.0%}", f"{max(shares):.0%}"
-            title = f"new utterances only ({low if low == high else f'{low} to {high}'} of it)"
+            span = low if low == high else f"{low} to {high}"
+            title = f"new utterances only ({span} of it)"
             panels.append((title, partial(_draw_grid, new)))
     if panels:
         caption = "Lower is better; the geometric mean over seeds. Read down a column: a value "
