@@ -46,7 +46,7 @@ SIZES = {
         "task_options": {"glue": {"tasks": "cola", "epochs": 1, "learning_rate": 1e-3}},
     },
     "laptop": {
-        "cost": "hours of one core. The estimate below includes GLUE",
+        "cost": "about 100 minutes of one core, with GLUE",
         "recipe": "quick",
         "corpus": "aochildes",
         "seeds": 5,
