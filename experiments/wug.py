@@ -34,7 +34,8 @@ templates = {
     "many_are": "the {many} | are | {state} .",
 }
 words = {"one": singular, "many": plural, "state": ["here", "big", "gone"]}
-test = babylm.save_table(babylm.make_items(templates, words, 108), folder / "test.csv")
+test = babylm.make_items(templates, words, 108)
+test_file = babylm.save_table(test, folder / "test.csv")
 interaction = "many_are[2] - many_is[2] < one_are[2] - one_is[2]"
 simple = {
     "`are` then beats `is`": "many_are[2] < many_is[2]",
@@ -62,7 +63,7 @@ for age, stage in ages.items():
         folder / age,
         **options,
         vary={"data.add_count": [12 * count for count in exposures]},
-        tasks=[f"contrasts={test}"],
+        tasks=[f"contrasts={test_file}"],
         task_options={"contrasts": {"predict": interaction}},
         stage=stage,
     )

@@ -39,7 +39,8 @@ def experiment(speech, tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", [f"{name}.py", *map(str, [*flags, *more])])
         monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # The script replaces it.
         runpy.run_path(str(ROOT / "experiments" / f"{name}.py"), run_name="__main__")
-        return capsys.readouterr().out
+        printed, run.notices = capsys.readouterr()
+        return printed
 
     return run
 
@@ -73,6 +74,7 @@ def test_filler_gap(experiment, tmp_path, no_report):
 def test_wug(experiment, no_report):
     printed = experiment("wug", "--set", "training.passes=2")
     assert printed.count("after 25 exposures") == printed.count("were in training: 0%") == 2
+    assert experiment.notices.count("test.csv was read as") <= 2  # once for each study
 
 
 def test_second_language(experiment, tmp_path, no_report):
