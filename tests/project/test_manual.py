@@ -39,7 +39,7 @@ SMALLER = {
     r"(experiments/fung.py).*": r"\1 --size tiny --seeds 1 --set training.steps=2",
     r"(experiments/(curricula|find_words).py)": r"\1 --seeds 1 --words 1500 --limit 4",
     r"py glue": "py glue --set tasks=sst2",
-    r"--words 300000 --syntax yes": "--words 3000 --limit 1",
+    r"(experiments/which_speech.py)": r"\1 --words 3000 --limit 1",
 }
 
 
